@@ -1,0 +1,134 @@
+// Package message holds the one type that crosses both the bus and a
+// workflow's edges.
+//
+// A [Message] is a small immutable value: each With method returns a changed
+// copy, and any number of goroutines may share one. It has four parts:
+//   - the [Header], which the bus orders, caches and routes by;
+//   - the [Envelope], which gives it identity and labels in workflows;
+//   - the [Route], which only the workflow engine writes;
+//   - the [Payload].
+package message
+
+import "slices"
+
+// Message is a payload with its header, envelope and route. The zero value is
+// an empty message with no topic.
+type Message struct {
+	header  Header
+	payload Payload
+	route   Route
+	extras  *extras // nil on a plain bus message; never written once shared
+}
+
+type extras struct {
+	envelope Envelope
+	inputs   []uint64
+}
+
+var noExtras extras
+
+// New returns a message for a topic. Inside a workflow the topic may be zero.
+func New(topic Topic, payload Payload) Message {
+	return Message{header: Header{Topic: topic}, payload: payload}
+}
+
+// FromHeader returns a message with every header field given.
+func FromHeader(header Header, payload Payload) Message {
+	return Message{header: header, payload: payload}
+}
+
+// Void returns a message that takes a topic out of the cache.
+func Void(topic Topic) Message {
+	return Message{header: Header{Topic: topic, Voided: true}}
+}
+
+// Header returns the bus header.
+func (m Message) Header() Header { return m.header }
+
+// Topic returns the header's topic.
+func (m Message) Topic() Topic { return m.header.Topic }
+
+// Payload returns the data that the message carries.
+func (m Message) Payload() Payload { return m.payload }
+
+// Route returns where the message has been in workflows.
+func (m Message) Route() Route { return m.route }
+
+// Envelope returns the identity and labels; it is zero on a plain bus message.
+func (m Message) Envelope() Envelope { return m.more().envelope }
+
+// Metadata returns the envelope's labels.
+func (m Message) Metadata() Metadata { return m.more().envelope.Metadata }
+
+// Inputs returns the sequence numbers that the publisher used beside the cause.
+func (m Message) Inputs() []uint64 { return slices.Clone(m.more().inputs) }
+
+// Plain reports whether the message has only a header and a payload.
+func (m Message) Plain() bool { return m.extras == nil && m.route == Route{} }
+
+func (m *Message) more() *extras {
+	if m.extras == nil {
+		return &noExtras
+	}
+	return m.extras
+}
+
+// WithHeader replaces the whole header. On publishing, the server overwrites
+// the fields that are its own.
+func (m Message) WithHeader(header Header) Message { m.header = header; return m }
+
+// WithTopic replaces the topic.
+func (m Message) WithTopic(topic Topic) Message { m.header.Topic = topic; return m }
+
+// WithCacheMode sets how the cache treats the message.
+func (m Message) WithCacheMode(mode CacheMode) Message { m.header.CacheMode = mode; return m }
+
+// WithEditable sets whether others may ask to edit the value.
+func (m Message) WithEditable(editable bool) Message { m.header.Editable = editable; return m }
+
+// WithCause names the sequence number of the message that led to this one.
+func (m Message) WithCause(sequenceNumber uint64) Message {
+	m.header.CauseSequenceNumber = sequenceNumber
+	return m
+}
+
+// WithPayload replaces the payload.
+func (m Message) WithPayload(payload Payload) Message { m.payload = payload; return m }
+
+// WithRoute replaces the route.
+func (m Message) WithRoute(route Route) Message { m.route = route; return m }
+
+// WithEnvelope replaces the whole envelope.
+func (m Message) WithEnvelope(envelope Envelope) Message {
+	return m.withExtras(&envelope, m.more().inputs)
+}
+
+// WithMetadata replaces the envelope's labels.
+func (m Message) WithMetadata(metadata Metadata) Message {
+	envelope := m.Envelope()
+	envelope.Metadata = metadata
+	return m.withExtras(&envelope, m.more().inputs)
+}
+
+// WithInputs names further sequence numbers that the message was made from.
+func (m Message) WithInputs(sequenceNumbers ...uint64) Message {
+	return m.withExtras(&m.more().envelope, slices.Clone(sequenceNumbers))
+}
+
+func (m Message) withExtras(envelope *Envelope, inputs []uint64) Message {
+	if len(inputs) == 0 && envelope.IsZero() {
+		m.extras = nil
+	} else {
+		m.extras = &extras{envelope: *envelope, inputs: inputs}
+	}
+	return m
+}
+
+// Clone returns a copy with its own payload and topic. A received message
+// shares one buffer with those that arrived beside it, so clone the few that
+// you keep for long.
+func (m Message) Clone() Message {
+	m.payload.data = slices.Clone(m.payload.data)
+	m.header.Topic = m.header.Topic.clone()
+	return m
+}
