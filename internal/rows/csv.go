@@ -1,0 +1,128 @@
+package rows
+
+import (
+	"encoding/csv"
+	"io"
+
+	"github.com/ordo-bus/ordo/message"
+)
+
+// csvParser turns each record of a surveyed table into a JSON object.
+type csvParser struct {
+	*settings
+	records    *csv.Reader
+	columns    []column
+	keys       [][]byte // `"name":` for each column
+	pastHeader bool
+	object     []byte // the row being built
+	chunk      []byte // finished rows; never overwritten
+}
+
+func newCSVParser(text io.Reader, t *table, s *settings) *csvParser {
+	p := &csvParser{settings: s, records: newRecordReader(text, t.separator, t.headerLine, s), columns: t.columns}
+	for i := range t.columns {
+		p.keys = append(p.keys, append(appendString(nil, t.columns[i].name), ':'))
+	}
+	return p
+}
+
+func (p *csvParser) next() (message.Payload, int, error) {
+	for {
+		cells, err := p.records.Read()
+		if err != nil {
+			return message.Payload{}, 0, err
+		}
+		if isBlank(cells) {
+			continue
+		}
+		if !p.pastHeader {
+			p.pastHeader = true
+			continue
+		}
+		line, _ := p.records.FieldPos(0)
+		payload, err := p.convert(line, cells)
+		return payload, line, err
+	}
+}
+
+func (p *csvParser) convert(line int, cells []string) (message.Payload, error) {
+	object := append(p.object[:0], '{')
+	for i := range p.columns {
+		c := &p.columns[i]
+		if c.name == "" {
+			continue
+		}
+		if len(object) > 1 {
+			object = append(object, ',')
+		}
+		cell := ""
+		if i < len(cells) {
+			cell = cells[i]
+		}
+		var ok bool
+		if object, ok = c.appendValue(append(object, p.keys[i]...), cell); !ok {
+			return message.Payload{}, p.changed(line)
+		}
+	}
+	p.object = append(object, '}')
+	if len(p.object) > p.maxRowBytes {
+		return message.Payload{}, p.rowTooLarge(line)
+	}
+	if len(p.object) > cap(p.chunk)-len(p.chunk) {
+		p.chunk = make([]byte, 0, max(chunkBytes, len(p.object)))
+	}
+	start := len(p.chunk)
+	p.chunk = append(p.chunk, p.object...)
+	payload, err := message.ParseJSON(p.chunk[start:len(p.chunk):len(p.chunk)])
+	if err != nil {
+		return message.Payload{}, p.changed(line)
+	}
+	return payload, nil
+}
+
+// changed explains a cell that the survey would have refused.
+func (p *csvParser) changed(line int) error {
+	return p.invalid(line, "the file changed while it was being read").Fix("wait until it is written, then try again")
+}
+
+func (c *column) appendValue(dst []byte, cell string) ([]byte, bool) {
+	trimmed := trimCell(cell)
+	switch {
+	case cell == "":
+		return append(dst, "null"...), true
+	case c.kind == typeText:
+		return appendString(dst, cell), true
+	case trimmed == "" || (c.declared && meansMissing(trimmed)):
+		return append(dst, "null"...), true
+	case c.kind == typeNumber:
+		return appendNumber(dst, trimmed, c.notation, c.declared)
+	case trimmed[0] == 't' || trimmed[0] == 'T':
+		return append(dst, "true"...), isBoolean(trimmed)
+	}
+	return append(dst, "false"...), isBoolean(trimmed)
+}
+
+// appendString quotes valid UTF-8 as JSON, with no allocation and no needless escape.
+func appendString(dst []byte, text string) []byte {
+	const hex = "0123456789abcdef"
+	dst = append(dst, '"')
+	copied := 0
+	for i := range len(text) {
+		b := text[i]
+		if b >= ' ' && b != '"' && b != '\\' {
+			continue
+		}
+		dst, copied = append(dst, text[copied:i]...), i+1
+		switch b {
+		case '"', '\\':
+			dst = append(dst, '\\', b)
+		case '\n':
+			dst = append(dst, `\n`...)
+		case '\t':
+			dst = append(dst, `\t`...)
+		default:
+			dst = append(dst, '\\', 'u', '0', '0', hex[b>>4], hex[b&0xf])
+		}
+	}
+	return append(append(dst, text[copied:]...), '"')
+}
