@@ -1,0 +1,82 @@
+// Package disk is the seam between Ordo and its data folder. Everything stored
+// goes through a Folder, so that tests can lose unsynced writes or fill the disk.
+package disk
+
+import (
+	"errors"
+	"io"
+)
+
+// ErrFull marks an operation that failed for want of space.
+var ErrFull = errors.New("the disk is full")
+
+// Folder is one flat directory.
+type Folder interface {
+	// Path returns a file's name as people should read it.
+	Path(name string) string
+	// List returns the files' names in order.
+	List() ([]string, error)
+	// Create makes an empty file, replacing any of that name.
+	Create(name string) (File, error)
+	// Open opens a file for reading and writing.
+	Open(name string) (File, error)
+	Rename(from, to string) error
+	Remove(name string) error
+	// Sync makes the creations, renames and removals so far survive a power cut.
+	Sync() error
+}
+
+// File is an open file. Its methods may be called from several goroutines.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Size() (int64, error)
+	Truncate(size int64) error
+	// Sync makes the contents and the size survive a power cut.
+	Sync() error
+	// Forget hints that a synced range will not be read soon.
+	Forget(offset, length int64)
+}
+
+// TempSuffix ends the name of a file that WriteWhole has not finished.
+const TempSuffix = ".tmp"
+
+// WriteWhole makes a file that, even after a power cut, is either absent or
+// holds all that write gave it.
+func WriteWhole(folder Folder, name string, write func(io.Writer) error) error {
+	temp := name + TempSuffix
+	file, err := folder.Create(temp)
+	if err != nil {
+		return err
+	}
+	if err = write(&steadyWriter{file: file}); err == nil {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = folder.Rename(temp, name)
+	}
+	if err != nil {
+		_ = folder.Remove(temp) // the next start sweeps up what this cannot
+		return err
+	}
+	return folder.Sync()
+}
+
+// steadyWriter syncs a large file piece by piece, so that it neither fills the
+// page cache nor holds up the journal's syncs with one long flush.
+type steadyWriter struct {
+	file            File
+	written, synced int64
+}
+
+func (w *steadyWriter) Write(p []byte) (int, error) {
+	const piece = 8 << 20
+	n, err := w.file.WriteAt(p, w.written)
+	if w.written += int64(n); err == nil && w.written-w.synced >= piece {
+		err = w.file.Sync()
+		w.file.Forget(w.synced, w.written-w.synced)
+		w.synced = w.written
+	}
+	return n, err
+}

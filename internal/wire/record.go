@@ -1,0 +1,166 @@
+// Package wire lays out records and frames. docs/formats.md is its reference.
+//
+// A record has the same bytes in a publish frame, the journal, the cache and a
+// delivery, so it is encoded once and never rewritten except for its stamp.
+// Code may read a Record's fields only after Cut has accepted it.
+package wire
+
+import (
+	"encoding/binary"
+	"iter"
+	"unsafe"
+
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/message"
+)
+
+var le = binary.LittleEndian
+
+// Where the fixed fields lie. Everything from atSchema to the end of the topic
+// is the cache key.
+const (
+	atLength       = 0  // u32, of the whole record
+	atSectionsSize = 4  // u32
+	atSequence     = 8  // u64
+	atTime         = 16 // i64, the sequencer's
+	atAppSequence  = 24 // u64
+	atPublished    = 32 // i64
+	atCause        = 40 // u64
+	atApplication  = 48 // u32
+	atFlags        = 52 // u8
+	atSchema       = 53 // u32
+	atTemplate     = 57 // u32
+	atPartSizes    = 61 // u8 each: source, group, id
+
+	// HeaderSize is the fixed part; the topic, the sections and the payload follow.
+	HeaderSize = 64
+)
+
+const (
+	flagVoided     = 1 << 0
+	flagEditable   = 1 << 1
+	cacheModeShift = 2 // two bits
+	flagContinues  = 1 << 4
+	knownFlags     = 1<<5 - 1
+)
+
+// Record is one encoded message.
+type Record []byte
+
+// Cut checks that records starts with a whole record, and splits it off.
+func Cut(records []byte) (first Record, rest []byte, err error) {
+	if len(records) < HeaderSize {
+		return nil, nil, malformed("a record ends after %d of its %d header bytes", len(records), HeaderSize)
+	}
+	r := Record(records)
+	size := uint64(le.Uint32(r[atLength:]))
+	if size > uint64(len(records)) || size < uint64(r.topicEnd())+uint64(le.Uint32(r[atSectionsSize:])) {
+		return nil, nil, malformed("a record's length of %d bytes fits neither its parts nor the %d bytes left", size, len(records))
+	}
+	return r[:size:size], records[size:], nil
+}
+
+// First returns the record that starts a run which Cut has already accepted.
+func First(records []byte) Record {
+	size := le.Uint32(records)
+	return records[:size:size]
+}
+
+// Records yields each record of a run which Cut has already accepted.
+func Records(records []byte) iter.Seq[Record] {
+	return func(yield func(Record) bool) {
+		for len(records) > 0 {
+			r := First(records)
+			if records = records[len(r):]; !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+func malformed(format string, args ...any) error {
+	return problem.New(problem.Protocol, format, args...).Fix("use an Ordo client, or follow docs/formats.md")
+}
+
+// Sequence is the record's place in the bus order.
+func (r Record) Sequence() uint64 { return le.Uint64(r[atSequence:]) }
+
+// Time is when the sequencer took the record.
+func (r Record) Time() int64 { return int64(le.Uint64(r[atTime:])) }
+
+// AppSequence is the publisher's own number.
+func (r Record) AppSequence() uint64 { return le.Uint64(r[atAppSequence:]) }
+
+// Published is the publisher's own time.
+func (r Record) Published() int64 { return int64(le.Uint64(r[atPublished:])) }
+
+// Cause is the sequence number that led to the record, or 0.
+func (r Record) Cause() uint64 { return le.Uint64(r[atCause:]) }
+
+// Application is the publisher's id.
+func (r Record) Application() uint32 { return le.Uint32(r[atApplication:]) }
+
+// Type is the record's schema and template.
+func (r Record) Type() TypeID { return TypeID(le.Uint64(r[atSchema:])) }
+
+// Voided reports whether the record takes its topic out of the cache.
+func (r Record) Voided() bool { return r[atFlags]&flagVoided != 0 }
+
+// Editable reports whether edits may be asked for.
+func (r Record) Editable() bool { return r[atFlags]&flagEditable != 0 }
+
+// CacheMode is how the cache treats the record.
+func (r Record) CacheMode() message.CacheMode {
+	return message.CacheMode(r[atFlags] >> cacheModeShift & 3)
+}
+
+// TouchesCache reports whether the record sets or clears its topic's value.
+func (r Record) TouchesCache() bool { return r.Voided() || r.CacheMode() != message.DoNotCache }
+
+// Continues reports whether the next record belongs to the same atomic batch.
+func (r Record) Continues() bool { return r[atFlags]&flagContinues != 0 }
+
+// SetContinues ties the record to the next one in an atomic batch.
+func (r Record) SetContinues() { r[atFlags] |= flagContinues }
+
+// Stamp writes the fields that belong to the platform.
+func (r Record) Stamp(sequence uint64, nanoTime int64, application uint32) {
+	le.PutUint64(r[atSequence:], sequence)
+	le.PutUint64(r[atTime:], uint64(nanoTime))
+	le.PutUint32(r[atApplication:], application)
+}
+
+// Key identifies the record's topic.
+func (r Record) Key() []byte { return r[atSchema:r.topicEnd()] }
+
+// AppendKey appends what Key returns for a record on this topic.
+func AppendKey(dst []byte, id TypeID, t *message.Topic) []byte {
+	dst = append(le.AppendUint64(dst, uint64(id)), byte(len(t.Source)), byte(len(t.Group)), byte(len(t.ID)))
+	return append(append(append(dst, t.Source...), t.Group...), t.ID...)
+}
+
+func (r Record) topicEnd() int {
+	return HeaderSize + int(r[atPartSizes]) + int(r[atPartSizes+1]) + int(r[atPartSizes+2])
+}
+
+// Topic returns the topic under a type's name. Its parts share the record's bytes.
+func (r Record) Topic(typeName string) message.Topic {
+	parts := view(r[HeaderSize:r.topicEnd()])
+	group := int(r[atPartSizes])
+	id := group + int(r[atPartSizes+1])
+	return message.Topic{Type: typeName, Source: parts[:group], Group: parts[group:id], ID: parts[id:]}
+}
+
+// HasSections reports whether anything lies between the topic and the payload.
+func (r Record) HasSections() bool { return le.Uint32(r[atSectionsSize:]) != 0 }
+
+func (r Record) sections() []byte {
+	start := r.topicEnd()
+	return r[start : start+int(le.Uint32(r[atSectionsSize:]))]
+}
+
+// Payload returns the payload's bytes.
+func (r Record) Payload() []byte { return r[r.topicEnd()+int(le.Uint32(r[atSectionsSize:])):] }
+
+// view returns bytes as a string that is good for as long as they stay unchanged.
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

@@ -1,0 +1,87 @@
+package wire
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/ordo-bus/ordo/message"
+)
+
+// Position names a place in one bus's order. The epoch tells a sequence number
+// from one that was given again after a crash or a restore.
+type Position struct {
+	Bus      uint64 `json:"bus,string"`
+	Epoch    uint64 `json:"epoch,string"`
+	Sequence uint64 `json:"sequence"`
+}
+
+// NamedPosition is the payload of an ordo.position message.
+type NamedPosition struct {
+	Position
+	Note    []byte    `json:"note,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// MaxPositionBytes bounds an ordo.position record.
+const MaxPositionBytes = 8 << 10
+
+// PositionTopic is where an application keeps a named position.
+func PositionTopic(application, name string) message.Topic {
+	return SystemTopic(TypePosition, application, name)
+}
+
+// Eviction is the payload of an ordo.eviction message: every CACHE value
+// numbered Through or lower leaves the cache.
+type Eviction struct {
+	Through uint64 `json:"through"`
+}
+
+// SystemTopic is the topic of one piece of Ordo's own state.
+func SystemTopic(id TypeID, owner, name string) message.Topic {
+	return message.Topic{Type: SystemTypes[id], Source: owner, Group: "-", ID: name}
+}
+
+// SystemDraft returns a message of an ordo. type that holds state as JSON, for
+// ever. A nil state voids the topic.
+func SystemDraft(id TypeID, owner, name string, state any) *Draft {
+	d := &Draft{Type: id, Header: message.Header{
+		Topic:               SystemTopic(id, owner, name),
+		CacheMode:           message.CacheForever,
+		PublicationNanoTime: time.Now().UnixNano(),
+		Voided:              state == nil,
+	}}
+	if state != nil {
+		payload, err := message.Marshal(state)
+		if err != nil {
+			panic(fmt.Sprintf("wire: %T is not fit to be stored: %v", state, err))
+		}
+		d.Payload = payload.Bytes()
+	}
+	return d
+}
+
+// If makes the draft conditional on its topic's version.
+func (d *Draft) If(version uint64) *Draft {
+	d.Conditional, d.Version = true, version
+	return d
+}
+
+// ReadState decodes the payload of an ordo. message.
+func ReadState[T any](r Record) (state T, err error) {
+	if err := json.Unmarshal(r.Payload(), &state); err != nil {
+		return state, fmt.Errorf("message %d of type %s cannot be read: %w", r.Sequence(), SystemTypes[r.Type()], err)
+	}
+	return state, nil
+}
+
+// Atomic ties a run of records into one all-or-nothing batch.
+func Atomic(records []byte) []byte {
+	for rest := records; len(rest) > 0; {
+		r := First(rest)
+		if rest = rest[len(r):]; len(rest) > 0 {
+			r.SetContinues()
+		}
+	}
+	return records
+}
