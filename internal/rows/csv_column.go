@@ -47,7 +47,7 @@ func (c *column) observe(line int, cell string, allowed notations) {
 	if isBoolean(cell) {
 		c.booleans++
 	}
-	valid := c.readings(cell) & allowed
+	valid := readingsOf(cell, c.declared) & allowed
 	if valid == 0 {
 		if !c.declared || c.kind == typeNumber || !isBoolean(cell) {
 			c.other.keepFirst(line, cell)
@@ -71,20 +71,6 @@ func (c *column) observe(line int, cell string, allowed notations) {
 			c.addresses++
 		}
 	}
-}
-
-func (c *column) readings(cell string) notations {
-	if !c.declared {
-		return readings(cell)
-	}
-	var found notations
-	var scratch [64]byte
-	for _, n := range [...]notations{decimalPoint, decimalComma} {
-		if _, ok := appendNumber(scratch[:0], cell, n, true); ok {
-			found |= n
-		}
-	}
-	return found
 }
 
 // chooseKind settles the type once every cell is seen.
@@ -120,8 +106,7 @@ func (c *column) nearlyNumbers() bool {
 }
 
 func (c *column) numberMend() string {
-	asDeclared := column{declared: true}
-	if meansMissing(c.other.value) || asDeclared.readings(c.other.value) != 0 {
+	if meansMissing(c.other.value) || readingsOf(c.other.value, true) != 0 {
 		return "pass --types " + c.flag("number")
 	}
 	return "leave only plain numbers in its cells"

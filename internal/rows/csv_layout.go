@@ -142,13 +142,17 @@ func (m sample) findHeader(s *settings, n *notes) (int, error) {
 			Fix("pass --header-line %d if line %[1]d has the column names, or else name every column", m.records[at+1].line)
 	}
 	for _, cell := range header.cells {
-		if cell = trimCell(cell); readings(cell) != 0 && !year.MatchString(cell) {
+		if cell = trimCell(cell); isNumber(cell) && !year.MatchString(cell) {
 			return 0, s.invalid(header.line, "the header holds the number %s, so it looks like a row of data", show(cell)).
 				Fix("add a line of column names, or say which line has them with --header-line (for one column of decimal commas, pass --delimiter ';')")
 		}
 	}
 	if at > 0 {
 		title := m.records[0]
+		if m.mayBeOneColumn(at) {
+			return 0, s.invalid(title.line, "%s could be a title, or the header of one column whose cells hold commas", show(title.cells[0])).
+				Fix("pass --header-line %d for the first or --delimiter ';' for the second", header.line)
+		}
 		n.add(s.invalid(title.line, "skipped %s as a title; the header is on line %d", show(firstFilled(title.cells)), header.line).
 			Fix("if that is wrong, pass --header-line or --delimiter"))
 	}
@@ -176,8 +180,20 @@ func (m sample) isTitle(at, used int) bool {
 	return false
 }
 
+// mayBeOneColumn matches "name" directly above "Smith, John" and "Doe, Jane".
+func (m sample) mayBeOneColumn(header int) bool {
+	above := m.records[header-1]
+	if m.separator != ',' || m.width != 2 || len(above.cells) != 1 || isComment(above.cells[0]) || m.records[header].line > above.line+1 {
+		return false
+	}
+	return !slices.ContainsFunc(m.records[header:], func(r record) bool {
+		return slices.ContainsFunc(r.cells, isNumber)
+	})
+}
+
 func (m sample) isSparse(r record, used int) bool {
-	return filled(r.cells)*2 <= used && !m.namesAllButIndex(r)
+	count := filled(r.cells)
+	return (count*2 <= used || (count < used && len(r.cells) < m.width)) && !m.namesAllButIndex(r)
 }
 
 // namesAllButIndex matches the header that pandas and R write above row labels.

@@ -26,10 +26,10 @@ type survey struct {
 	*settings
 	notes *notes
 	table
-	header record
-	named  int // columns up to the last that has a name
-	last   record
-	rows   int
+	header      record
+	named       int    // columns up to the last that has a name
+	first, last record // of the rows
+	rows        int
 }
 
 // surveyCSV reads the whole file; text starts it afresh at each call.
@@ -72,7 +72,7 @@ func (v *survey) take(r record) error {
 	if len(r.cells) < v.named || (len(r.cells) > width && !isBlank(r.cells[width:])) {
 		mend := fmt.Sprintf("add the missing cells, or delete the line if it is no row; the separator is %q", v.separator)
 		if len(r.cells) > width {
-			mend = fmt.Sprintf("put quotes around a cell that holds %q, or choose another separator with --delimiter", v.separator)
+			mend = fmt.Sprintf("put quotes around a cell that holds %q, or pass --delimiter or --header-line", v.separator)
 		}
 		return v.invalid(r.line, "the header on line %d has %s, but the row that starts with %s has %s",
 			v.header.line, plural(v.named, "column"), show(firstFilled(r.cells)), plural(len(r.cells), "cell")).Fix("%s", mend)
@@ -85,6 +85,9 @@ func (v *survey) take(r record) error {
 		if cell != "" {
 			v.columns[i].observe(r.line, cell, cmp.Or(v.decimal, eitherDecimal))
 		}
+	}
+	if v.rows == 0 {
+		v.first = record{r.line, slices.Clone(r.cells)}
 	}
 	v.last = record{r.line, append(v.last.cells[:0], r.cells...)}
 	v.rows++
@@ -130,7 +133,7 @@ func (v *survey) conclude() error {
 	if v.columns != nil && v.rows == 0 {
 		v.notes.add(v.invalid(v.header.line, "there is a header, starting with %s, but no row", show(firstFilled(v.header.cells))))
 	}
-	if err := v.refuseTotals(); err != nil {
+	if err := cmp.Or(v.refuseUnits(), v.refuseTotals()); err != nil {
 		return err
 	}
 	var evidence notations
@@ -168,6 +171,30 @@ func (v *survey) nameColumn(i int) {
 	}
 	v.columns[i].name = name
 	v.notes.add(v.invalid(v.header.line, "column %d has no name, so it is called %s", i+1, show(name)).Fix("name it in the header"))
+}
+
+// refuseUnits stops at a first row that only labels the numbers below it: it
+// holds no number itself, and its words top columns that are otherwise numbers.
+func (v *survey) refuseUnits() error {
+	labels, named := 0, -1
+	for i, cell := range v.first.cells {
+		c := &v.columns[i]
+		if isNumber(cell) || (c.declared && cell != "") {
+			return nil
+		}
+		if cell != "" && c.numbers >= 2 && c.numbers == c.values-1 {
+			labels++
+			if named < 0 && !meansMissing(cell) && !strings.ContainsAny(cell[:1], "0123456789") {
+				named = i
+			}
+		}
+	}
+	if named < 0 || (labels < 2 && labels < filled(v.first.cells)) || len(v.columns) == 1 {
+		return nil
+	}
+	c := &v.columns[named]
+	return v.invalid(v.first.line, "this looks like a row of units or a second header: %s stands above the numbers of column %s", show(v.first.cells[named]), show(c.name)).
+		Fix("delete the line, or keep it as data with --types %s", c.flag("text"))
 }
 
 // refuseTotals stops at a last row that sums the others up: it is labelled so,

@@ -66,7 +66,7 @@ func (t *tidier) Read(p []byte) (int, error) {
 func (t *tidier) refill() error {
 	n, readErr := t.input.Read(t.raw)
 	for _, b := range t.raw[:n] {
-		if t.rowBytes++; t.rowBytes > t.maxRowBytes && b != '\n' && b != '\r' || t.rowBytes > t.maxRowBytes+1 {
+		if t.rowBytes++; t.rowBytes-1 > t.maxRowBytes { // The line end is not counted.
 			return t.rowTooLarge(t.rowLine)
 		}
 		if t.state == cellBare && b > ' ' && b != t.separator && t.spaces == 0 {

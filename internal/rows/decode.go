@@ -181,15 +181,17 @@ type western struct {
 }
 
 func (w *western) Transform(dst, src []byte, _ bool) (written, read int, err error) {
-	const longestRun = 4 // "«ÉTÉ»" and the like stay far below; Cyrillic or Chinese words do not
+	const longestRun = 4 // Western words mix in ASCII; Cyrillic or Chinese ones do not
 	for ; read < len(src); read++ {
 		if len(dst)-written < utf8.UTFMax {
 			return written, read, transform.ErrShortDst
 		}
 		b := src[read]
 		r := charmap.Windows1252.DecodeByte(b)
-		if w.run++; b < utf8.RuneSelf || r == '\u00a0' {
+		if b < utf8.RuneSelf || r == '\u00a0' {
 			w.run = 0
+		} else if b != w.previous { // A rule of dashes or dots is no word.
+			w.run++
 		}
 		// These are how accented letters and punctuation begin in UTF-8.
 		if ((w.previous == 0xc2 || w.previous == 0xc3) && !utf8.RuneStart(b)) || (w.previous == 0xe2 && b >= 0x80 && b <= 0x82) {

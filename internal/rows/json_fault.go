@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/ordo-bus/ordo/internal/problem"
@@ -24,7 +25,7 @@ func (p *jsonParser) explain(text []byte, err error) error {
 		return p.faultAt(p.pos, "%w", err)
 	}
 	at := p.pos + syntax.Offset
-	if syntax.Offset >= len(bytes.TrimRight(text, jsonSpace)) && at < len(p.buf) && p.buf[at] <= ' ' || at == len(p.buf) {
+	if syntax.Offset >= len(bytes.TrimRight(text, jsonSpace)) && (at == len(p.buf) || p.buf[at] <= ' ') {
 		mend := "complete it or delete it"
 		if p.format == formatLines {
 			mend += "; for rows that span lines, pass --format json"
@@ -65,7 +66,7 @@ func (p *jsonParser) mendAt(at int) string {
 		return "write it in small letters"
 	case startsWith("'", "“", "”", "‘"):
 		return `use straight double quotes (")`
-	case p.line == 1 && len(before) == 0 && p.format != formatArray:
+	case p.line == 1 && len(before) <= 1 && p.format != formatArray:
 		return "delete what is not a row; if the file is CSV, pass --format csv"
 	}
 	return "mend the row or delete it"
@@ -110,7 +111,7 @@ func (p *jsonParser) excerpt(offset int) string {
 	}
 	// Backquotes spare JSON's own quotes an escape; %#q falls back where a character is unsafe.
 	return fmt.Sprintf("%#q", strings.Map(func(r rune) rune {
-		if r >= 0x7f && r < 0xa0 {
+		if unicode.IsControl(r) && r > unicode.MaxASCII { // which %#q would let through
 			return utf8.RuneError
 		}
 		return r

@@ -15,21 +15,18 @@ const (
 // Marks between thousands that mean nothing else between digits.
 var groupMarks = []string{"\u00a0", "\u202f", "\u2009", "'", "’"}
 
-// readings returns the notations in which cell is plainly a number.
-func readings(cell string) notations {
-	if cell == "" {
-		return 0
-	}
-	if len(leadingDigits(cell)) == len(cell) {
-		if cell[0] == '0' && len(cell) > 1 {
-			return 0
-		}
+// isNumber reports whether cell is plainly a number, with either decimal mark.
+func isNumber(cell string) bool { return readingsOf(cell, false) != 0 }
+
+// readingsOf returns the notations in which appendNumber takes cell.
+func readingsOf(cell string, declared bool) notations {
+	if cell != "" && cell[0] != '0' && len(leadingDigits(cell)) == len(cell) {
 		return eitherDecimal
 	}
 	var found notations
 	var scratch [64]byte
 	for _, n := range [...]notations{decimalPoint, decimalComma} {
-		if _, ok := appendNumber(scratch[:0], cell, n, false); ok {
+		if _, ok := appendNumber(scratch[:0], cell, n, declared); ok {
 			found |= n
 		}
 	}

@@ -80,6 +80,9 @@ func NewReader(ctx context.Context, name string, input io.Reader, options Option
 		return nil, problem.New(problem.Usage, "%s is for CSV, and this is JSON", flag).
 			In("%s", name).Fix("leave it out, or pass --format csv")
 	}
+	if r.format == formatEmpty {
+		r.notes.add(problem.New(problem.InvalidFile, "there are no rows: it is empty").In("%s", name))
+	}
 	return r, nil
 }
 

@@ -27,6 +27,10 @@ func sniff(text io.Reader, s *settings) (format, error) {
 		if err != nil && !errors.Is(err, io.EOF) && found == formatEmpty {
 			return formatUnknown, s.readFailure(1, err)
 		}
+		if err == nil && found == formatEmpty {
+			return formatUnknown, s.invalid(1, "the input starts with %d KiB of blank space", mostBytes>>10).
+				Fix("delete it, or pass --format jsonl or --format csv")
+		}
 		if found != formatUnknown || refusal != nil {
 			return found, refusal
 		}
