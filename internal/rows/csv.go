@@ -19,7 +19,7 @@ type csvParser struct {
 }
 
 func newCSVParser(text io.Reader, t *table, s *settings) *csvParser {
-	p := &csvParser{settings: s, records: newRecordReader(text, t.separator, t.headerLine, s), columns: t.columns}
+	p := &csvParser{settings: s, records: newRecordReader(text, t.separator, t.firstLine, s), columns: t.columns}
 	for i := range t.columns {
 		p.keys = append(p.keys, append(appendString(nil, t.columns[i].name), ':'))
 	}
@@ -46,25 +46,25 @@ func (p *csvParser) next() (message.Payload, int, error) {
 }
 
 func (p *csvParser) convert(line int, cells []string) (message.Payload, error) {
-	object := append(p.object[:0], '{')
+	p.object = append(p.object[:0], '{')
 	for i := range p.columns {
 		c := &p.columns[i]
 		if c.name == "" {
 			continue
 		}
-		if len(object) > 1 {
-			object = append(object, ',')
+		if len(p.object) > 1 {
+			p.object = append(p.object, ',')
 		}
 		cell := ""
 		if i < len(cells) {
 			cell = cells[i]
 		}
 		var ok bool
-		if object, ok = c.appendValue(append(object, p.keys[i]...), cell); !ok {
+		if p.object, ok = c.appendValue(append(p.object, p.keys[i]...), cell); !ok {
 			return message.Payload{}, p.changed(line)
 		}
 	}
-	p.object = append(object, '}')
+	p.object = append(p.object, '}')
 	if len(p.object) > p.maxRowBytes {
 		return message.Payload{}, p.rowTooLarge(line)
 	}

@@ -4,8 +4,6 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
-
-	"github.com/ordo-bus/ordo/internal/problem"
 )
 
 // amount matches a number dressed with a currency, a unit or an accountant's sign.
@@ -134,7 +132,7 @@ func (c *column) evidence() notations {
 }
 
 // chooseNotation settles the decimal mark: by the column's own cells, or else by those of the whole file.
-func (c *column) chooseNotation(file notations, separator byte, s *settings) *problem.Problem {
+func (c *column) chooseNotation(file notations, separator byte, s *settings, n *notes) error {
 	own := c.evidence()
 	switch {
 	case own == eitherDecimal:
@@ -149,6 +147,9 @@ func (c *column) chooseNotation(file notations, separator byte, s *settings) *pr
 		c.notation = decimalPoint // as every program writes a comma-separated file
 	case file == decimalPoint, file == decimalComma && separator != ',':
 		c.notation = file
+		value, _ := appendNumber(nil, c.twoWays.value, file, true)
+		n.add(s.invalid(c.twoWays.line, "%s in column %s is read as %s, going by the decimal mark of other columns", show(c.twoWays.value), show(c.name), value).
+			Fix("if that is wrong, write its numbers as the others are; --decimal silences this"))
 	default:
 		asPoint, _ := appendNumber(nil, c.twoWays.value, decimalPoint, true)
 		asComma, _ := appendNumber(nil, c.twoWays.value, decimalComma, true)

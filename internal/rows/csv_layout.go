@@ -23,8 +23,8 @@ var (
 
 // layout says how a CSV file splits into cells, and where its table begins.
 type layout struct {
-	separator  byte
-	headerLine int // the header is the first record from this line on
+	separator byte
+	firstLine int // the header is the first record from this line on
 }
 
 type record struct {

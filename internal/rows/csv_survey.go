@@ -39,7 +39,7 @@ func surveyCSV(text func() io.Reader, s *settings, n *notes) (*table, error) {
 		return nil, err
 	}
 	v := survey{settings: s, notes: n, table: table{layout: found}}
-	records := newRecordReader(text(), v.separator, found.headerLine, s)
+	records := newRecordReader(text(), v.separator, found.firstLine, s)
 	for {
 		cells, err := records.Read()
 		if errors.Is(err, io.EOF) {
@@ -127,8 +127,8 @@ func (v *survey) takeHeader(r record) error {
 }
 
 func (v *survey) conclude() error {
-	if v.columns == nil && v.settings.headerLine > 0 {
-		return v.invalid(v.settings.headerLine, "the file ends before this line").Fix("check --header-line")
+	if v.columns == nil && v.headerLine > 0 {
+		return v.invalid(v.headerLine, "the file ends before this line").Fix("check --header-line")
 	}
 	if v.columns != nil && v.rows == 0 {
 		v.notes.add(v.invalid(v.header.line, "there is a header, starting with %s, but no row", show(firstFilled(v.header.cells))))
@@ -152,7 +152,7 @@ func (v *survey) conclude() error {
 		if c.kind != typeNumber {
 			continue
 		}
-		if err := c.chooseNotation(evidence, v.separator, v.settings); err != nil {
+		if err := c.chooseNotation(evidence, v.separator, v.settings, v.notes); err != nil {
 			return err
 		}
 		// Between commas, "1,2" is as likely a list.
@@ -176,7 +176,7 @@ func (v *survey) nameColumn(i int) {
 // refuseUnits stops at a first row that only labels the numbers below it: it
 // holds no number itself, and its words top columns that are otherwise numbers.
 func (v *survey) refuseUnits() error {
-	labels, named := 0, -1
+	labels, named, count := 0, -1, filled(v.first.cells)
 	for i, cell := range v.first.cells {
 		c := &v.columns[i]
 		if isNumber(cell) || (c.declared && cell != "") {
@@ -184,12 +184,13 @@ func (v *survey) refuseUnits() error {
 		}
 		if cell != "" && c.numbers >= 2 && c.numbers == c.values-1 {
 			labels++
-			if named < 0 && !meansMissing(cell) && !strings.ContainsAny(cell[:1], "0123456789") {
+			// A dash for "no unit" counts only where it is all that the row holds.
+			if named < 0 && (count == 1 || !meansMissing(cell)) && !strings.ContainsAny(cell[:1], "0123456789") {
 				named = i
 			}
 		}
 	}
-	if named < 0 || (labels < 2 && labels < filled(v.first.cells)) || len(v.columns) == 1 {
+	if named < 0 || (labels < 2 && labels < count) || len(v.columns) == 1 {
 		return nil
 	}
 	c := &v.columns[named]

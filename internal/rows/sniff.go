@@ -19,10 +19,15 @@ var bracketedName = regexp.MustCompile(`^\[\pL[^\],]*\] *[,;\t|\pL]`)
 func sniff(text io.Reader, s *settings) (format, error) {
 	const mostBytes = 64 << 10
 	head := make([]byte, 0, mostBytes)
-	for {
+	for blank := true; ; {
 		n, err := text.Read(head[len(head):cap(head)])
 		head = head[:len(head)+n]
-		found, refusal := s.formatOf(head, err != nil || len(head) == cap(head))
+		final := err != nil || len(head) == cap(head)
+		blank = blank && len(bytes.TrimLeft(head[len(head)-n:], jsonSpace)) == 0
+		if blank && !final && s.format == formatUnknown {
+			continue
+		}
+		found, refusal := s.formatOf(head, final)
 		// Where there is text to parse, the pass reports a failure, after the rows before it.
 		if err != nil && !errors.Is(err, io.EOF) && found == formatEmpty {
 			return formatUnknown, s.readFailure(1, err)
