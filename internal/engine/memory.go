@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"container/list"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/node"
+)
+
+// Entry is one key of a node's memory.
+type Entry struct {
+	Key   string
+	Value []byte // nil if none was put
+	Held  []node.Item
+}
+
+// memory is a stage's node.Memory.
+type memory struct {
+	stage   *stage
+	entries map[string]*list.Element
+	byAge   list.List // of *Entry
+	held    int
+	// taken stay counted in their splits until the call is over, since it may
+	// yet emit something made from them.
+	taken [][]node.Item
+}
+
+func (s *stage) ownMemory() *memory {
+	if s.memory == nil {
+		s.memory = &memory{stage: s, entries: map[string]*list.Element{}}
+	}
+	return s.memory
+}
+
+func (m *memory) find(key string) *Entry {
+	if element := m.entries[key]; element != nil {
+		return element.Value.(*Entry)
+	}
+	return nil
+}
+
+// entry finds or makes a key. It returns nil, and fails the call, if memory is full.
+func (m *memory) entry(key string, newlyHeld int) *Entry {
+	e := m.find(key)
+	if limit := m.stage.run.options.MaxHeld; m.held+newlyHeld > limit || e == nil && len(m.entries) >= limit {
+		m.stage.call.refuse(node.IllegalState.Errorf("the node already remembers %d keys and %d messages, and the limit is %d", len(m.entries), m.held, limit))
+		return nil
+	}
+	if e == nil {
+		e = &Entry{Key: key}
+		m.entries[key] = m.byAge.PushBack(e)
+	}
+	return e
+}
+
+func (m *memory) Get(key string) ([]byte, bool) {
+	if e := m.find(key); e != nil {
+		return e.Value, e.Value != nil
+	}
+	return nil, false
+}
+
+func (m *memory) Put(key string, value []byte) {
+	if e := m.entry(key, 0); e != nil {
+		if e.Value = value; value == nil {
+			e.Value = []byte{}
+		}
+	}
+}
+
+func (m *memory) Hold(key string) int { return m.hold(key, m.stage.call.input) }
+
+func (m *memory) hold(key string, item *node.Item) int {
+	e := m.entry(key, 1)
+	if e == nil {
+		return 0
+	}
+	e.Held = append(e.Held, *item)
+	m.held++
+	m.stage.run.unfinished++
+	m.stage.run.countPart(&item.Provenance, m.stage, below, +1)
+	return len(e.Held)
+}
+
+func (m *memory) Take(key string) []node.Item {
+	element := m.entries[key]
+	if element == nil {
+		return nil
+	}
+	delete(m.entries, key)
+	held := m.byAge.Remove(element).(*Entry).Held
+	if len(held) > 0 {
+		m.held -= len(held)
+		m.stage.run.unfinished -= len(held)
+		m.taken = append(m.taken, held)
+	}
+	return held
+}
+
+func (m *memory) Oldest() (string, bool) {
+	if first := m.byAge.Front(); first != nil {
+		return first.Value.(*Entry).Key, true
+	}
+	return "", false
+}
+
+func (m *memory) Len() int { return len(m.entries) }
+
+func (s *stage) releaseTaken() {
+	if s.memory == nil {
+		return
+	}
+	taken := s.memory.taken
+	s.memory.taken = nil
+	for _, items := range taken {
+		for i := range items {
+			s.run.countPart(&items[i].Provenance, s, below, -1)
+		}
+	}
+}
+
+func (s *stage) forgetMemory() {
+	for _, t := range s.timers {
+		t.stop()
+	}
+	s.timers = nil
+	if s.memory == nil {
+		return
+	}
+	for key, ok := s.memory.Oldest(); ok; key, ok = s.memory.Oldest() {
+		s.memory.Take(key)
+	}
+	s.releaseTaken()
+}
+
+func (s *stage) setTimer(queue *timerQueue, key string, at time.Time) error {
+	s.cancelTimer(key)
+	switch {
+	case s.status.Ended():
+		return nil
+	case s.node.Plan.Timer == nil:
+		return node.IllegalState.Errorf("%s set a timer, but has no Timer function", s.node.Type.Name)
+	case len(s.timers) >= s.run.options.MaxHeld:
+		return node.IllegalState.Errorf("the node already has %d timers, which is the limit", len(s.timers))
+	case s.timers == nil:
+		s.timers = map[string]*timer{}
+	}
+	s.timers[key] = queue.set(at, func() {
+		delete(s.timers, key)
+		s.callOwn(func(c node.Call) error { return s.node.Plan.Timer(c, key) })
+	})
+	return nil
+}
+
+func (s *stage) cancelTimer(key string) {
+	s.timers[key].stop()
+	delete(s.timers, key)
+}

@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/node"
+	"github.com/ordo-bus/ordo/message"
+)
+
+// Limits of a run, and the defaults of those that [Options] can change.
+const (
+	DefaultMaxPayloadBytes = 64 << 20
+	DefaultDeadline        = time.Hour
+	// DefaultMaxHeld bounds, for each node, the keys and messages in its memory,
+	// its timers, and the outputs that one attempt may keep back.
+	DefaultMaxHeld = 1 << 22
+	// QueueSize is how many inputs may wait at a node before its parents stop
+	// starting work. What they already have in hand still goes in.
+	QueueSize = 256
+	// MaxEchoChars is the longest that an output's echo in the run log can be.
+	MaxEchoChars = 2048
+)
+
+// NoLimit turns off MaxPayloadBytes or Deadline.
+const NoLimit = -1
+
+// Options configure one run. The zero value works. Unless it says otherwise, a
+// function here is called on the owner's goroutine and must not call the Run.
+type Options struct {
+	ExecutionID string
+	// Seed gives ids to the messages that triggers make by themselves. Zero
+	// means one made from the session, workflow and execution ids.
+	Seed node.Seed
+	// Start is the start payload.
+	Start message.Payload
+	// Host is for the host's own node types, which find it in Call.Run.
+	Host any
+
+	// Clock tells the time; nil means time.Now. Workers call it too.
+	Clock func() time.Time
+	// HostKeepsMessageTime leaves message time to Push and AdvanceMessageTime.
+	// Otherwise it also follows Clock.
+	HostKeepsMessageTime bool
+
+	MaxPayloadBytes int
+	MaxHeld         int
+	// Deadline ends the run TIMED_OUT. Zero means DefaultDeadline, or none if
+	// the workflow has an endless trigger.
+	Deadline time.Duration
+	// Groups caps the nodes of each concurrencyGroup; nil means no cap.
+	Groups Gate
+
+	// OnResult gets each message that a terminal has taken.
+	OnResult func(terminal *Node, result node.Item)
+	// OnOutput gets each output of a node whose checkpoint is not NONE.
+	OnOutput func(from *Node, port string, output node.Item)
+	// OnDeadLetter gets each failed message that no edge carries away. If this
+	// is set, a letter that is part of a split keeps the split open until it is
+	// given to Run.Redrive or Run.Discard.
+	OnDeadLetter func(DeadLetter)
+	// OnPark is told of each message that starts to wait for a signal.
+	OnPark func(Record)
+	// OnStatus is told each change of a node's status.
+	OnStatus func(NodeStatus)
+	// OnLog gets the run log from LogLevel up. Workers call it too.
+	OnLog    func(LogEntry)
+	LogLevel slog.Level
+}
+
+// Gate caps how many nodes of a group work at once, across runs.
+type Gate interface {
+	// Enter takes a place, or returns false and calls wake, from any goroutine,
+	// when it is worth asking again.
+	Enter(group string, wake func()) bool
+	// Leave gives a place back.
+	Leave(group string)
+}
+
+// Origin is what the host knows of a pushed message.
+type Origin struct {
+	// Seed decides the message's ids. Zero means one derived from the run's seed
+	// and the number of pushes so far.
+	Seed node.Seed
+	// Cause is the host's number for it. Outputs and failures carry it.
+	Cause uint64
+	// Hops is how many workflows in a row led to it.
+	Hops int
+	// Time becomes its timestamp, and advances message time. Zero means now.
+	Time time.Time
+}
+
+// LogEntry is one line of the run log.
+type LogEntry struct {
+	Time  time.Time
+	Level slog.Level
+	Node  *Node
+	Text  string
+	Echo  bool // the line is an output's payload
+}

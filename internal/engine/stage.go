@@ -1,0 +1,215 @@
+package engine
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/node"
+	"github.com/ordo-bus/ordo/message"
+)
+
+// stage is one node in one run: its queue, the messages that it has in hand,
+// and its state.
+type stage struct {
+	run  *Run
+	node *Node
+	// Worked out from the policy once.
+	countsAttempts, keepsOutputBack, echoes bool
+
+	status         Status
+	started, ended time.Time
+	failure        *Failure
+	counts         Counts
+	notes          message.Metadata
+
+	endedParents, failedParents int
+
+	queue  taskList // not yet begun
+	inHand taskList // begun, in order of arrival; at most Plan.Concurrency
+	ready  []*task  // those in hand whose wait is over
+	spare  *task    // reused, so that a message passing straight through allocates nothing
+	call   call     // reused likewise, for calls on the owner's goroutine
+
+	// pumping is set while the stage is on the call stack. Edges have no cycles,
+	// so nothing can arrive meanwhile.
+	pumping      bool
+	full         bool
+	fullChildren int
+	working      int // workers under way
+	inGroup      bool
+
+	routes [4]knownRoute // the last few, since a join or a branch alternates
+	oldest int           // which of them to replace
+
+	memory      *memory
+	timers      map[string]*timer
+	ownCalls    uint64 // calls with no input; each one's seed comes from its place
+	failures    []time.Time
+	keptLetters int
+
+	lastActivity                         time.Time // kept only if a watchdog needs it
+	lastHeartbeat                        atomic.Pointer[time.Time]
+	idleTimeout                          time.Duration
+	idleTimer, deadlineTimer, stallTimer *timer
+}
+
+func newStage(r *Run, n *Node) *stage {
+	s := &stage{run: r, node: n, idleTimeout: n.Policy.IdleTimeout}
+	s.countsAttempts, s.keepsOutputBack = n.Policy.countsAttempts(), n.Policy.discardsFailedOutput()
+	s.echoes = n.Policy.Echo && r.logs(echoLevel)
+	s.call.stage = s
+	return s
+}
+
+// newTask returns a task for the caller to fill and give to receive.
+func (s *stage) newTask() *task {
+	t := s.spare
+	if t == nil {
+		t = &task{stage: s}
+	}
+	s.spare = nil
+	return t
+}
+
+// receive takes an input, and handles it at once unless something is in the way.
+func (s *stage) receive(t *task) {
+	r := s.run
+	r.tickets++
+	r.unfinished++
+	s.counts.In++
+	t.ticket = r.tickets
+	r.countPart(&t.item.Provenance, s, reachable, +1)
+	if s.status == Running || !s.gated() {
+		s.noteActivity()
+	}
+	s.queue.push(t)
+	s.pump()
+	if size := s.node.Policy.BufferSize; size > 0 && s.queue.len > size {
+		dropped := s.queue.first
+		if s.node.Policy.Overflow == DropNewest {
+			dropped = s.queue.last
+		}
+		s.counts.Dropped++
+		s.queue.remove(dropped)
+		s.retire(dropped)
+	}
+}
+
+// pump does all the work that the stage can do without waiting.
+func (s *stage) pump() {
+	if s.pumping || s.run.paused {
+		return
+	}
+	s.pumping = true
+	for !s.status.Ended() && s.doNext() {
+	}
+	s.pumping = false
+	if s.inGroup && s.working == 0 {
+		s.leaveGroup()
+	}
+	s.pushBack()
+}
+
+// doNext does one piece of work, and reports whether there was any.
+func (s *stage) doNext() bool {
+	if t := s.inHand.first; t != nil && !s.node.Plan.Unordered {
+		if t.phase == Done {
+			s.conclude(t)
+			return true
+		}
+		if len(t.outputs) > 0 && !s.keepsOutputBack {
+			s.sendKeptOutputs(t)
+			return true
+		}
+	}
+	fresh := s.queue.len > 0 && s.inHand.len < s.node.Plan.Concurrency
+	if s.fullChildren > 0 || len(s.ready) == 0 && !fresh || !s.enterGroup() {
+		return false
+	}
+	var t *task
+	if len(s.ready) > 0 {
+		t, s.ready[0], s.ready = s.ready[0], nil, s.ready[1:]
+	} else {
+		t = s.queue.first
+		s.queue.remove(t)
+		s.inHand.push(t)
+	}
+	s.attempt(t)
+	return true
+}
+
+// pushBack tells the parents when the queue has filled, and when it has room
+// again. Room means half empty, so that they do not stop and start for each message.
+func (s *stage) pushBack() {
+	change := 0
+	switch {
+	case !s.full && s.queue.len >= QueueSize && s.node.Policy.BufferSize == 0:
+		s.full, change = true, +1
+	case s.full && s.queue.len <= QueueSize/2:
+		s.full, change = false, -1
+		s.run.unsettled = true
+	default:
+		return
+	}
+	for _, parent := range s.node.parents {
+		s.run.stages[parent.index].fullChildren += change
+	}
+}
+
+// retire forgets a task that is in no list any more.
+func (s *stage) retire(t *task) {
+	r := s.run
+	r.unfinished--
+	if t.opened {
+		r.countPart(&node.Provenance{Split: t.split}, s, below, -1)
+	}
+	r.countPart(&t.item.Provenance, s, reachable, -1)
+	// A worker that was given up may still point to its task.
+	if !s.node.Plan.Blocks && !s.status.Ended() {
+		t.progress = progress{}
+		s.spare = t
+	}
+}
+
+// abandon gives up all that an ended stage still had.
+func (s *stage) abandon() {
+	for _, list := range []*taskList{&s.inHand, &s.queue} {
+		for t := range list.all() {
+			s.stopWaiting(t)
+			list.remove(t)
+			s.retire(t)
+		}
+	}
+	s.ready, s.spare = nil, nil
+	s.forgetMemory()
+	s.forgetLetters()
+	for _, t := range []*timer{s.idleTimer, s.deadlineTimer, s.stallTimer} {
+		t.stop()
+	}
+	if s.inGroup {
+		s.leaveGroup()
+	}
+	s.pushBack()
+}
+
+func (s *stage) gated() bool {
+	return s.run.options.Groups != nil && s.node.Policy.ConcurrencyGroup != ""
+}
+
+// enterGroup reports whether the stage may work. It has a place only while it
+// is working, so two nodes of one group cannot wait for each other.
+func (s *stage) enterGroup() bool {
+	if s.inGroup || !s.gated() {
+		return true
+	}
+	s.inGroup = s.run.options.Groups.Enter(s.node.Policy.ConcurrencyGroup, s.run.workers.wakeOwner)
+	if !s.inGroup {
+		s.advance(Queued)
+	}
+	return s.inGroup
+}
+
+func (s *stage) leaveGroup() {
+	s.inGroup = false
+	s.run.options.Groups.Leave(s.node.Policy.ConcurrencyGroup)
+}

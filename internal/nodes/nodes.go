@@ -1,0 +1,17 @@
+// Package nodes lists the built-in node types. Each lives in the sub-package
+// for its kind of job, and knows no bus.
+package nodes
+
+import (
+	"github.com/ordo-bus/ordo/internal/node"
+	"github.com/ordo-bus/ordo/internal/nodes/terminal"
+	"github.com/ordo-bus/ordo/internal/nodes/trigger"
+)
+
+// Catalogue returns the built-in types. A host adds its own with With.
+func Catalogue() *node.Catalogue {
+	return node.NewCatalogue(
+		trigger.API,
+		terminal.Console,
+	)
+}
