@@ -43,7 +43,7 @@ type Run struct {
 	workers *workers
 }
 
-// NewRun returns a run that has not begun. The first Start or Push begins it.
+// NewRun returns a run that has not begun. Driving it in any way begins it.
 // Call Close when done with it.
 func (w *Workflow) NewRun(options Options) *Run {
 	if options.Clock == nil {
@@ -126,17 +126,21 @@ func (r *Run) CloseInput() {
 	}
 }
 
-// Step takes in what workers have finished and what has fallen due. It never waits.
+// Step takes in what workers have finished and what has fallen due. It never
+// waits. Push does neither, so a busy host steps after each batch of pushes.
 func (r *Run) Step() {
 	if !r.enter() || r.paused {
 		return
 	}
+	// Read first, so that work finished by now is never taken for late.
+	var now time.Time
+	if r.timers.Len() > 0 {
+		now = r.now()
+	}
 	for _, w := range r.workers.collect() {
 		w.task.stage.workDone(w)
 	}
-	if r.timers.Len() > 0 {
-		r.timers.fire(r.now())
-	}
+	r.timers.fire(now)
 	if r.messageTimers.Len() > 0 && !r.options.HostKeepsMessageTime {
 		r.messageTimers.fire(r.now())
 	}

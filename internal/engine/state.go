@@ -16,6 +16,7 @@ import (
 type State struct {
 	Pushes, Tickets uint64
 	InputClosed     bool
+	PausedAt        time.Time // zero unless paused
 	DeadlineLeft    time.Duration
 	Nodes           []NodeState
 	Records         []Record // node by node, oldest first
@@ -111,6 +112,9 @@ func (t *task) record() Record {
 func (r *Run) State() State {
 	r.stepTime = time.Time{}
 	state := State{Pushes: r.pushes, Tickets: r.tickets, InputClosed: r.inputClosed, DeadlineLeft: r.deadlineLeft}
+	if r.paused {
+		state.PausedAt = r.pausedAt
+	}
 	if r.deadline.pending() {
 		state.DeadlineLeft = r.deadline.at.Sub(r.clockReading())
 	}
@@ -162,7 +166,7 @@ func (w *Workflow) Restore(options Options, state State) (*Run, error) {
 	}
 	r := w.NewRun(options)
 	r.pushes, r.tickets, r.inputClosed, r.deadlineLeft = state.Pushes, state.Tickets, state.InputClosed, state.DeadlineLeft
-	r.unsettled = true
+	r.paused, r.pausedAt, r.unsettled = !state.PausedAt.IsZero(), state.PausedAt, true
 	r.enter()
 	stages := map[string]*stage{}
 	for i, s := range r.stages {

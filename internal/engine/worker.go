@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // work is one call of a blocking node. The worker has it to itself until it
@@ -62,6 +63,9 @@ func (s *stage) startWork(t *task) {
 	w.call.workerContext, w.cancel = context.WithCancel(ws.ctx)
 	t.work = w
 	s.working++
+	// The step may have been long, and the idle clock must not start in the past.
+	s.run.stepTime = time.Time{}
+	s.noteActivity()
 	s.watchIdle()
 	ws.running.Go(func() {
 		w.err = w.call.guard(s.node.Plan.Handle)

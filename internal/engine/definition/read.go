@@ -47,9 +47,9 @@ func Read(root *document.Value, report *document.Report) *Session {
 		w := readWorkflow(m.Value, report, required)
 		if w.ID != "" && w.ID != m.Key {
 			report.Warn(m.At, "make the two the same", "the workflow listed as %.80q has the workflowId %q, which is ignored", m.Key, w.ID)
-			listed := &document.Value{Kind: document.String, At: m.At, Text: m.Key}
-			key := &document.Value{Kind: document.Object, Members: []document.Member{{Key: "key", Value: listed}}}
-			w.ID = object{key, "a workflow", report}.pathSafeID("key")
+			// The key becomes the id, so it is checked as one.
+			listed := document.Member{Key: "key", Value: &document.Value{Kind: document.String, At: m.At, Text: m.Key}}
+			w.ID = object{&document.Value{Members: []document.Member{listed}}, "a workflow", report}.pathSafeID("key")
 		}
 		s.Workflows = append(s.Workflows, w)
 	}
