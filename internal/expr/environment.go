@@ -1,0 +1,188 @@
+package expr
+
+import (
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// Environment is where ${env.X}, ${sys.x} and secrets come from. A nil
+// Environment reads the process's variables.
+type Environment struct {
+	// Lookup reads an environment variable. Nil means os.LookupEnv.
+	Lookup func(name string) (value string, found bool)
+	// Properties holds values for ${sys.x}, ahead of the built-in ones.
+	Properties map[string]string
+}
+
+// spellings are the prefixes of Ordo's variables, in the order they are tried.
+var spellings = []string{"ORDO_", "YUKTA_"}
+
+var (
+	sensitiveWords = []string{"PASSWORD", "PASSWD", "SECRET", "TOKEN", "CREDENTIAL", "PRIVATE", "KEY"}
+	openVariables  = []string{"HOME", "USER", "LANG", "TZ", "HOSTNAME", "PWD", "PATH"}
+)
+
+// builtInProperties are the Java system properties that may always be read.
+var builtInProperties = map[string]func(*Environment) string{
+	"user.name":      func(e *Environment) string { return e.first("USER", "USERNAME") },
+	"user.home":      func(e *Environment) string { return e.first("HOME", "USERPROFILE") },
+	"user.timezone":  func(e *Environment) string { return e.first("TZ") },
+	"user.dir":       func(*Environment) string { dir, _ := os.Getwd(); return dir }, // absent if unknown
+	"os.name":        func(*Environment) string { return javaOSName() },
+	"java.version":   func(*Environment) string { return "" },
+	"file.separator": func(*Environment) string { return string(os.PathSeparator) },
+	"path.separator": func(*Environment) string { return string(os.PathListSeparator) },
+	"line.separator": func(*Environment) string {
+		if runtime.GOOS == "windows" {
+			return "\r\n"
+		}
+		return "\n"
+	},
+}
+
+func javaOSName() string {
+	if runtime.GOOS == "darwin" {
+		return "Mac OS X"
+	}
+	return strings.ToUpper(runtime.GOOS[:1]) + runtime.GOOS[1:]
+}
+
+func (e *Environment) lookup(name string) (string, bool) {
+	if e == nil || e.Lookup == nil {
+		return os.LookupEnv(name)
+	}
+	return e.Lookup(name)
+}
+
+func (e *Environment) first(names ...string) string {
+	for _, name := range names {
+		if value, found := e.lookup(name); found {
+			return value
+		}
+	}
+	return ""
+}
+
+func errSensitive(name string) *Error {
+	upper := strings.ToUpper(name)
+	for _, word := range sensitiveWords {
+		if strings.Contains(upper, word) {
+			return newError(BlockedVariable, "%s is blocked, because its name holds %s", name, word).
+				fix("set it as ORDO_SECRET_<NAME> and write ${decrypted:name}")
+		}
+	}
+	return nil
+}
+
+// admit refuses a name that is neither open to all nor listed by the operator.
+func (e *Environment) admit(name string, open bool, openPrefix string) error {
+	if err := errSensitive(name); err != nil {
+		return err
+	}
+	if open {
+		return nil
+	}
+	for _, prefix := range spellings {
+		for listed := range strings.SplitSeq(e.first(prefix+"VARIABLES_ALLOWED"), ",") {
+			if listed = strings.TrimSpace(listed); listed == name && listed != "" {
+				return nil
+			}
+		}
+	}
+	return newError(BlockedVariable, "%s is not among the variables that a workflow may read", name).
+		fix("start its name with %s, or list it in ORDO_VARIABLES_ALLOWED", openPrefix)
+}
+
+func (e *Environment) variable(name string) (Value, error) {
+	open := strings.HasPrefix(name, "ORDO_VAR_") || strings.HasPrefix(name, "YUKTA_VAR_") || slices.Contains(openVariables, name)
+	if err := e.admit(name, open, "ORDO_VAR_"); err != nil {
+		return Value{}, err
+	}
+	if value, found := e.lookup(name); found {
+		return String(value), nil
+	}
+	return Value{}, nil
+}
+
+func (e *Environment) property(name string) (Value, error) {
+	builtIn := builtInProperties[name]
+	open := strings.HasPrefix(name, "ordo.var.") || strings.HasPrefix(name, "yukta.var.") || builtIn != nil
+	if err := e.admit(name, open, "ordo.var."); err != nil {
+		return Value{}, err
+	}
+	if e != nil {
+		if value, found := e.Properties[name]; found {
+			return String(value), nil
+		}
+	}
+	if builtIn != nil {
+		return optional(builtIn(e)), nil
+	}
+	return Value{}, nil
+}
+
+// variableSpelling upper-cases a name, and turns all but ASCII letters and digits into _.
+func variableSpelling(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r >= 'A' && r <= 'Z' || isDigit(r) {
+			return r
+		}
+		return '_'
+	}, strings.ToUpper(name))
+}
+
+// checkSecretName keeps a name from spelling its way into another session's or
+// tenant's secrets, which __ sets apart.
+func checkSecretName(name string) *Error {
+	if name == "" || strings.Contains("_"+variableSpelling(name), "__") {
+		return newError(SyntaxError, "%.60q cannot name a secret", name).
+			fix("start it with a letter or digit, and never put two other characters together")
+	}
+	return nil
+}
+
+// secret returns the session's secret of this name, or else the tenant's, or else the common one.
+func (s *Scope) secret(name string) (Value, error) {
+	spelled := variableSpelling(name)
+	var candidates []string
+	if s.Run.SessionID != "" {
+		candidates = append(candidates, "S_"+variableSpelling(s.Run.SessionID)+"__"+spelled)
+	}
+	if s.Run.Tenant != "" {
+		candidates = append(candidates, "T_"+variableSpelling(s.Run.Tenant)+"__"+spelled)
+	}
+	for _, candidate := range append(candidates, spelled) {
+		for _, prefix := range spellings {
+			if value, found := s.Environment.lookup(prefix + "SECRET_" + candidate); found {
+				s.reveal(value)
+				return String(value), nil
+			}
+		}
+	}
+	return Value{}, newError(MissingSecret, "the secret %q is not set", name).
+		fix("set the environment variable ORDO_SECRET_%s", spelled)
+}
+
+func (s *Scope) reveal(secret string) {
+	if secret == "" || slices.Contains(s.revealed, secret) {
+		return
+	}
+	s.revealed = append(s.revealed, strings.Clone(secret))
+	// Longest first, so that a secret which holds another is masked whole.
+	slices.SortFunc(s.revealed, func(a, b string) int { return len(b) - len(a) })
+}
+
+// Redact masks every secret that this Scope has handed out, plain or escaped.
+// Pass through it any text that may quote a resolved option, such as a driver's error.
+func (s *Scope) Redact(text string) string {
+	if len(s.revealed) == 0 {
+		return text
+	}
+	var pairs []string
+	for _, secret := range s.revealed {
+		pairs = append(pairs, secret, "******")
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}

@@ -1,0 +1,112 @@
+package expr
+
+import (
+	"strings"
+
+	"github.com/ordo-bus/ordo/internal/expr/jsonwalk"
+)
+
+// Layout writes JSON objects whose fields are a fixed list of dotted paths. The
+// outcome is that of calling [Value.With] for each path in turn, but the paths
+// are read once and writing allocates nothing.
+type Layout struct{ root slot }
+
+// slot is one key of the layout.
+type slot struct {
+	name     string
+	label    []byte // "name":
+	source   int    // index of the value written here, or -1
+	below    []int  // indexes of the values written further down
+	children []*slot
+}
+
+// Omitted returns a null that makes a [Layout] pass over its path.
+func Omitted() Value { return Value{form: formOmitted} }
+
+// NewLayout returns the layout for a list of distinct dotted paths.
+func NewLayout(paths ...string) *Layout {
+	layout := &Layout{slot{source: -1}}
+	for i, path := range paths {
+		at := &layout.root
+		for name := range strings.SplitSeq(path, ".") {
+			at.below = append(at.below, i)
+			position := at.find(name)
+			if position < 0 {
+				position = len(at.children)
+				label := append(jsonwalk.AppendQuoted(nil, name), ':')
+				at.children = append(at.children, &slot{name: name, label: label, source: -1})
+			}
+			at = at.children[position]
+		}
+		at.source = i
+	}
+	return layout
+}
+
+// AppendJSON appends an object with values[i] at path i. If base is a map, they
+// are written over a copy of it.
+func (l *Layout) AppendJSON(dst []byte, base Value, values []Value) []byte {
+	return l.root.appendObject(dst, base, values, -1)
+}
+
+func (s *slot) find(name string) int {
+	for i, child := range s.children {
+		if child.name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// The methods below ignore values up to the index overwritten: one written later, higher up, hid them.
+
+func (s *slot) writesHere(values []Value, overwritten int) bool {
+	return s.source > overwritten && values[s.source].form != formOmitted
+}
+
+func (s *slot) writesBelow(values []Value, overwritten int) bool {
+	for _, i := range s.below {
+		if i > overwritten && values[i].form != formOmitted {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *slot) appendValue(dst []byte, base Value, values []Value, overwritten int) []byte {
+	if s.writesHere(values, overwritten) {
+		base, overwritten = values[s.source], s.source
+	}
+	if s.writesBelow(values, overwritten) {
+		return s.appendObject(dst, base, values, overwritten)
+	}
+	return base.AppendJSON(dst)
+}
+
+func (s *slot) appendObject(dst []byte, base Value, values []Value, overwritten int) []byte {
+	var few [32]bool
+	inBase := few[:]
+	if len(s.children) > len(few) {
+		inBase = make([]bool, len(s.children))
+	}
+	dst = append(dst, '{')
+	if base.isMap() {
+		for c := base.open(); c.more(); {
+			key, item := c.next()
+			dst = appendKey(dst, key)
+			if i := s.find(key.text()); i >= 0 {
+				inBase[i] = true
+				dst = s.children[i].appendValue(dst, item, values, overwritten)
+			} else {
+				dst = item.AppendJSON(dst)
+			}
+			dst = append(dst, ',')
+		}
+	}
+	for i, child := range s.children {
+		if !inBase[i] && (child.writesHere(values, overwritten) || child.writesBelow(values, overwritten)) {
+			dst = append(child.appendValue(append(dst, child.label...), Value{}, values, overwritten), ',')
+		}
+	}
+	return closeWith(dst, '}')
+}

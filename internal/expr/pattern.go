@@ -1,0 +1,210 @@
+package expr
+
+import (
+	"errors"
+	"io"
+	"regexp"
+	"regexp/syntax"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"unicode/utf8"
+
+	"github.com/dlclark/regexp2/v2"
+
+	"github.com/ordo-bus/ordo/internal/expr/javaregex"
+)
+
+// pattern is a compiled Java regular expression. It runs on Go's linear-time
+// engine where that gives Java's answers, and otherwise backtracks against the clock.
+type pattern struct {
+	source string
+
+	isLiteral bool
+	literal   string
+
+	linear     *regexp.Regexp // for whole matches; nil if the pattern needs backtracking
+	linearCost int            // work per byte of text, at worst
+
+	// A backtracker holds its own time limit, so each is lent to one caller at a time.
+	whole, anywhere sync.Pool
+}
+
+func compilePattern(source string) (*pattern, error) {
+	if utf8.RuneCountInString(source) > maxPatternLength {
+		return nil, fail("the pattern has more than %d characters", maxPatternLength).fix("shorten it")
+	}
+	p := &pattern{source: strings.Clone(source)}
+	translated, err := javaregex.Translate(p.source)
+	anchored := `\A(?:` + translated + `)\z`
+	for _, engine := range []struct {
+		pool *sync.Pool
+		text string
+	}{{&p.anywhere, translated}, {&p.whole, anchored}} {
+		if err == nil {
+			err = fillPool(engine.pool, engine.text)
+		}
+	}
+	if err != nil {
+		return nil, fail("%.100q is not a regular expression: %.200s", source, err.Error()).
+			fix(`put \ before a character such as ( [ * + ? that should stand for itself`)
+	}
+	if tree, err := syntax.Parse(translated, syntax.Perl); err == nil {
+		p.useLinear(tree, anchored)
+	}
+	return p, nil
+}
+
+func fillPool(pool *sync.Pool, text string) error {
+	first, err := regexp2.Compile(text, regexp2.RE2)
+	if err != nil {
+		return err
+	}
+	pool.New = func() any { return regexp2.MustCompile(text, regexp2.RE2) }
+	pool.Put(first)
+	return nil
+}
+
+func (p *pattern) useLinear(tree *syntax.Regexp, anchored string) {
+	if tree.Op == syntax.OpEmptyMatch || tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase == 0 {
+		p.isLiteral, p.literal = true, string(tree.Rune)
+		return
+	}
+	program, err := syntax.Compile(tree.Simplify())
+	if err != nil {
+		return
+	}
+	if linear, err := regexp.Compile(anchored); err == nil {
+		p.linear, p.linearCost = linear, len(program.Inst)
+	}
+}
+
+// matchWhole reports whether the pattern matches all of text.
+func (p *pattern) matchWhole(m *meter, text string) (matched bool, err error) {
+	const mostUnwatchedWork = 1 << 20
+	switch work := int64(len(text)) * int64(p.linearCost); {
+	case p.isLiteral:
+		return text == p.literal, nil
+	case p.linear == nil:
+		err = backtrack(m, &p.whole, func(re *regexp2.Regexp) (err error) {
+			matched, err = re.MatchString(text)
+			return err
+		})
+		return matched, err
+	case work <= mostUnwatchedWork:
+		return m.spend(int(work)) && p.linear.MatchString(text), nil
+	default:
+		return p.linear.MatchReader(&meteredReader{strings.NewReader(text), m, p.linearCost}), nil
+	}
+}
+
+// meteredReader ends early when time is up, which is the only way to stop the linear engine.
+type meteredReader struct {
+	text  *strings.Reader
+	meter *meter
+	cost  int
+}
+
+func (r *meteredReader) ReadRune() (rune, int, error) {
+	if !r.meter.spend(r.cost) {
+		return 0, 0, io.EOF
+	}
+	return r.text.ReadRune()
+}
+
+// find reports the byte range of each match in turn, until told to stop.
+func (p *pattern) find(m *meter, text string, found func(start, end int) bool) error {
+	if p.isLiteral {
+		for from := 0; from <= len(text) && m.spend(stepCost); {
+			i := strings.Index(text[from:], p.literal)
+			if i < 0 || !found(from+i, from+i+len(p.literal)) {
+				break
+			}
+			if from += i + len(p.literal); p.literal == "" {
+				_, size := utf8.DecodeRuneInString(text[from:])
+				from += max(size, 1)
+			}
+		}
+		return nil
+	}
+	// Go's engine skips an empty match that touches the one before it, where Java's does not.
+	return backtrack(m, &p.anywhere, func(re *regexp2.Regexp) error {
+		match, err := re.FindStringMatch(text)
+		for err == nil && match != nil {
+			if start, length := match.ByteRange(); !found(start, start+length) {
+				return nil
+			}
+			if re.MatchTimeout = m.remaining(); re.MatchTimeout <= 0 {
+				return regexp2.ErrMatchTimeout
+			}
+			match, err = re.FindNextMatch(match)
+		}
+		return err
+	})
+}
+
+func backtrack(m *meter, pool *sync.Pool, run func(*regexp2.Regexp) error) error {
+	re := pool.Get().(*regexp2.Regexp)
+	defer pool.Put(re)
+	err := regexp2.ErrMatchTimeout
+	if re.MatchTimeout = m.remaining(); re.MatchTimeout > 0 {
+		err = run(re)
+	}
+	switch {
+	case errors.Is(err, regexp2.ErrMatchTimeout):
+		m.expire()
+		return errTimeout()
+	case err != nil:
+		return fail("the pattern backtracks too far on this text").fix("repeat a class such as [ab]* rather than a group")
+	default:
+		return nil
+	}
+}
+
+// patternCache holds the pattern last used at one place in an expression, which
+// is nearly always the only one.
+type patternCache struct{ last atomic.Pointer[pattern] }
+
+// patternCache compiles a literal pattern now, so that a fault in it is a warning.
+func (c compiler) patternCache(source *node) *patternCache {
+	cache := &patternCache{}
+	if source.kind == nodeLiteral && source.value.form == formString {
+		p, err := compilePattern(source.value.raw())
+		if err != nil {
+			c.warn(source, err)
+		}
+		cache.last.Store(p)
+	}
+	return cache
+}
+
+func (c compiler) matchesOperator(source *node) binaryFunc { return c.patternCache(source).matches }
+
+func (cache *patternCache) get(s *Scope, source Value) (*pattern, error) {
+	text, err := stringArgument(source)
+	if err != nil {
+		return nil, err
+	}
+	if p := cache.last.Load(); p != nil && p.source == text {
+		return p, nil
+	}
+	s.meter.spend(workBetweenChecks)
+	p, err := compilePattern(text)
+	if err == nil {
+		cache.last.Store(p)
+	}
+	return p, err
+}
+
+func (cache *patternCache) matches(s *Scope, subject, source Value) (Value, error) {
+	text, err := stringArgument(subject)
+	if err != nil {
+		return Value{}, err
+	}
+	p, err := cache.get(s, source)
+	if err != nil {
+		return Value{}, err
+	}
+	matched, err := p.matchWhole(&s.meter, text)
+	return Bool(matched), err
+}

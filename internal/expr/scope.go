@@ -1,0 +1,146 @@
+package expr
+
+import (
+	"github.com/ordo-bus/ordo/internal/expr/jsonwalk"
+	"github.com/ordo-bus/ordo/message"
+)
+
+// Scope is what expressions and placeholders can see. The zero Scope is ready,
+// and shows an empty message. Keep one per goroutine and reuse it: it holds the
+// memory that lets evaluation run without allocating.
+type Scope struct {
+	_ noCopy
+
+	// Start is the run's start payload, read by ${start.x}.
+	Start Value
+	// Run is read by ${context.x}, and picks among secrets of one name.
+	Run Run
+	// Environment supplies variables and secrets. Nil means those of the process.
+	Environment *Environment
+
+	message   *message.Message
+	variables []Member
+
+	payload     Value
+	payloadRead bool
+	index       jsonwalk.Index // of payload, when indexed is set
+	indexed     bool
+
+	element  Value // the item that the innermost selection or projection is at
+	meter    meter
+	scratch  []byte
+	kept     []byte   // the chunk that short strings are cut from; never overwritten
+	revealed []string // every secret handed out, for Redact
+}
+
+// Run names where an evaluation takes place. An empty field is absent.
+type Run struct {
+	SessionID, WorkflowID, ExecutionID, NodeID string
+	Tenant                                     string
+}
+
+// noCopy makes go vet report a copied Scope, which would share its chunk.
+type noCopy struct{}
+
+func (*noCopy) Lock()   {}
+func (*noCopy) Unlock() {}
+
+var emptyMessage message.Message
+
+// SetMessage makes m the root of what is evaluated next; nil is an empty
+// message. Call it again whenever *m, or the bytes under its payload, change.
+func (s *Scope) SetMessage(m *message.Message) {
+	s.message, s.payloadRead, s.indexed = m, false, false
+}
+
+// SetDerived is SetMessage for a caller who knows that the bytes of the previous
+// message's payload have not been overwritten since it was set, as when one node
+// hands its input to the next. If m has that very payload, it is not walked again.
+func (s *Scope) SetDerived(m *message.Message) {
+	if m != nil && s.indexed && m.Payload().IsJSON() && sameMemory(shared(m.Payload().Bytes()), s.payload.raw()) {
+		s.message = m
+		return
+	}
+	s.SetMessage(m)
+}
+
+// SetVariable gives #name a value until it is set again; an unset one is null.
+// #payload, #metadata, #root and #this are always there and cannot be set.
+func (s *Scope) SetVariable(name string, v Value) {
+	for i := range s.variables {
+		if s.variables[i].Key == name {
+			s.variables[i].Value = v
+			return
+		}
+	}
+	s.variables = append(s.variables, Member{name, v})
+}
+
+func (s *Scope) variable(name string) Value {
+	for _, variable := range s.variables {
+		if variable.Key == name {
+			return variable.Value
+		}
+	}
+	return Value{}
+}
+
+func (s *Scope) current() *message.Message {
+	if s.message == nil {
+		return &emptyMessage
+	}
+	return s.message
+}
+
+// Payload returns the message's payload. An empty one, as on a void, is null;
+// plain bytes and malformed JSON are an error.
+func (s *Scope) Payload() (Value, error) {
+	if s.payloadRead {
+		return s.payload, nil
+	}
+	payload := s.current().Payload()
+	text, err := payload.JSON()
+	if err != nil && payload.Size() > 0 {
+		return Value{}, fail("the payload cannot be read: %w", err).fix("give the message a JSON payload")
+	}
+	s.payload, s.payloadRead = FromJSON(text), true
+	return s.payload, nil
+}
+
+// Metadata returns the message's labels as a map.
+func (s *Scope) Metadata() Value { return fromJSON(s.current().Metadata().String()) }
+
+// field is Value.Field, metered, and by the index when v is the payload.
+func (s *Scope) field(v Value, name string) (Value, bool) {
+	if v.form == formJSONMap && s.payloadRead && s.payload.form == formJSONMap && sameMemory(v.raw(), s.payload.raw()) {
+		if !s.indexed {
+			s.meter.spend(v.weight())
+			s.index.Build(v.raw())
+			s.indexed = true
+		}
+		if s.index.Usable() {
+			return foundJSON(s.index.Field(name))
+		}
+	}
+	if !s.meter.spend(v.weight()) {
+		return Value{}, false
+	}
+	return v.Field(name)
+}
+
+// keepScratch takes back s.scratch, once filled, and returns a lasting copy of
+// it. Short strings share a chunk, so many of them cost one allocation.
+func (s *Scope) keepScratch(filled []byte) string {
+	const longestShared, largestChunk = 512, 8 << 10
+	if len(filled) > longestShared {
+		s.scratch = nil
+		return shared(filled)
+	}
+	s.scratch = filled[:0]
+	if len(filled) > cap(s.kept)-len(s.kept) {
+		s.kept = make([]byte, 0, min(largestChunk, max(2*cap(s.kept), 2*len(filled))))
+	}
+	start := len(s.kept)
+	s.kept = append(s.kept, filled...)
+	return shared(s.kept[start:])
+}
