@@ -24,7 +24,11 @@ func (s *stage) attempt(t *task) {
 			return
 		}
 		t.attempt++
-		if err := r.checkSize(&t.item.Message); err != nil {
+		err := r.checkSize(&t.item.Message)
+		if err == nil {
+			err = s.resolveIdleTimeout(t)
+		}
+		if err != nil {
 			s.attemptEnded(t, err)
 			return
 		}

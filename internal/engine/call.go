@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/message"
 )
@@ -28,6 +29,7 @@ type callState struct {
 	workerContext context.Context
 	direct        bool // outputs go down the edges at once
 
+	scope   *expr.Scope // nil until asked for
 	emitted uint64
 	outputs []output
 	used    []uint64
@@ -73,6 +75,9 @@ func (c *call) guard(do func(node.Call) error) (err error) {
 				c.Log(slog.LevelError, fmt.Sprintf("%v\n%s", err, debug.Stack()))
 			}
 		}
+		if err != nil {
+			err = c.redactError(err)
+		}
 	}()
 	if err = do(c); c.refusal != nil {
 		return c.refusal
@@ -97,7 +102,7 @@ func (c *call) Ticket() uint64              { return c.ticket }
 func (c *call) Run() *node.RunInfo          { return &c.stage.run.info }
 func (c *call) Logs(level slog.Level) bool  { return c.stage.run.logs(level) }
 
-func (c *call) Log(level slog.Level, text string) { c.stage.log(level, text) }
+func (c *call) Log(level slog.Level, text string) { c.stage.log(level, c.redact(text)) }
 
 func (c *call) Park(wait node.Wait) {
 	if c.ticket == 0 {
@@ -161,7 +166,9 @@ func (c *call) Invoke(inner *node.Plan, input message.Message, resumed *node.Res
 	item.Seed = c.nextSeed()
 	wrapped := &call{stage: c.stage}
 	wrapped.callState = callState{input: item, ticket: c.ticket, resumed: resumed, workerContext: c.workerContext, used: c.used, notes: c.notes}
+	wrapped.scope = c.Scope()
 	err := wrapped.guard(inner.Handle)
+	c.aimScope()
 	c.used, c.notes = wrapped.used, wrapped.notes
 	if err != nil {
 		return node.Outcome{}, err

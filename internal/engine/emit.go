@@ -98,6 +98,7 @@ func (c *call) put(out *output) {
 	switch {
 	case c.direct:
 		c.stage.send(c.task, out)
+		c.aimScope()
 	case len(c.outputs) >= r.options.MaxHeld || c.emitted > uint64(r.options.MaxHeld) && c.stage.keepsOutputBack:
 		c.refuse(node.IllegalState.Errorf("one attempt has more than %d outputs to keep back", r.options.MaxHeld))
 	default:

@@ -55,13 +55,13 @@ nodes:
   - nodeId: ship
     type: CONSOLE_TERMNAL
 edges:
-  - {source: in, target: pack, sourcePort: defualt}
+  - {source: in, target: pack, sourcePort: dxfault}
   - {source: pakc, target: ship}
 `), catalogue())
 	want(t, "problems", fmt.Sprint(err), `orders.yaml:8:7: node "pack" has no field "delayMS"; did you mean "delayMs"?
 orders.yaml:9:37: "maxAttempts" of "retry" of "engine" of node "pack" cannot be 11; use 10 or less
 orders.yaml:11:11: "CONSOLE_TERMNAL" is not a node type; did you mean "CONSOLE_TERMINAL"?
-orders.yaml:13:44: node "in" has no port "defualt"; did you mean "default"?
+orders.yaml:13:44: node "in" has no port "dxfault"; did you mean "default"?
 orders.yaml:14:14: the edge's source "pakc" is not a node; did you mean "pack"?`)
 }
 

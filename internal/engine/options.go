@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/message"
 )
@@ -34,6 +35,10 @@ type Options struct {
 	Seed node.Seed
 	// Start is the start payload.
 	Start message.Payload
+	// Environment has the variables and secrets; nil means those of the process.
+	// Tenant picks among secrets of one name.
+	Environment *expr.Environment
+	Tenant      string
 	// Host is for the host's own node types, which find it in Call.Run.
 	Host any
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/document"
 	"github.com/ordo-bus/ordo/internal/engine/definition"
+	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/internal/node"
 )
 
@@ -52,6 +53,8 @@ type Policy struct {
 	ConcurrencyGroup string
 	Checkpoint       string
 	Echo             bool
+
+	idleTemplate *expr.Template // timeoutSeconds, if it has a placeholder
 }
 
 // countsAttempts reports whether each message is a unit of its own, with an attempt label.
@@ -61,6 +64,10 @@ func (p *Policy) countsAttempts() bool {
 
 // discardsFailedOutput reports whether outputs must wait until their attempt has succeeded.
 func (p *Policy) discardsFailedOutput() bool { return p.MaxAttempts > 1 || p.OnError != Fail }
+
+func (p *Policy) reachesIdleLimit(d time.Duration) bool {
+	return p.idleTemplate == nil && d >= p.IdleTimeout
+}
 
 var processorOnly = []string{"retry", "onError", "elementTimeoutMs", "concurrencyGroup", "placement"}
 
@@ -126,6 +133,10 @@ func (n *Node) readPolicy(s *node.Setup) bool {
 	if p.IdleTimeout = n.Plan.IdleTimeout; p.IdleTimeout == 0 {
 		p.IdleTimeout = DefaultIdleTimeout
 	}
+	if v := s.Config.Get("timeoutSeconds"); v != nil && strings.Contains(v.Text, "${") {
+		p.idleTemplate = s.Template(v, s.Describe("timeoutSeconds"))
+		s.Config = s.Config.Without("timeoutSeconds")
+	}
 	var f node.Fields
 	p.declare(&f)
 	if !f.Decode(s) {
@@ -152,10 +163,10 @@ func (n *Node) checkPolicy(written *document.Value, s *node.Setup) {
 		}
 	}
 	const mendIdle = "lower it, or raise timeoutSeconds"
-	if v := retry.Get("maxBackoffMs"); v != nil && p.MaxBackoff >= p.IdleTimeout {
+	if v := retry.Get("maxBackoffMs"); v != nil && p.reachesIdleLimit(p.MaxBackoff) {
 		s.RefuseAt(v.At, mendIdle, "maxBackoffMs must be below the idle time-out of %s", p.IdleTimeout)
 	}
-	if v := written.Get("elementTimeoutMs"); v != nil && p.ElementTimeout >= p.IdleTimeout {
+	if v := written.Get("elementTimeoutMs"); v != nil && p.reachesIdleLimit(p.ElementTimeout) {
 		s.RefuseAt(v.At, mendIdle, "elementTimeoutMs must be below the idle time-out of %s", p.IdleTimeout)
 	} else if v != nil && p.Deadline > 0 && p.ElementTimeout >= p.Deadline {
 		s.RefuseAt(v.At, "lower it, or raise deadlineMs", "elementTimeoutMs must be below deadlineMs")

@@ -235,7 +235,7 @@ func TestASlowHostDoesNotUseUpTheIdleLimit(t *testing.T) {
 }
 
 func TestTimeoutSecondsSetsTheIdleLimit(t *testing.T) {
-	for _, seconds := range []string{"5"} {
+	for _, seconds := range []string{"5", "'${payload.patience}'"} {
 		h := start(t, line("CALL {timeoutSeconds: "+seconds+"}"), engine.Options{}, newService().node(1))
 		h.Send(`{"patience":5}`)
 		h.Advance(4 * time.Second)

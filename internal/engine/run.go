@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/message"
@@ -40,6 +41,7 @@ type Run struct {
 	deadline              *timer
 	deadlineLeft          time.Duration // while it stands still
 
+	scope   *expr.Scope
 	workers *workers
 }
 
@@ -86,8 +88,8 @@ func (r *Run) Start(except ...*Node) {
 
 // Push sends a message out of a trigger's port, and takes it as far as it can
 // go without waiting. The run may keep the payload's bytes, so they must not
-// change. The error is ErrBusy, or why the run has ended, be it on this message
-// or an earlier one.
+// change while anything is unfinished. The error is ErrBusy, or why the run has
+// ended, be it on this message or an earlier one.
 func (r *Run) Push(trigger *Node, port string, m message.Message, origin Origin) error {
 	if !r.enter() {
 		return r.endedError()
@@ -100,6 +102,9 @@ func (r *Run) Push(trigger *Node, port string, m message.Message, origin Origin)
 		return problem.New(problem.Closed, "trigger %q takes no more messages", trigger.ID)
 	case r.paused || s.fullChildren > 0:
 		return ErrBusy
+	}
+	if r.scope != nil {
+		r.scope.SetMessage(nil) // the host may have reused the buffer of a finished message
 	}
 	r.pushes++
 	if origin.Seed == (node.Seed{}) {

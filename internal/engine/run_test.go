@@ -10,6 +10,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/engine/enginetest"
+	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/internal/node"
 )
 
@@ -168,8 +169,8 @@ func TestStatefulNodeEmitsOnItsTimerAndAtEndOfInput(t *testing.T) {
 func TestMessageTimersFollowPushedTimeOnly(t *testing.T) {
 	h := start(t, line("WINDOW {messageTime: true}"), engine.Options{HostKeepsMessageTime: true, Deadline: engine.NoLimit})
 	then := time.Unix(1000, 0)
-	for _, second := range []time.Duration{0, 59, 60, 61} {
-		must(t, h.Push(h.Workflow.Node("in"), "default", enginetest.Message(fmt.Sprint(int(second))), engine.Origin{Time: then.Add(second * time.Second)}))
+	for _, second := range []int{0, 59, 60, 61} {
+		must(t, h.Push(h.Workflow.Node("in"), "default", enginetest.Message(fmt.Sprint(second)), engine.Origin{Time: then.Add(time.Duration(second) * time.Second)}))
 		h.Advance(time.Hour)
 	}
 	wantPayloads(t, h, "[0,59]")
@@ -230,4 +231,38 @@ func TestDirectNodesReadNoClockAndAllocateOnlyAtTheTrigger(t *testing.T) {
 	readings = 0
 	want(t, "allocations: the ids and the envelope", testing.AllocsPerRun(100, push), 2)
 	want(t, "clock readings", readings, 0)
+}
+
+func TestScopeShowsTheInputAgainAfterAnOutput(t *testing.T) {
+	where, err := expr.CompileTemplate("${context.nodeId} ${payload.n} ${start.s}")
+	must(t, err)
+	var seen []string
+	h := start(t, graph("in>x x>m m>f f>out", "x CUSTOM", "m MAPPER {mapping: {n: payload.n + 1}}", "f FILTER {condition: payload.n == 2}"),
+		engine.Options{Start: payload(`{"s":"go"}`)}, custom(node.Plan{Handle: func(c node.Call) error {
+			scope := c.Scope()
+			for range 2 {
+				text, err := where.Text(scope)
+				seen = append(seen, text)
+				must(t, errors.Join(err, pass(c)))
+			}
+			return nil
+		}}))
+	h.Send(`{"n":1}`)
+	want(t, "seen", seen, []string{"x 1 go", "x 1 go"})
+	wantPayloads(t, h, `{"n":2}`, `{"n":2}`)
+}
+
+func TestSecretIsMaskedInAFailure(t *testing.T) {
+	secret, err := expr.CompileTemplate("decrypted:db")
+	must(t, err)
+	environment := &expr.Environment{Lookup: func(name string) (string, bool) { return "hunter2", name == "ORDO_SECRET_DB" }}
+	for _, blocks := range []bool{false, true} {
+		h := start(t, line("CUSTOM {engine: {onError: ROUTE}}"), engine.Options{Environment: environment}, custom(node.Plan{Blocks: blocks, Handle: func(c node.Call) error {
+			password, _ := secret.Text(c.Scope())
+			return node.SQL.Errorf("%s was refused", password)
+		}}))
+		h.Send("1")
+		must(t, h.Drain())
+		want(t, "detail", h.Results[0].Message.Envelope().ExceptionDetail, "java.sql.SQLException: ****** was refused")
+	}
 }

@@ -54,7 +54,10 @@ type stage struct {
 }
 
 func newStage(r *Run, n *Node) *stage {
-	s := &stage{run: r, node: n, idleTimeout: n.Policy.IdleTimeout}
+	s := &stage{run: r, node: n}
+	if n.Policy.idleTemplate == nil {
+		s.idleTimeout = n.Policy.IdleTimeout
+	}
 	s.countsAttempts, s.keepsOutputBack = n.Policy.countsAttempts(), n.Policy.discardsFailedOutput()
 	s.echoes = n.Policy.Echo && r.logs(echoLevel)
 	s.call.stage = s
@@ -141,7 +144,7 @@ func (s *stage) doNext() bool {
 // pushBack tells the parents when the queue has filled, and when it has room
 // again. Room means half empty, so that they do not stop and start for each message.
 func (s *stage) pushBack() {
-	change := 0
+	var change int
 	switch {
 	case !s.full && s.queue.len >= QueueSize && s.node.Policy.BufferSize == 0:
 		s.full, change = true, +1

@@ -37,6 +37,7 @@ type NodeState struct {
 	OwnCalls       uint64
 	Failures       []time.Time // those in the budget's window
 	Deadline       time.Time
+	IdleTimeout    time.Duration // zero until a placeholder is resolved
 }
 
 // TimerState is a timer that a node has set.
@@ -140,6 +141,7 @@ func (s *stage) state() NodeState {
 	state := NodeState{
 		NodeID: s.node.ID, Status: s.status, Started: s.started, Ended: s.ended, Notes: s.notes, Failure: s.failure,
 		Counts: s.counts, OwnCalls: s.ownCalls, Failures: slices.Clone(s.failures), Deadline: s.deadlineTimer.dueAt(),
+		IdleTimeout: s.idleTimeout,
 	}
 	if s.memory != nil {
 		for element := s.memory.byAge.Front(); element != nil; element = element.Next() {
@@ -222,6 +224,7 @@ func (s *stage) restore(state *NodeState) error {
 	r := s.run
 	s.status, s.started, s.ended, s.notes, s.failure = state.Status, state.Started, state.Ended, state.Notes, state.Failure
 	s.counts, s.ownCalls, s.failures = state.Counts, state.OwnCalls, slices.Clone(state.Failures)
+	s.idleTimeout = state.IdleTimeout
 	if s.status.Ended() {
 		for _, n := range s.node.children {
 			child := r.stages[n.index]

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/message"
 )
 
@@ -16,6 +17,11 @@ type Call interface {
 
 	// Input is the message to handle. It is zero outside Plan.Handle.
 	Input() message.Message
+	// Scope evaluates expressions and placeholders against the input. Other nodes
+	// share it: set a variable back to null when done, and expect it to show the
+	// input again after an output or an Invoke. Secrets that it has handed out
+	// are masked in the call's error and log lines.
+	Scope() *expr.Scope
 	// Provenance is that of the input. Its Seed is a ready idempotency key: the
 	// same on every attempt, and different on each arm of a fan-out.
 	Provenance() Provenance

@@ -76,6 +76,9 @@ func ClassOf(err error) *Class {
 	if e, ok := errors.AsType[*Exception](err); ok {
 		return e.Class
 	}
+	if class := expressionClass(err); class != nil {
+		return class
+	}
 	_, file := errors.AsType[*fs.PathError](err)
 	_, network := errors.AsType[net.Error](err)
 	switch {

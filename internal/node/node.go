@@ -187,6 +187,9 @@ type Setup struct {
 
 func (s *Setup) what() string { return fmt.Sprintf("node %q", s.NodeID) }
 
+// Describe names an option of this node, for a problem.
+func (s *Setup) Describe(option string) string { return fmt.Sprintf("%.80q of %s", option, s.what()) }
+
 // Refuse records a problem with an option, or with the whole node if option is "".
 func (s *Setup) Refuse(option, mend, cause string, args ...any) {
 	at := s.Config.At

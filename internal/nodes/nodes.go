@@ -4,7 +4,9 @@ package nodes
 
 import (
 	"github.com/ordo-bus/ordo/internal/node"
+	"github.com/ordo-bus/ordo/internal/nodes/routing"
 	"github.com/ordo-bus/ordo/internal/nodes/terminal"
+	"github.com/ordo-bus/ordo/internal/nodes/transform"
 	"github.com/ordo-bus/ordo/internal/nodes/trigger"
 )
 
@@ -12,6 +14,8 @@ import (
 func Catalogue() *node.Catalogue {
 	return node.NewCatalogue(
 		trigger.API,
+		routing.Filter,
+		transform.Mapper,
 		terminal.Console,
 	)
 }
