@@ -1,0 +1,24 @@
+//go:build !linux
+
+package host
+
+import (
+	"errors"
+	"os"
+	"syscall"
+
+	"github.com/prometheus/procfs"
+)
+
+// ChildAttributes asks for nothing special.
+func ChildAttributes() *syscall.SysProcAttr { return nil }
+
+// SyncData is a full sync, for want of fdatasync.
+func SyncData(file *os.File) error { return file.Sync() }
+
+// PeakMemory always fails.
+func PeakMemory(int) (uint64, error) {
+	return 0, errors.New("peak memory is read from /proc; run this suite on Linux")
+}
+
+func cpuModel(procfs.FS) string { return "" }

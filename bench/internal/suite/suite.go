@@ -1,0 +1,82 @@
+// Package suite says what is measured and what Ordo must reach.
+//
+// A suite is one file that declares a [Suite] and is listed in [All]. It offers
+// trials; [Suite.Run] repeats them, interleaves them and cleans up after them.
+package suite
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ordo-bus/ordo/bench/internal/load"
+	"github.com/ordo-bus/ordo/bench/internal/report"
+	"github.com/ordo-bus/ordo/bench/internal/system"
+)
+
+// All lists the suites in the order in which they run.
+var All = []*Suite{limits, throughput, latency, stall}
+
+// Suite is one table of the report.
+type Suite struct {
+	Name, Title string
+	// Trials returns the table's rows, leaving out those that the plan does.
+	Trials  func(Plan) []Trial
+	Targets []report.Target
+}
+
+// Plan is what the user asked for.
+type Plan struct {
+	Systems []*system.System
+	Modes   []system.Mode
+	Runs    int
+	// Span bounds the measured part of each run.
+	Span load.Span
+}
+
+// Trial is one row of a table.
+type Trial struct {
+	Subject string
+	Mode    system.Mode
+	// Program, if any, is prepared before the first suite runs.
+	Program *system.Program
+	// Run measures once. It gets an empty folder, and leaves no process behind.
+	Run func(ctx context.Context, dir string) (report.Figures, error)
+}
+
+// serverTrials measures a fresh server of each planned system in each of its planned modes.
+func serverTrials(plan Plan, measure func(context.Context, system.Server, load.Span) (report.Figures, error)) (trials []Trial) {
+	for _, mode := range plan.Modes {
+		for _, subject := range plan.Systems {
+			if !slices.Contains(subject.Modes, mode) {
+				continue
+			}
+			run := func(ctx context.Context, dir string) (figures report.Figures, err error) {
+				err = subject.Serve(ctx, dir, mode, func(ctx context.Context, server system.Server) (err error) {
+					figures, err = measure(ctx, server, plan.Span)
+					return err
+				})
+				return figures, err
+			}
+			trials = append(trials, Trial{Subject: subject.Name, Mode: mode, Program: subject.Program, Run: run})
+		}
+	}
+	return trials
+}
+
+// only narrows the plan to one system, if it has it.
+func (p Plan) only(name string) Plan {
+	p.Systems = slices.DeleteFunc(slices.Clone(p.Systems), func(s *system.System) bool { return s.Name != name })
+	return p
+}
+
+const ordo = "ordo"
+
+// timesBestPeer holds Ordo to a ratio of the best peer with the same durability.
+func timesBestPeer(measure report.Measure, mode system.Mode, ratio float64) report.Target {
+	return report.Target{Measure: measure, Subject: ordo, Mode: string(mode), PeerMode: string(mode), Limit: ratio}
+}
+
+// within holds Ordo to a limit in the measure's own unit.
+func within(measure report.Measure, mode system.Mode, limit float64) report.Target {
+	return report.Target{Measure: measure, Subject: ordo, Mode: string(mode), Limit: limit}
+}

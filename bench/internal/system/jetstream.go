@@ -1,0 +1,154 @@
+package system
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+
+	"github.com/ordo-bus/ordo/bench/internal/child"
+	"github.com/ordo-bus/ordo/bench/internal/load"
+)
+
+// JetStream is one file-backed NATS stream with a single replica. It publishes
+// by fast ingest in Interval, and in Always by atomic batches, the only way in
+// which its messages share a sync.
+var JetStream = &System{
+	Name:    "jetstream",
+	Modes:   []Mode{Always, Interval},
+	Program: natsProgram,
+	command: jetStreamCommand,
+	attach:  createStream,
+}
+
+const (
+	streamName       = "bench"
+	jetStreamTimeout = 30 * time.Second
+	// The consumer asks for this many messages ahead.
+	pullMessages = 10_000
+	// Fast ingest acknowledges every ingestFlow messages, with ingestAcksOwed outstanding.
+	ingestFlow     = 1000
+	ingestAcksOwed = 4
+)
+
+func jetStreamCommand(dir string, mode Mode) (child.Command, error) {
+	sync := ""
+	if mode == Always {
+		sync = "sync_interval: always"
+	}
+	return natsCommand(dir, fmt.Sprintf(`
+jetstream {
+	store_dir: %q
+	limits { batch { max_msgs: %d } }
+	%s
+}
+`, dir, atomicBatchMessages, sync))
+}
+
+type jetStreamBus struct {
+	address string
+	mode    Mode
+}
+
+func (b jetStreamBus) dial(ctx context.Context, options ...nats.Option) (jetstream.JetStream, error) {
+	conn, err := dialNATS(ctx, b.address, options...)
+	if err != nil {
+		return nil, err
+	}
+	return jetstream.New(conn, jetstream.WithDefaultTimeout(jetStreamTimeout))
+}
+
+func createStream(ctx context.Context, address string, mode Mode) (load.Bus, error) {
+	bus := jetStreamBus{address, mode}
+	js, err := bus.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer js.Conn().Close()
+	config := jetstream.StreamConfig{Name: streamName, Subjects: []string{allSubjects}, Storage: jetstream.FileStorage}
+	if mode == Always {
+		config.AllowAtomicPublish = true
+	} else {
+		config.AllowBatchPublish = true
+		config.PersistMode = jetstream.AsyncPersistMode
+	}
+	_, err = js.CreateStream(ctx, config)
+	return bus, err
+}
+
+func (b jetStreamBus) Subscribe(ctx context.Context, sink load.Sink) (io.Closer, error) {
+	js, err := b.dial(ctx, reportTo(sink)...)
+	if err != nil {
+		return nil, err
+	}
+	// No acknowledgements and no position on disk, as for the other systems' subscribers.
+	consumer, err := js.CreateConsumer(ctx, streamName, jetstream.ConsumerConfig{
+		AckPolicy:         jetstream.AckNonePolicy,
+		MemoryStorage:     true,
+		InactiveThreshold: time.Minute,
+	})
+	if err != nil {
+		return nil, err
+	}
+	consuming, err := consumer.Consume(func(m jetstream.Msg) { sink.Deliver(m.Data()) }, jetstream.PullMaxMessages(pullMessages))
+	if err != nil {
+		return nil, err
+	}
+	return closerFunc(func() error {
+		consuming.Stop()
+		js.Conn().Close()
+		return nil
+	}), nil
+}
+
+func (b jetStreamBus) Publisher(ctx context.Context) (load.Publisher, error) {
+	js, err := b.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plain := plainPublisher{natsConnection{js.Conn()}, js}
+	if b.mode == Always {
+		return newAtomicPublisher(plain)
+	}
+	return &fastIngestPublisher{plainPublisher: plain}, nil
+}
+
+// plainPublisher is the one-at-a-time half of both JetStream publishers.
+type plainPublisher struct {
+	natsConnection
+	js jetstream.JetStream
+}
+
+func (p plainPublisher) Publish(ctx context.Context, topic int, payload []byte) error {
+	_, err := p.js.Publish(ctx, subjects[topic], payload)
+	return err
+}
+
+type fastIngestPublisher struct {
+	plainPublisher
+	batch jetstreamext.FastPublisher // nil after a Flush
+}
+
+func (p *fastIngestPublisher) Send(_ context.Context, topic int, payload []byte) (err error) {
+	if p.batch == nil {
+		flow := jetstreamext.FastPublishFlowControl{Flow: ingestFlow, MaxOutstandingAcks: ingestAcksOwed, AckTimeout: jetStreamTimeout}
+		if p.batch, err = jetstreamext.NewFastPublisher(p.js, flow); err != nil {
+			return err
+		}
+	}
+	_, err = p.batch.Add(subjects[topic], payload)
+	return err
+}
+
+func (p *fastIngestPublisher) Flush(ctx context.Context) error {
+	if p.batch == nil {
+		return nil
+	}
+	_, err := p.batch.Close(ctx)
+	p.batch = nil
+	return err
+}

@@ -1,0 +1,110 @@
+package system
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/ordo-bus/ordo/bench/internal/child"
+	"github.com/ordo-bus/ordo/bench/internal/load"
+)
+
+// CoreNATS routes messages and stores nothing.
+var CoreNATS = &System{
+	Name:    "nats",
+	Modes:   []Mode{None},
+	Program: natsProgram,
+	command: func(dir string, _ Mode) (child.Command, error) {
+		// The cache of matches holds 1,024 subjects, so with more it only churns.
+		return natsCommand(dir, "disable_sublist_cache: true")
+	},
+	attach: func(_ context.Context, address string, _ Mode) (load.Bus, error) {
+		return coreNATS{address}, nil
+	},
+}
+
+var natsProgram = &Program{
+	Name:       "nats-server",
+	Default:    "build the version in bench/go.mod",
+	versionArg: "--version",
+	locate: func(ctx context.Context, buildDir string) (string, error) {
+		return goBuild(ctx, ".", "github.com/nats-io/nats-server/v2", buildDir, "nats-server")
+	},
+}
+
+const allSubjects = "bench.>"
+
+var subjects = topicNames(func(id string) string { return "bench." + id })
+
+// anyLoopbackPort starts every configuration; to NATS, port 0 means its default.
+const anyLoopbackPort = `listen: "127.0.0.1:-1"` + "\n"
+
+func natsCommand(dir, config string) (child.Command, error) {
+	path := filepath.Join(dir, "nats.conf")
+	return child.Command{
+		Args:  []string{"--config", path},
+		Env:   []string{"GOGC=800"}, // Trades memory for speed.
+		Ready: regexp.MustCompile(`Listening for client connections on (\S+)`),
+	}, os.WriteFile(path, []byte(anyLoopbackPort+config), 0o600)
+}
+
+// dialNATS never reconnects: that would hide lost messages behind a pause.
+func dialNATS(ctx context.Context, address string, options ...nats.Option) (*nats.Conn, error) {
+	conn, err := nats.Connect("nats://"+address, append(options, nats.NoReconnect())...)
+	if err == nil {
+		context.AfterFunc(ctx, conn.Close)
+	}
+	return conn, err
+}
+
+func reportTo(sink load.Sink) []nats.Option {
+	return []nats.Option{
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { sink.Fail(err) }),
+		nats.ClosedHandler(func(conn *nats.Conn) {
+			sink.Fail(errors.Join(nats.ErrConnectionClosed, conn.LastError()))
+		}),
+	}
+}
+
+type natsConnection struct{ conn *nats.Conn }
+
+func (c natsConnection) Close() error {
+	c.conn.Close()
+	return nil
+}
+
+type coreNATS struct{ address string }
+
+func (b coreNATS) Subscribe(ctx context.Context, sink load.Sink) (io.Closer, error) {
+	conn, err := dialNATS(ctx, b.address, reportTo(sink)...)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.Subscribe(allSubjects, func(m *nats.Msg) { sink.Deliver(m.Data) }); err != nil {
+		return nil, err
+	}
+	return natsConnection{conn}, conn.Flush()
+}
+
+func (b coreNATS) Publisher(ctx context.Context) (load.Publisher, error) {
+	conn, err := dialNATS(ctx, b.address)
+	return corePublisher{natsConnection{conn}}, err
+}
+
+type corePublisher struct{ natsConnection }
+
+func (p corePublisher) Send(_ context.Context, topic int, payload []byte) error {
+	return p.conn.Publish(subjects[topic], payload)
+}
+
+func (p corePublisher) Flush(context.Context) error { return p.conn.Flush() }
+
+// Publish does not wait, as core NATS has no acknowledgement.
+func (p corePublisher) Publish(ctx context.Context, topic int, payload []byte) error {
+	return p.Send(ctx, topic, payload)
+}

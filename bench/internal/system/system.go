@@ -1,0 +1,108 @@
+// Package system starts and talks to each message system under test.
+//
+// A system is one file that declares a [System] and is listed in [All]. Its
+// settings stand in that file, each with its reason.
+package system
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/ordo-bus/ordo/bench/internal/child"
+	"github.com/ordo-bus/ordo/bench/internal/load"
+)
+
+// All lists the systems in the order of the report.
+var All = []*System{CoreNATS, JetStream, Valkey}
+
+// Mode is what an acknowledgement promises. Like is compared with like.
+type Mode string
+
+// The modes, named after Ordo's --sync where it has one.
+const (
+	// Always acknowledges after a sync to disk.
+	Always Mode = "always"
+	// Interval stores, but syncs later.
+	Interval Mode = "interval"
+	// None stores nothing.
+	None Mode = "none"
+)
+
+// Modes lists the modes in the order of the report.
+var Modes = []Mode{Always, Interval, None}
+
+// System is one product, set up to do its best.
+type System struct {
+	Name    string
+	Modes   []Mode
+	Program *Program
+
+	// command may write files into dir, which belongs to the run.
+	command func(dir string, mode Mode) (child.Command, error)
+	// attach prepares a server that has just announced itself.
+	attach func(ctx context.Context, announced string, mode Mode) (load.Bus, error)
+}
+
+// Server is a running system.
+type Server struct {
+	*child.Process
+	Bus load.Bus
+}
+
+// AllocationCounter is a [load.Bus] whose server tells how many heap objects it
+// has allocated since it started.
+type AllocationCounter interface {
+	Allocations(ctx context.Context) (uint64, error)
+}
+
+// Serve starts a server with its data in dir, calls use, and stops the server.
+// The system's Program must have been prepared.
+func (s *System) Serve(ctx context.Context, dir string, mode Mode, use func(context.Context, Server) error) error {
+	command, err := s.command(dir, mode)
+	if err != nil {
+		return err
+	}
+	command.Path = s.Program.Path
+	process, err := child.Start(ctx, command)
+	if err != nil {
+		return err
+	}
+	defer process.Stop()
+	ctx, unwatch := process.Watch(ctx)
+	defer unwatch()
+
+	bus, err := s.attach(ctx, process.Announced, mode)
+	if err != nil {
+		return fmt.Errorf("setting up %s: %w", s.Name, err)
+	}
+	return use(ctx, Server{process, bus})
+}
+
+// topicNames is made ahead of a run, so that no system pays for formatting.
+func topicNames[Name any](name func(id string) Name) []Name {
+	names := make([]Name, load.Topics)
+	for i := range names {
+		names[i] = name(fmt.Sprint(i))
+	}
+	return names
+}
+
+type closerFunc func() error
+
+func (f closerFunc) Close() error { return f() }
+
+// receive runs a subscriber's loop until it fails or is closed. Calling
+// interrupt must make loop return.
+func receive(sink load.Sink, loop, interrupt func() error) io.Closer {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		sink.Fail(fmt.Errorf("the subscription ended: %w", loop()))
+	}()
+	return closerFunc(func() error {
+		err := interrupt()
+		<-done
+		return err
+	})
+}

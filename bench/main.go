@@ -1,0 +1,160 @@
+// Command bench measures Ordo beside other message systems and the machine's
+// raw limits. README.md has the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"runtime/pprof"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/ordo-bus/ordo/bench/internal/host"
+	"github.com/ordo-bus/ordo/bench/internal/load"
+	"github.com/ordo-bus/ordo/bench/internal/report"
+	"github.com/ordo-bus/ordo/bench/internal/suite"
+	"github.com/ordo-bus/ordo/bench/internal/system"
+)
+
+// clientGCPercent is the same for every system. It most helps the clients that
+// allocate for each message, which are the peers'.
+const clientGCPercent = 800
+
+func main() {
+	if len(os.Args) == 2 && os.Args[1] == suite.EchoCommand {
+		if err := suite.ServeEcho(os.Stdout); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	debug.SetGCPercent(clientGCPercent)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Ignore(syscall.SIGPIPE) // A closed pipe must not skip the clean-up.
+	code := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(code)
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode int) {
+	o, err := parseOptions(args, stderr)
+	if errors.Is(err, flag.ErrHelp) {
+		return 0
+	} else if err != nil {
+		return 2
+	}
+	progress := log.New(stderr, "", 0)
+	if err := benchmark(ctx, o, stdout, progress); err != nil {
+		progress.Println("bench:", err)
+		return 1
+	}
+	return 0
+}
+
+func benchmark(ctx context.Context, o options, stdout io.Writer, progress *log.Logger) (err error) {
+	dataDir, err := makeDataDir(o.dataDir)
+	if err != nil {
+		return fmt.Errorf("%w; name a writable folder with -data", err)
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dataDir)) }()
+
+	// Created now, so that a bad path is known before minutes of measuring.
+	var jsonFile *os.File
+	if o.jsonPath != "" {
+		if jsonFile, err = os.Create(o.jsonPath); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, jsonFile.Close()) }()
+	}
+
+	results := newReport(o, dataDir)
+	if results.Programs, err = preparePrograms(ctx, o, dataDir, progress); err != nil {
+		return err
+	}
+	if results.Sections, err = runSuites(ctx, o, dataDir, progress); err != nil {
+		return err
+	}
+	err = results.WriteMarkdown(stdout)
+	if jsonFile != nil {
+		err = errors.Join(err, results.WriteJSON(jsonFile))
+	}
+	if failures := results.Failures(); failures > 0 {
+		err = errors.Join(err, fmt.Errorf("%d of the rows failed", failures))
+	}
+	return err
+}
+
+// makeDataDir returns an absolute path, as builds run in other folders.
+func makeDataDir(parent string) (string, error) {
+	parent, err := filepath.Abs(parent)
+	if err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(parent, "ordo-bench-")
+}
+
+func newReport(o options, dataDir string) *report.Report {
+	machine := host.Describe(dataDir)
+	return &report.Report{
+		Started: time.Now(),
+		Machine: machine,
+		Method: report.Method{
+			PayloadBytes: load.PayloadBytes,
+			Topics:       load.Topics,
+			Runs:         o.plan.Runs,
+			RunSeconds:   o.plan.Span.Duration.Seconds(),
+		},
+		Caveats: o.caveats(machine.FileSystem),
+	}
+}
+
+// preparePrograms finds or builds the servers that will run, and no others.
+func preparePrograms(ctx context.Context, o options, buildDir string, progress *log.Logger) ([]report.Program, error) {
+	var programs []*system.Program
+	for _, s := range o.suites {
+		for _, trial := range s.Trials(o.plan) {
+			if trial.Program != nil && !slices.Contains(programs, trial.Program) {
+				programs = append(programs, trial.Program)
+			}
+		}
+	}
+	var versions []report.Program
+	for _, program := range programs {
+		progress.Println("preparing", program.Name)
+		if err := program.Prepare(ctx, buildDir); err != nil {
+			return nil, err
+		}
+		versions = append(versions, report.Program{Name: program.Name, Version: program.Version})
+	}
+	return versions, nil
+}
+
+func runSuites(ctx context.Context, o options, dataDir string, progress *log.Logger) (sections []report.Section, err error) {
+	if o.cpuProfilePath != "" {
+		var profile *os.File
+		if profile, err = os.Create(o.cpuProfilePath); err != nil {
+			return nil, err
+		}
+		defer func() { err = errors.Join(err, profile.Close()) }()
+		if err := pprof.StartCPUProfile(profile); err != nil {
+			return nil, err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	for _, s := range o.suites {
+		section, err := s.Run(ctx, o.plan, dataDir, progress)
+		if err != nil {
+			return nil, err
+		}
+		sections = append(sections, section)
+	}
+	return sections, nil
+}
