@@ -187,6 +187,9 @@ func ReadAck(body []byte, outcomes []Outcome) (first uint64, _ []Outcome, err er
 // MaxFilters is how many filters one subscription may have.
 const MaxFilters = 1024
 
+// FromNow, as Subscribe.From, starts after the latest message.
+const FromNow = 1<<64 - 1
+
 // Subscribe asks for a stream of frames: with Snapshot, KindCached and
 // KindSnapshotEnd; then KindLive; then KindEnd, unless it follows for ever.
 type Subscribe struct {

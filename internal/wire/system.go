@@ -31,10 +31,21 @@ func PositionTopic(application, name string) message.Topic {
 	return SystemTopic(TypePosition, application, name)
 }
 
-// Eviction is the payload of an ordo.eviction message: every CACHE value
-// numbered Through or lower leaves the cache.
-type Eviction struct {
+type eviction struct {
 	Through uint64 `json:"through"`
+}
+
+// Eviction returns the record that takes every CACHE value numbered through or lower out of the cache.
+func Eviction(through uint64) []byte {
+	d := SystemDraft(TypeEviction, SystemApplicationName, "cache", eviction{through})
+	d.Header.CacheMode = message.DoNotCache
+	return AppendRecord(nil, d)
+}
+
+// EvictsThrough reads a record made by Eviction.
+func (r Record) EvictsThrough() uint64 {
+	e, _ := ReadState[eviction](r) // only Eviction makes them, and checksums guard them
+	return e.Through
 }
 
 // SystemTopic is the topic of one piece of Ordo's own state.

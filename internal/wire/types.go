@@ -1,6 +1,9 @@
 package wire
 
-import "fmt"
+import (
+	"fmt"
+	"maps"
+)
 
 // TypeID is a payloadSchemaId and a payloadTemplateId, as they lie in a record.
 type TypeID uint64
@@ -82,6 +85,11 @@ func NewNames() *Names {
 		n.Add(Name{ID: uint64(id), Text: text})
 	}
 	return n
+}
+
+// Clone returns a table that can learn without changing this one.
+func (n *Names) Clone() *Names {
+	return &Names{maps.Clone(n.types), maps.Clone(n.typeIDs), maps.Clone(n.applications)}
 }
 
 // Add learns one name.

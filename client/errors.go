@@ -1,0 +1,98 @@
+package client
+
+import (
+	"errors"
+
+	"github.com/ordo-bus/ordo/internal/problem"
+)
+
+// Code is a kind of failure. Test for one with errors.Is. More may come.
+type Code string
+
+func (c Code) Error() string { return string(c) }
+
+// The kinds of failure.
+const (
+	// ErrConflict: the topic's version was not the one expected.
+	ErrConflict Code = "conflict"
+	// ErrInvalidTopic: a topic or a filter is not well formed.
+	ErrInvalidTopic Code = "invalid-topic"
+	// ErrInvalidMessage: the payload or the cause is not acceptable.
+	ErrInvalidMessage Code = "invalid-message"
+	// ErrTooLarge: a message or a batch is over the server's limit.
+	ErrTooLarge Code = "too-large"
+	// ErrNotFound: what was asked for does not exist.
+	ErrNotFound Code = "not-found"
+	// ErrForbidden: this client may not do that.
+	ErrForbidden Code = "forbidden"
+	// ErrLimitReached: the server has as many of something as it allows.
+	ErrLimitReached Code = "limit-reached"
+	// ErrCacheFull: values that cannot be evicted fill the cache.
+	ErrCacheFull Code = "cache-full"
+	// ErrDiskFull: the message was not stored; it can be published again once there is room.
+	ErrDiskFull Code = "disk-full"
+	// ErrOutcomeUnknown: the message may or may not have been stored.
+	ErrOutcomeUnknown Code = "outcome-unknown"
+	// ErrPositionLost: the messages after a position are gone, or it is not of this bus.
+	ErrPositionLost Code = "position-lost"
+	// ErrUnavailable: no server answered in time. A publish that fails so was not stored.
+	ErrUnavailable Code = "unavailable"
+	// ErrClosed: the client or the subscription was closed.
+	ErrClosed Code = "closed"
+)
+
+// Error is a failure that the client or the server has explained.
+type Error struct {
+	_ [0]func()
+
+	Code Code
+	// Place is where it went wrong, such as a topic or an address. It may be empty.
+	Place string
+	Cause string
+	// Mend says what to do about it. It may be empty.
+	Mend string
+
+	problem *problem.Problem
+}
+
+// Error reads "place: cause; mend".
+func (e *Error) Error() string {
+	return (&problem.Problem{At: e.Place, Cause: e.Cause, Mend: e.Mend}).Error()
+}
+
+// Is reports whether target is the error's [Code].
+func (e *Error) Is(target error) bool { return target == e.Code } //nolint:errorlint // this is what errors.Is calls
+
+// Unwrap returns what lies underneath, such as a network error.
+func (e *Error) Unwrap() error {
+	if e.problem == nil {
+		return nil
+	}
+	return e.problem
+}
+
+// public gives one of Ordo's own errors its exported form, and leaves any other alone.
+func public(err error) error {
+	if p, ok := err.(*problem.Problem); ok { //nolint:errorlint // a wrapped one is the caller's own
+		return &Error{Code: Code(p.Code), Place: p.At, Cause: p.Cause, Mend: p.Mend, problem: p}
+	}
+	if own, ok := err.(handlerError); ok { //nolint:errorlint // it is never wrapped
+		return own.error
+	}
+	return err
+}
+
+// handlerError carries a handler's error past the code that retries Ordo's own.
+type handlerError struct{ error }
+
+// passing reports whether trying again, perhaps on another server, may help.
+func passing(err error) bool {
+	p, ok := errors.AsType[*problem.Problem](err)
+	return ok && (p.Code == problem.Unavailable || p.Code == problem.Storage)
+}
+
+var (
+	errClosed     = problem.New(problem.Closed, "the client or subscription is closed")
+	errUnanswered = problem.New(problem.OutcomeUnknown, "the server did not say whether the message was stored").
+			Fix("compare LastApplicationSequenceNumber with the message's")
+)

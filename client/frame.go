@@ -1,0 +1,117 @@
+package client
+
+import (
+	"context"
+
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/wire"
+)
+
+const frameRecordsAt = wire.FrameHeaderSize + wire.PublishHeaderSize
+
+// frame is one publish frame. It is resent whole, and answered whole.
+type frame struct {
+	first, count uint64 // in the publisher's numbering
+	units        int
+	pipelined    bool
+	data         []byte
+	everSent     bool
+	inWrite      bool // a write is reading data
+
+	done     chan struct{}
+	outcomes []wire.Outcome // set before done is closed
+	usual    [1]wire.Outcome
+}
+
+func (p *publisher) newFrame(pipelined bool) *frame {
+	f := &frame{first: p.numbered + 1, pipelined: pipelined, done: make(chan struct{})}
+	if n := len(p.spare); n > 0 {
+		f.data, p.spare = p.spare[n-1], p.spare[:n-1]
+	}
+	f.data, _ = wire.BeginFrame(f.data[:0], wire.KindPublish)
+	f.data = append(f.data, make([]byte, wire.PublishHeaderSize)...)
+	return f
+}
+
+func (f *frame) wait(ctx context.Context) error {
+	select {
+	case <-f.done:
+		return nil
+	default:
+	}
+	select {
+	case <-f.done:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// outcomeOf returns the outcome that covers a record, and how far into it the record lies.
+func (f *frame) outcomeOf(index uint64) (_ wire.Outcome, skip uint64) {
+	i := 0
+	for ; index >= f.outcomes[i].Count; i++ {
+		index -= f.outcomes[i].Count
+	}
+	return f.outcomes[i], index
+}
+
+// nameCulprits makes each refusal name the topic that it is about.
+func (f *frame) nameCulprits(names *wire.Names) {
+	var index, outcomeStart uint64
+	records := f.data[frameRecordsAt:]
+	for i := range f.outcomes {
+		o := &f.outcomes[i]
+		if o.Refusal != nil {
+			for ; index < outcomeStart+min(o.Culprit, o.Count-1); index++ {
+				records = records[len(wire.First(records)):]
+			}
+			r := wire.First(records)
+			o.Refusal = o.Refusal.In("%s", r.Topic(names.Type(r.Type())))
+		}
+		outcomeStart += o.Count
+	}
+}
+
+// settle gives the oldest frame its outcomes, which cover all its records.
+func (p *publisher) settle(outcomes []wire.Outcome) {
+	f := p.queue[0]
+	p.queue[0] = nil
+	p.queue, p.sent = p.queue[1:], max(0, p.sent-1)
+	p.bytes, p.units, p.acked = p.bytes-(len(f.data)-frameRecordsAt), p.units-f.units, f.first+f.count-1
+	f.outcomes = append(f.usual[:0], outcomes...)
+	f.nameCulprits(p.names)
+	for _, o := range f.outcomes {
+		if o.Refusal != nil && f.pipelined && p.sendFailure == nil {
+			p.sendFailure = o.Refusal
+		}
+	}
+	if !f.inWrite {
+		p.recycle(f)
+	}
+	close(f.done)
+}
+
+func (p *publisher) recycle(f *frame) {
+	const mostSpare = windowBytes / frameBytes
+	if cap(f.data) <= 4*frameBytes && len(p.spare) < mostSpare {
+		p.spare = append(p.spare, f.data)
+	}
+	f.data = nil
+}
+
+// abandon fails everything unanswered, and leaves the publisher to be opened anew.
+func (p *publisher) abandon(cause error) {
+	why := problem.From(cause, problem.Unavailable)
+	unknown := *errUnanswered
+	unknown.Cause, unknown.Err = unknown.Cause+": "+why.Cause, why
+	for len(p.queue) > 0 {
+		outcome := wire.Outcome{Count: p.queue[0].count, Refusal: why}
+		if p.queue[0].everSent {
+			outcome.Refusal = &unknown
+		}
+		p.settle([]wire.Outcome{outcome})
+	}
+	p.id, p.numbered, p.acked, p.filling, p.lastTypeName = 0, 0, 0, nil, ""
+	p.announce()
+}

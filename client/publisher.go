@@ -1,0 +1,271 @@
+package client
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/wire"
+	"github.com/ordo-bus/ordo/message"
+)
+
+const (
+	frameBytes  = 60 << 10 // a frame past this size takes no more
+	windowBytes = 16 << 20
+)
+
+// entry is one message of a publish.
+type entry struct {
+	message     message.Message
+	conditional bool
+	version     uint64
+	position    bool
+	id          wire.TypeID // set by resolve
+}
+
+// publisher numbers what is published, and keeps it until it is answered.
+// Its connection is kept up by the goroutine in session.go.
+type publisher struct {
+	client *Client
+
+	mu      sync.Mutex
+	changed chan struct{} // closed when anything that add waits for happens
+	closed  bool
+	running bool // the session's goroutine is alive
+	stopped chan struct{}
+	// failures counts the times that the goroutine gave up; failure is why it last did.
+	failures int
+	failure  error
+
+	// The server knows this publisher under id, and dedupes by its numbers.
+	id              uint64 // 0 until it is opened
+	bus             uint64
+	names           *wire.Names
+	maxMessageBytes int
+	lastTypeName    string
+	lastType        wire.TypeID
+	registering     map[string]*registration
+
+	numbered, acked uint64
+	appSequence     uint64
+	queue           []*frame // unanswered, oldest first
+	filling         *frame   // the last in the queue, while it takes more
+	bytes, units    int      // in the queue
+	spare           [][]byte
+	sendFailure     error // for the next flush
+
+	link    *link  // nil during an outage
+	sent    int    // how much of the queue was handed to link
+	control []byte // frames to send before more of the queue
+	writing bool
+	wake    chan struct{}
+}
+
+type registration struct {
+	schema  uint32
+	refusal error
+}
+
+func (p *publisher) init(c *Client) {
+	p.client, p.registering, p.wake = c, map[string]*registration{}, make(chan struct{}, 1)
+}
+
+// add queues entries as one atomic unit. A pipelined one may wait for company.
+func (p *publisher) add(ctx context.Context, entries []entry, pipelined bool) (Pending, error) {
+	for i := range entries {
+		if err := entries[i].check(); err != nil {
+			return Pending{}, err
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return Pending{}, context.Cause(ctx)
+	}
+	now := time.Now().UnixNano()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.awaitTurn(ctx, entries); err != nil {
+		return Pending{}, err
+	}
+	if !pipelined {
+		p.filling = nil
+	}
+	f := p.filling
+	if f == nil {
+		f = p.newFrame(pipelined)
+	}
+	before, index, appSequence := len(f.data), f.count, p.appSequence
+	for i := range entries {
+		if err := p.encode(f, &entries[i], now, before); err != nil {
+			f.data, p.appSequence = f.data[:before], appSequence
+			return Pending{}, err
+		}
+	}
+	if len(entries) > 1 {
+		wire.Atomic(f.data[before:])
+	}
+	count := uint64(len(entries))
+	f.count, f.units = f.count+count, f.units+1
+	p.numbered, p.units, p.bytes = p.numbered+count, p.units+1, p.bytes+len(f.data)-before
+	if index == 0 {
+		p.queue, p.filling = append(p.queue, f), f
+	}
+	switch {
+	case !pipelined:
+		p.filling = nil
+		p.writeOrWake(len(f.data) < frameBytes)
+	case len(f.data) >= frameBytes:
+		p.filling = nil
+		p.writeOrWake(false)
+	case index == 0 && len(p.queue) == 1:
+		p.writeOrWake(false)
+	}
+	return Pending{f, index, count}, nil
+}
+
+// check does what needs no lock.
+func (e *entry) check() error {
+	topic := e.message.Topic()
+	if err := topic.Validate(); err != nil {
+		return problem.From(err, problem.InvalidTopic)
+	}
+	if topic.Reserved() && !e.position {
+		return problem.New(problem.Forbidden, "types that start with ordo. are Ordo's own").In("%s", topic).Fix("choose another name")
+	}
+	if payload := e.message.Payload(); payload.IsJSON() {
+		checked, err := payload.Checked()
+		if err != nil {
+			return problem.New(problem.InvalidMessage, "the payload has %w", err).In("%s", topic).Fix("mend it, or publish it as bytes")
+		}
+		e.message = e.message.WithPayload(checked)
+	}
+	return nil
+}
+
+// awaitTurn waits until the publisher is open, knows the entries' types and has room.
+func (p *publisher) awaitTurn(ctx context.Context, entries []entry) error {
+	var asked *registration
+	for failures := p.failures; ; {
+		switch {
+		case p.closed:
+			return errClosed
+		case p.failures != failures:
+			return p.failure
+		case asked != nil && asked.refusal != nil:
+			return asked.refusal
+		case !p.running:
+			p.running, p.stopped = true, make(chan struct{})
+			go p.run()
+		case p.id != 0:
+			asked = p.resolve(entries)
+			if asked == nil && p.bytes < windowBytes && p.units < wire.MaxUnacked && len(p.queue) < wire.MaxUnackedFrames {
+				return nil
+			}
+		}
+		if p.changed == nil {
+			p.changed = make(chan struct{})
+		}
+		changed := p.changed
+		p.mu.Unlock()
+		select {
+		case <-changed:
+			p.mu.Lock()
+		case <-ctx.Done():
+			p.mu.Lock()
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (p *publisher) announce() {
+	if p.changed != nil {
+		close(p.changed)
+		p.changed = nil
+	}
+}
+
+// resolve gives each entry its type's id, or returns the registration to wait for.
+func (p *publisher) resolve(entries []entry) *registration {
+	for i := range entries {
+		e := &entries[i]
+		if name := e.message.Topic().Type; name != p.lastTypeName {
+			id, found := p.names.TypeID(name)
+			if !found {
+				return p.register(name, &e.message)
+			}
+			p.lastTypeName, p.lastType = name, id
+		}
+		e.id = p.lastType
+	}
+	return nil
+}
+
+func (p *publisher) register(name string, m *message.Message) *registration {
+	r := p.registering[name]
+	if r == nil {
+		r = &registration{schema: wire.SchemaBytes}
+		if m.Payload().IsJSON() || m.Header().Voided {
+			r.schema = wire.SchemaJSON
+		}
+		p.registering[name] = r
+		p.control = wire.Register{Name: name, Schema: r.schema}.Append(p.control)
+		p.writeOrWake(false)
+	}
+	return r
+}
+
+func (p *publisher) encode(f *frame, e *entry, now int64, unitStart int) error {
+	payload := e.message.Payload()
+	d := wire.Draft{Header: e.message.Header(), Type: e.id, Payload: payload.Bytes(), Conditional: e.conditional, Version: e.version}
+	h := &d.Header
+	if !e.message.Plain() {
+		d.Rest = &e.message
+	}
+	if e.id.JSON() && !payload.IsJSON() && (payload.Size() > 0 || !h.Voided) {
+		checked, err := message.ParseJSON(d.Payload)
+		if err != nil {
+			return problem.New(problem.InvalidMessage, "the type %s holds JSON, and the payload has %w", h.Topic.Type, err).
+				In("%s", h.Topic).Fix("publish JSON, or give these bytes a type of their own")
+		}
+		d.Payload = checked.Bytes()
+	}
+	if h.CacheMode > message.DoNotCache {
+		return problem.New(problem.InvalidMessage, "%s is not a cache mode", h.CacheMode).In("%s", h.Topic).Fix("use one of package message's")
+	}
+	if !e.position {
+		if h.ApplicationSequenceNumber == 0 {
+			h.ApplicationSequenceNumber = p.appSequence + 1
+		}
+		p.appSequence = h.ApplicationSequenceNumber
+	}
+	if h.PublicationNanoTime == 0 {
+		h.PublicationNanoTime = now
+	}
+	if len(d.Payload) <= p.maxMessageBytes {
+		if f.data = wire.AppendRecord(f.data, &d); len(f.data)-unitStart <= p.maxMessageBytes {
+			return nil
+		}
+	}
+	return problem.New(problem.TooLarge, "the message or its batch is over the server's limit of %d bytes", p.maxMessageBytes).
+		In("%s", h.Topic).Fix("send less, or raise bus.max-message-bytes")
+}
+
+func (p *publisher) flush(ctx context.Context) error {
+	p.mu.Lock()
+	var last *frame
+	if len(p.queue) > 0 {
+		last, p.filling = p.queue[len(p.queue)-1], nil
+		p.writeOrWake(false)
+	}
+	p.mu.Unlock()
+	if last != nil {
+		if err := last.wait(ctx); err != nil {
+			return err
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	err := p.sendFailure
+	p.sendFailure = nil
+	return err
+}

@@ -1,0 +1,182 @@
+// Package cache keeps the last record of every topic.
+//
+// Records are appended to chunks of plain bytes, which the garbage collector
+// never scans. A record that is replaced, voided or evicted stays where it is,
+// marked with the sequence number that ended it, until its chunk is reused.
+// So the chunks are always in sequence order, and a snapshot is only a list of
+// them: taking one copies nothing, and reading one holds no lock.
+//
+// The caller serialises every call on a Cache. A Snapshot needs no such care.
+package cache
+
+import (
+	"bytes"
+	"hash/maphash"
+
+	"github.com/ordo-bus/ordo/internal/wire"
+	"github.com/ordo-bus/ordo/message"
+)
+
+// MaxBytes is the largest budget that the index can address, with room for dead entries.
+const MaxBytes = 8 << 30
+
+// Class is a share of the cache with a budget of its own.
+type Class uint8
+
+// The classes.
+const (
+	Evictable Class = iota // CACHE
+	Forever                // CACHE_FOREVER
+	System                 // the ordo. types
+	classes
+)
+
+// ClassOf returns the share that a cached record counts toward.
+func ClassOf(r wire.Record) Class {
+	switch {
+	case r.Type().System():
+		return System
+	case r.CacheMode() == message.CacheForever:
+		return Forever
+	}
+	return Evictable
+}
+
+// Usage is the bytes of records in each class.
+type Usage [classes]int64
+
+// Applications returns the bytes that count toward cache.max-bytes.
+func (u Usage) Applications() int64 { return u[Evictable] + u[Forever] }
+
+// Total returns the bytes in all classes.
+func (u Usage) Total() int64 { return u.Applications() + u[System] }
+
+// Cache is the last value of every topic.
+type Cache struct {
+	seed   maphash.Seed
+	index  index
+	chunks chunks
+	usage  Usage
+	topics [classes]int
+}
+
+// New returns an empty cache.
+func New() *Cache { return &Cache{seed: maphash.MakeSeed(), index: newIndex()} }
+
+// Usage returns what the values take.
+func (c *Cache) Usage() Usage { return c.usage }
+
+// Topics returns how many of the applications' topics have a value.
+func (c *Cache) Topics() int { return c.topics[Evictable] + c.topics[Forever] }
+
+// Get returns a topic's value, or nil. It is valid until the cache next changes.
+func (c *Cache) Get(key []byte) wire.Record {
+	if slot, found := c.find(c.hash(key), key); found {
+		_, e := c.chunks.at(c.index.place(slot))
+		return e.record()
+	}
+	return nil
+}
+
+// Apply takes in the next record of the bus order.
+func (c *Cache) Apply(r wire.Record, relayNanoTime int64) {
+	if !r.TouchesCache() {
+		if r.Type() == wire.TypeEviction {
+			c.evict(r.EvictsThrough(), r.Sequence())
+		}
+		return
+	}
+	key := r.Key()
+	hash := c.hash(key)
+	slot, found := c.find(hash, key)
+	if found {
+		c.end(c.index.place(slot), r.Sequence())
+	}
+	if r.Voided() {
+		if found {
+			c.index.remove(slot)
+		}
+		return
+	}
+	class := ClassOf(r)
+	c.usage[class] += int64(len(r))
+	c.topics[class]++
+	at, opened := c.chunks.add(r, relayNanoTime)
+	if found {
+		c.index.move(slot, at)
+	} else {
+		c.index.insert(slot, hash, at)
+	}
+	if opened {
+		c.chunks.compact(func(r wire.Record, from, to place) {
+			c.index.move(c.index.slotOf(c.hash(r.Key()), from), to)
+		})
+	}
+}
+
+func (c *Cache) hash(key []byte) uint32 { return uint32(maphash.Bytes(c.seed, key)) }
+
+// find returns the key's slot, or else the free slot where it would go.
+func (c *Cache) find(hash uint32, key []byte) (slot int, found bool) {
+	for slot = c.index.home(hash); !c.index.free(slot); slot = c.index.next(slot) {
+		if c.index.hash(slot) == hash {
+			if _, e := c.chunks.at(c.index.place(slot)); bytes.Equal(e.record().Key(), key) {
+				return slot, true
+			}
+		}
+	}
+	return slot, false
+}
+
+// end marks an entry as no longer its topic's value from this sequence number on.
+func (c *Cache) end(at place, sequence uint64) {
+	chunk, e := c.chunks.at(at)
+	r := e.record()
+	class := ClassOf(r)
+	c.usage[class] -= int64(len(r))
+	c.topics[class]--
+	c.chunks.end(chunk, e, class, sequence)
+}
+
+// evict removes every CACHE value numbered through or lower, as of the record numbered sequence.
+func (c *Cache) evict(through, sequence uint64) {
+	for at, r := range c.chunks.evictable {
+		if r.Sequence() > through {
+			return
+		}
+		c.index.remove(c.index.slotOf(c.hash(r.Key()), at))
+		c.end(at, sequence)
+	}
+}
+
+// EvictionDue returns how far to evict so that no CACHE value is older than
+// oldestNanoTime and the applications' values fit in maxBytes; 0 if they already do.
+func (c *Cache) EvictionDue(oldestNanoTime, maxBytes int64) (through uint64) {
+	excess := c.usage.Applications() - maxBytes
+	if excess > 0 {
+		excess += maxBytes / 32 // so that the next message does not call for another
+	}
+	for _, r := range c.chunks.evictable {
+		if excess <= 0 && r.Time() >= oldestNanoTime {
+			break
+		}
+		excess -= int64(len(r))
+		through = r.Sequence()
+	}
+	return through
+}
+
+// Value is what a sequencer needs to know of a topic's cached value.
+type Value struct {
+	Sequence uint64 // the topic's version; 0 if it has no value
+	Size     int
+	Class    Class
+}
+
+// ValueOf describes the value that a record leaves its topic with; nil leaves none.
+func ValueOf(r wire.Record) Value {
+	if r == nil || r.Voided() {
+		return Value{}
+	}
+	return Value{r.Sequence(), len(r), ClassOf(r)}
+}

@@ -1,0 +1,179 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sort"
+
+	"github.com/ordo-bus/ordo/internal/disk"
+	"github.com/ordo-bus/ordo/internal/problem"
+)
+
+const readAhead = 256 << 10
+
+// errDamaged means that no whole batch that follows the last lies at the reader's offset.
+var errDamaged = errors.New("damaged batch")
+
+// Reader reads batches in order, checking each. It is for one goroutine.
+type Reader struct {
+	journal *Journal
+	from    uint64
+	segment *segment
+	file    disk.File
+	at      landmark
+	buf     []byte
+	ahead   []byte // the part of buf that lies at at.offset
+}
+
+// ReadFrom returns a reader that starts with the batch holding this sequence
+// number, or with any batches of notes alone that come just before it.
+func (j *Journal) ReadFrom(sequence uint64) (*Reader, error) {
+	segments := j.list()
+	if oldest := segments[0].before.Sequence + 1; sequence < oldest {
+		return nil, problem.New(problem.PositionLost, "messages %d to %d are no longer retained", sequence, oldest-1).
+			Fix("start from %d, or from a snapshot", oldest)
+	}
+	i := sort.Search(len(segments), func(i int) bool { return segments[i].before.Sequence+1 >= sequence })
+	r := &Reader{journal: j, from: sequence}
+	s := segments[max(0, i-1)]
+	return r, r.enter(s, s.landmarkBefore(sequence))
+}
+
+func (r *Reader) enter(s *segment, at landmark) error {
+	file, err := r.journal.folder.Open(s.name)
+	if err != nil {
+		return problem.New(problem.Storage, "cannot read the journal: %w", err)
+	}
+	r.Close()
+	r.segment, r.file, r.at, r.ahead = s, file, at, nil
+	return nil
+}
+
+// Close frees the reader's file.
+func (r *Reader) Close() {
+	if r.file != nil {
+		_ = r.file.Close() // it was only read
+		r.file = nil
+	}
+}
+
+// Next returns the next batch, which is valid until the next call. At the
+// journal's present end it returns io.EOF, and may be called again later.
+func (r *Reader) Next() (Batch, error) {
+	batch, err := r.next()
+	if errors.Is(err, errDamaged) {
+		return Batch{}, r.describeDamage()
+	}
+	return batch, err
+}
+
+func (r *Reader) next() (Batch, error) {
+	for {
+		if r.at.offset >= r.segment.end.Load() {
+			if err := r.nextSegment(); err != nil {
+				return Batch{}, err
+			}
+			continue
+		}
+		if err := r.fill(batchHeaderSize); err != nil {
+			return Batch{}, err
+		}
+		h := header(r.ahead)
+		if !h.sealed(r.segment.salt, r.at.offset) || h.before() != r.at.before {
+			return Batch{}, errDamaged
+		}
+		size, after := h.size(), h.after()
+		wanted := after.Sequence >= r.from || r.at.before.Sequence+1 >= r.from
+		if wanted {
+			if err := r.fill(size); err != nil {
+				return Batch{}, err
+			}
+			if h = r.ahead; !h.intact() {
+				return Batch{}, errDamaged
+			}
+		}
+		r.segment.note(r.at)
+		r.at, r.ahead = landmark{r.at.offset + int64(size), after}, r.ahead[min(size, len(r.ahead)):]
+		if wanted {
+			return h.batch(), nil
+		}
+	}
+}
+
+// following returns the segment after the reader's, or nil.
+func (r *Reader) following() *segment {
+	segments := r.journal.list()
+	i := sort.Search(len(segments), func(i int) bool { return segments[i].before.Batch > r.segment.before.Batch })
+	if i == len(segments) {
+		return nil
+	}
+	return segments[i]
+}
+
+func (r *Reader) nextSegment() error {
+	next := r.following()
+	switch {
+	case next == nil:
+		return io.EOF
+	case r.at.offset < r.segment.end.Load(): // it grew just before it was closed
+		return nil
+	case next.before != r.at.before:
+		return errDamaged
+	}
+	return r.enter(next, landmark{segmentHeaderSize, next.before})
+}
+
+// fill makes ahead hold at least need bytes.
+func (r *Reader) fill(need int) error {
+	if len(r.ahead) >= need {
+		return nil
+	}
+	left := r.segment.end.Load() - r.at.offset
+	if int64(need) > left {
+		return errDamaged
+	}
+	size := int(min(left, int64(max(need, readAhead))))
+	if size > cap(r.buf) || cap(r.buf) > 32*max(size, readAhead) {
+		r.buf = make([]byte, size)
+	}
+	have := copy(r.buf[:size], r.ahead)
+	r.ahead = nil
+	if _, err := r.file.ReadAt(r.buf[have:size], r.at.offset+int64(have)); errors.Is(err, io.EOF) {
+		return errDamaged
+	} else if err != nil {
+		return problem.New(problem.Storage, "cannot read the journal: %w", err)
+	}
+	r.ahead = r.buf[:size]
+	return nil
+}
+
+// describeDamage names the messages between the reader and the next sound batch.
+func (r *Reader) describeDamage() error {
+	first := r.at.before.Sequence + 1
+	lost := fmt.Sprintf("messages from %d on are", first)
+	var last uint64
+	if rest, err := r.rest(); err == nil {
+		last, _ = r.lookPast(rest)
+	}
+	if next := r.following(); last == 0 && next != nil {
+		last = next.before.Sequence
+	}
+	if last >= first {
+		lost = fmt.Sprintf("messages %d to %d are", first, last)
+	} else if last != 0 {
+		lost = fmt.Sprintf("what was kept between messages %d and %d is", last, first)
+	}
+	return corrupt("the journal is damaged, and %s unreadable", lost).
+		In("%s, byte %d", r.journal.folder.Path(r.segment.name), r.at.offset)
+}
+
+// rest returns the segment from the reader's offset on.
+func (r *Reader) rest() ([]byte, error) {
+	rest := make([]byte, max(0, r.segment.end.Load()-r.at.offset))
+	n, err := r.file.ReadAt(rest, r.at.offset)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return rest[:n], err
+}

@@ -1,0 +1,169 @@
+package journal
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/disk"
+	"github.com/ordo-bus/ordo/internal/problem"
+)
+
+// Open recovers the journal in a folder, or makes one. The journal must reach
+// the batch numbered vouched, which something outside it knows was synced.
+// Everything in it is synced when Open returns.
+func Open(folder disk.Folder, vouched uint64, options Options) (*Journal, error) {
+	options.Interval = cmp.Or(options.Interval, time.Second)
+	options.SegmentBytes = cmp.Or(options.SegmentBytes, defaultSegmentBytes)
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	j := &Journal{
+		folder: folder, options: options, reserve: reserve{folder: folder, logger: options.Logger},
+		failed: make(chan struct{}), syncSoon: make(chan struct{}, 1), stop: make(chan struct{}),
+	}
+	err := j.recover(vouched)
+	if errors.Is(err, disk.ErrFull) {
+		j.reserve.spend()
+		err = j.recover(vouched)
+	}
+	if err != nil {
+		return nil, problem.From(err, problem.Storage)
+	}
+	if !j.reserve.present() && j.reserve.fill() != nil {
+		j.reserve.spend()
+	}
+	j.tending.Go(j.tend)
+	return j, nil
+}
+
+func (j *Journal) recover(vouched uint64) (err error) {
+	if j.segments, err = loadSegments(j.folder); err != nil {
+		return err
+	}
+	if len(j.segments) == 0 {
+		if vouched > 0 {
+			return corrupt("the folder has a checkpoint but no journal").In("%s", j.folder.Path(""))
+		}
+		first, err := createSegment(j.folder, rand.Uint64N(1<<63)+1, Tip{}, 0)
+		if err != nil {
+			return err
+		}
+		j.segments = []*segment{first}
+	}
+	j.active = j.segments[len(j.segments)-1]
+	end, err := j.findEnd(vouched)
+	if err != nil {
+		return err
+	}
+	j.tip, j.unvouched = end.before, end.offset > segmentHeaderSize
+	j.active.end.Store(end.offset)
+	if j.file, err = j.folder.Open(j.active.name); err != nil {
+		return err
+	}
+	// What a killed process wrote may still be only in the page cache.
+	if err := errors.Join(j.trimAndSync(), j.folder.Sync()); err != nil {
+		return errors.Join(err, j.file.Close())
+	}
+	return nil
+}
+
+func loadSegments(folder disk.Folder) ([]*segment, error) {
+	names, err := folder.List()
+	if err != nil {
+		return nil, err
+	}
+	var segments []*segment
+	for _, name := range names {
+		if strings.HasSuffix(name, segmentSuffix+disk.TempSuffix) {
+			if err := folder.Remove(name); err != nil {
+				return nil, err
+			}
+		}
+		if !isSegment(name) {
+			continue
+		}
+		s, err := loadSegment(folder, name)
+		if err != nil {
+			return nil, err
+		}
+		if len(segments) > 0 {
+			switch last := segments[len(segments)-1]; {
+			case s.bus != last.bus:
+				return nil, corrupt("the segment belongs to another bus").In("%s", folder.Path(name))
+			case s.previous != last.before.Batch:
+				return nil, corrupt("the segment before this one is missing, with messages up to %d", s.before.Sequence).
+					In("%s", folder.Path(name))
+			}
+		}
+		segments = append(segments, s)
+	}
+	return segments, nil
+}
+
+// findEnd checks the last segment, and returns where its sound batches end.
+func (j *Journal) findEnd(vouched uint64) (landmark, error) {
+	r := &Reader{journal: j}
+	if err := r.enter(j.active, landmark{segmentHeaderSize, j.active.before}); err != nil {
+		return landmark{}, err
+	}
+	defer r.Close()
+	var err error
+	for err == nil {
+		_, err = r.next()
+	}
+	if !errors.Is(err, io.EOF) && !errors.Is(err, errDamaged) {
+		return landmark{}, err
+	}
+	tail, err := r.rest()
+	if err != nil {
+		return landmark{}, err
+	}
+	if _, synced := r.lookPast(tail); synced > r.at.offset || r.at.before.Batch < vouched {
+		return landmark{}, r.describeDamage()
+	}
+	if tail = bytes.TrimRight(tail, "\x00"); len(tail) > 0 {
+		err = j.setAside(tail, r.at)
+	}
+	return r.at, err
+}
+
+// lookPast searches the bytes from a damaged batch on for sound headers. It
+// returns the sequence number just before the first, and the highest synced mark.
+func (r *Reader) lookPast(rest []byte) (sequenceBefore uint64, synced int64) {
+	for i := 1; i < len(rest); i++ {
+		skip := bytes.Index(rest[i:], []byte(batchMagic))
+		if skip < 0 {
+			break
+		}
+		i += skip
+		if h := header(rest[i:]); h.sealed(r.segment.salt, r.at.offset+int64(i)) {
+			sequenceBefore = cmp.Or(sequenceBefore, h.before().Sequence)
+			synced = max(synced, h.synced())
+		}
+	}
+	return sequenceBefore, synced
+}
+
+func (j *Journal) setAside(tail []byte, at landmark) error {
+	name := fmt.Sprintf("%020d-%d.torn", at.before.Batch+1, time.Now().Unix())
+	err := disk.WriteWhole(j.folder, name, func(w io.Writer) error {
+		_, err := w.Write(tail)
+		return err
+	})
+	if errors.Is(err, disk.ErrFull) && j.reserve.spent.Load() {
+		// Nothing in it was promised to survive, and cutting it off makes room to start.
+		j.options.Logger.Warn("dropped an unfinished write at the journal's end, with no room to keep it",
+			"afterSequence", at.before.Sequence, "bytes", len(tail))
+		return nil
+	}
+	if err == nil {
+		j.options.Logger.Warn("set aside an unfinished write at the journal's end",
+			"afterSequence", at.before.Sequence, "bytes", len(tail), "file", j.folder.Path(name))
+	}
+	return err
+}

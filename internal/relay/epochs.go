@@ -1,0 +1,58 @@
+package relay
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/wire"
+)
+
+// An epoch is a stretch of the order written by one run of a sequencer. When a
+// run ends badly the next may give its last numbers again, so a position is
+// good only if its epoch really reached it.
+type epoch struct {
+	id    uint64
+	first uint64
+}
+
+type epochs []epoch // oldest first
+
+type epochState struct {
+	ID uint64 `json:"epoch,string"`
+}
+
+// BeginEpoch returns the record that begins an epoch. Its id must be new to the bus.
+func BeginEpoch(id uint64) []byte {
+	return wire.AppendRecord(nil, wire.SystemDraft(wire.TypeEpoch, wire.SystemApplicationName, strconv.FormatUint(id, 10), epochState{id}))
+}
+
+func (e *epochs) fold(r wire.Record) error {
+	state, err := wire.ReadState[epochState](r)
+	*e = append(*e, epoch{state.ID, r.Sequence()})
+	return err
+}
+
+func (e epochs) current() uint64 {
+	if len(e) == 0 {
+		return 0
+	}
+	return e[len(e)-1].id
+}
+
+// checkPosition says whether a client's position is a place in this bus's order. It needs the lock.
+func (r *Relay) checkPosition(p wire.Position) error {
+	const mend = "start again from a snapshot"
+	if p.Bus != r.bus {
+		return problem.New(problem.PositionLost, "position %d is on bus %d, and this is bus %d", p.Sequence, p.Bus, r.bus).
+			Fix("connect to that bus, or %s", mend)
+	}
+	i := slices.IndexFunc(r.epochs, func(e epoch) bool { return e.id == p.Epoch })
+	if i < 0 {
+		return problem.New(problem.PositionLost, "position %d is from epoch %d, which this bus lost in a restore", p.Sequence, p.Epoch).Fix(mend)
+	}
+	if i+1 < len(r.epochs) && p.Sequence >= r.epochs[i+1].first {
+		return problem.New(problem.PositionLost, "messages %d to %d were lost in a power cut or a restore", r.epochs[i+1].first, p.Sequence).Fix(mend)
+	}
+	return nil
+}

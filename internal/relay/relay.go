@@ -1,0 +1,175 @@
+// Package relay serves the cache and the stream to subscribers.
+//
+// Its upstream hands it records that are already stored, in order. It copies
+// each to the subscribers that want it, so one that is slow holds up nobody:
+// when its buffer is full it is left to read the journal, and rejoins later.
+// Every subscriber sees each record that it selects once, in the bus order.
+package relay
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/cache"
+	"github.com/ordo-bus/ordo/internal/registry"
+	"github.com/ordo-bus/ordo/internal/wire"
+)
+
+// History is where a relay reads what it no longer holds.
+type History interface {
+	// Oldest returns the first sequence number that can be read.
+	Oldest() uint64
+	// ReadFrom returns a cursor that starts at or a little before a sequence number.
+	ReadFrom(sequence uint64) (Cursor, error)
+}
+
+// Cursor reads history in order.
+type Cursor interface {
+	// Next returns the next run of records, perhaps none, valid until the next call.
+	Next() (records []byte, err error)
+	Close()
+}
+
+// Relay is safe for any number of goroutines, of which one calls Apply.
+type Relay struct {
+	bus     uint64
+	history History
+	names   *registry.Registry
+
+	mu            sync.Mutex
+	cache         *cache.Cache
+	head          uint64
+	headTime      int64
+	epochs        epochs
+	router        router
+	subscriptions map[*Subscription]struct{}
+	touched       []*Subscription // those given something by the Apply under way
+	bufferBytes   int             // the capacity of all subscribers' buffers
+	advanced      chan struct{}   // closed by the next Apply, if anyone waits
+}
+
+// New returns a relay that has seen nothing yet. It keeps names up to date.
+func New(bus uint64, history History, names *registry.Registry) *Relay {
+	return &Relay{
+		bus: bus, history: history, names: names,
+		cache: cache.New(), router: newRouter(names), subscriptions: map[*Subscription]struct{}{},
+	}
+}
+
+// Apply takes in the records up to the number through. They are the next in
+// the order, or a snapshot's while the relay loads. An error means that one of
+// Ordo's own messages is unreadable.
+func (r *Relay) Apply(records []byte, through uint64) error {
+	now := time.Now().UnixNano()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for record := range wire.Records(records) {
+		if record.Type().System() {
+			if err := r.fold(record, now); err != nil {
+				return err
+			}
+		}
+		r.cache.Apply(record, now)
+		for _, group := range r.router.match(record) {
+			for _, s := range group {
+				s.push(record, now)
+			}
+		}
+		r.headTime = record.Time()
+	}
+	r.head = through
+	for _, s := range r.touched {
+		s.release(through)
+	}
+	clear(r.touched)
+	r.touched = r.touched[:0]
+	if r.advanced != nil {
+		close(r.advanced)
+		r.advanced = nil
+	}
+	return nil
+}
+
+func (r *Relay) fold(record wire.Record, now int64) error {
+	switch record.Type() {
+	case wire.TypeEpoch:
+		return r.epochs.fold(record)
+	case wire.TypeEviction:
+		for s := range r.subscriptions {
+			s.push(record, now)
+		}
+		return nil
+	}
+	return r.names.Fold(record)
+}
+
+// Head returns the position of the latest record, and that record's time.
+func (r *Relay) Head() (_ wire.Position, nanoTime int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return wire.Position{Bus: r.bus, Epoch: r.epochs.current(), Sequence: r.head}, r.headTime
+}
+
+// WaitFor returns once the relay has reached a sequence number.
+func (r *Relay) WaitFor(ctx context.Context, sequence uint64) error {
+	for {
+		r.mu.Lock()
+		if r.head >= sequence {
+			r.mu.Unlock()
+			return nil
+		}
+		if r.advanced == nil {
+			r.advanced = make(chan struct{})
+		}
+		advanced := r.advanced
+		r.mu.Unlock()
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// View lets look read the cache, which stands still at head meanwhile. It holds up Apply, so it must be brief.
+func (r *Relay) View(look func(c *cache.Cache, head uint64)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	look(r.cache, r.head)
+}
+
+// Value describes a topic's cached value; its Sequence is 0 if there is none.
+func (r *Relay) Value(key []byte) cache.Value {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return cache.ValueOf(r.cache.Get(key))
+}
+
+// Usage returns what the cached values take.
+func (r *Relay) Usage() cache.Usage {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.cache.Usage()
+}
+
+// Subscriber describes one subscription.
+type Subscriber struct {
+	Name    string
+	Filters []string
+	// Lag is how many sequence numbers it has yet to be handed.
+	Lag uint64
+	// Replaying is true while it reads the journal and not the live stream.
+	Replaying bool
+}
+
+// Subscribers describes the subscriptions that follow the stream.
+func (r *Relay) Subscribers() []Subscriber {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	all := make([]Subscriber, 0, len(r.subscriptions))
+	for s := range r.subscriptions {
+		all = append(all, s.describe())
+	}
+	return all
+}

@@ -1,0 +1,300 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/cache"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/wire"
+	"github.com/ordo-bus/ordo/message"
+)
+
+const (
+	// Heartbeat is how often a quiet subscription is told how far the stream has come.
+	Heartbeat = time.Second
+	// One call of Next returns about this much of a snapshot or a replay, and
+	// searches at most this much history for it.
+	stepBytes, stepSearchBytes = 256 << 10, 16 << 20
+	// positionWait is how long a relay may take to reach a position that a client has seen.
+	positionWait = 5 * time.Second
+)
+
+// Subscription is one reader's stream of frames. One goroutine calls Next and Close.
+type Subscription struct {
+	relay   *Relay
+	name    string
+	filters []message.Filter
+	follow  bool
+	inbox   inbox
+
+	own      router // these filters alone, for snapshots and replays
+	snapshot *cache.Snapshot
+	position atomic.Uint64 // all up to here has been handed over
+	replayTo uint64        // the inbox starts after this; what lies before comes from history
+	cursor   Cursor
+	unread   []byte // of the cursor's last run
+	out      []byte // frames made from a snapshot or history
+	spare    []byte // the inbox's other buffer
+	busy     bool   // the inbox has had records since the last heartbeat
+	started  bool
+	ended    bool
+	ticker   *time.Ticker
+}
+
+// Subscribe opens a stream. The name is for people who read the status.
+func (r *Relay) Subscribe(ctx context.Context, name string, request *wire.Subscribe) (*Subscription, error) {
+	if err := r.reach(ctx, request.Seen); err != nil {
+		return nil, err
+	}
+	s := &Subscription{relay: r, name: name, filters: request.Filters, follow: request.Follow, own: newRouter(r.names)}
+	s.own.add(s)
+	oldest := r.history.Oldest()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s.replayTo = r.head
+	switch from := cmp.Or(request.From, oldest); {
+	case request.Snapshot:
+		s.snapshot = r.snapshot(s.filters)
+		s.position.Store(r.head)
+	case from == wire.FromNow:
+		s.position.Store(r.head)
+	case from > r.head+1 && s.follow:
+		return nil, problem.New(problem.NotFound, "message %d does not exist yet; the latest is %d", from, r.head).
+			Fix("start from %d or earlier", r.head+1)
+	default:
+		s.position.Store(min(from-1, r.head))
+	}
+	if !s.follow {
+		s.replayTo = min(r.head, cmp.Or(request.To, r.head))
+		return s, nil
+	}
+	s.inbox = inbox{joined: true, through: r.head, wake: make(chan struct{}, 1)}
+	s.ticker = time.NewTicker(Heartbeat)
+	r.router.add(s)
+	r.subscriptions[s] = struct{}{}
+	return s, nil
+}
+
+// reach waits until the relay holds a position that a client has seen.
+func (r *Relay) reach(ctx context.Context, seen wire.Position) error {
+	if seen == (wire.Position{}) {
+		return nil
+	}
+	r.mu.Lock()
+	err, head := r.checkPosition(seen), r.head
+	r.mu.Unlock()
+	if err != nil || head >= seen.Sequence {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, positionWait,
+		problem.New(problem.Unavailable, "this server has not reached message %d", seen.Sequence).Fix("try again"))
+	defer cancel()
+	return r.WaitFor(ctx, seen.Sequence)
+}
+
+// snapshot returns at least the values that the filters select. It needs the lock.
+func (r *Relay) snapshot(filters []message.Filter) *cache.Snapshot {
+	var keys [][]byte
+	for _, filter := range filters {
+		fixed := filter.Fixed()
+		if fixed.Type == "" || fixed.Source == "" || fixed.Group == "" || fixed.ID == "" {
+			return r.cache.Snapshot(r.head)
+		}
+		if id, found := r.names.TypeID(fixed.Type); found {
+			keys = append(keys, wire.AppendKey(nil, id, &fixed))
+		}
+	}
+	return r.cache.Pick(r.head, keys)
+}
+
+// InSnapshot reports whether the subscription still holds part of the cache.
+func (s *Subscription) InSnapshot() bool { return s.snapshot != nil }
+
+// Next returns one or more whole frames, valid until the next call. The first
+// call does not wait. After the frame of KindEnd it returns io.EOF.
+func (s *Subscription) Next(ctx context.Context) ([]byte, error) {
+	if cap(s.out) > 4*stepBytes {
+		s.out = nil
+	}
+	if s.snapshot != nil {
+		s.started = true
+		return s.nextCached(), nil
+	}
+	for ctx.Err() == nil {
+		switch position := s.position.Load(); {
+		case position < s.replayTo:
+			s.started = true
+			return s.nextReplayed()
+		case !s.started:
+			s.started = true
+			return s.progress(position), nil
+		case s.ended:
+			return nil, io.EOF
+		case !s.follow:
+			s.ended = true
+			return wire.AppendFrame(s.out[:0], wire.KindEnd), nil
+		}
+		if frames := s.nextLive(ctx); frames != nil {
+			return frames, nil
+		}
+	}
+	return nil, context.Cause(ctx)
+}
+
+func (s *Subscription) selects(r wire.Record) bool { return len(s.own.match(r)) > 0 }
+
+func (s *Subscription) progress(through uint64) []byte {
+	frames := liveFrames{data: s.out[:0]}
+	frames.mark(through)
+	s.out = frames.data
+	return s.out
+}
+
+func (s *Subscription) nextCached() []byte {
+	out, start := wire.BeginFrame(s.out[:0], wire.KindCached)
+	for len(out) < stepBytes {
+		r, relayNanoTime := s.snapshot.Next()
+		if r == nil {
+			s.out = wire.AppendFrame(wire.EndFrame(out, start), wire.KindSnapshotEnd, s.snapshot.Sequence())
+			s.snapshot = nil
+			return s.out
+		}
+		if len(out)-start >= frameBytes {
+			out, start = wire.BeginFrame(wire.EndFrame(out, start), wire.KindCached)
+		}
+		if s.selects(r) {
+			out = wire.AppendCached(out, relayNanoTime, r)
+		}
+	}
+	s.out = wire.EndFrame(out, start)
+	return s.out
+}
+
+func (s *Subscription) nextReplayed() (_ []byte, err error) {
+	position, now := s.position.Load(), time.Now().UnixNano()
+	if s.cursor == nil {
+		if s.cursor, err = s.relay.history.ReadFrom(position + 1); err != nil {
+			return nil, err
+		}
+	}
+	frames := liveFrames{data: s.out[:0]}
+	for searched := 0; position < s.replayTo && len(frames.data) < stepBytes && searched < stepSearchBytes; {
+		if len(s.unread) == 0 {
+			if s.unread, err = s.cursor.Next(); errors.Is(err, io.EOF) {
+				return nil, problem.New(problem.Corrupt, "the journal ends at message %d, before %d", position, s.replayTo)
+			} else if err != nil {
+				s.closeCursor()
+				if position > s.position.Load() {
+					break // the next call meets the fault again, after these are delivered
+				}
+				return nil, err
+			}
+			continue
+		}
+		r := wire.First(s.unread)
+		s.unread, searched = s.unread[len(r):], searched+len(r)
+		if r.Sequence() > position {
+			if position = r.Sequence(); s.selects(r) || r.Type() == wire.TypeEviction {
+				frames.add(r, now)
+			}
+		}
+	}
+	frames.mark(position)
+	s.position.Store(position)
+	if s.out = frames.data; position == s.replayTo {
+		s.closeCursor()
+	}
+	return s.out, nil
+}
+
+func (s *Subscription) closeCursor() {
+	if s.cursor != nil {
+		s.cursor.Close()
+		s.cursor, s.unread = nil, nil
+	}
+}
+
+// nextLive waits for the inbox. It returns nil if the subscription has fallen
+// behind and must replay, or if ctx has ended.
+func (s *Subscription) nextLive(ctx context.Context) []byte {
+	for quiet := false; ; {
+		if frames, behind := s.takeInbox(quiet); frames != nil || behind {
+			return frames
+		}
+		select {
+		case <-s.inbox.wake:
+		case <-s.ticker.C:
+			quiet = true
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (s *Subscription) takeInbox(quiet bool) (frames []byte, behind bool) {
+	r, in := s.relay, &s.inbox
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if in.joined {
+		in.through = r.head
+	}
+	s.position.Store(in.through)
+	switch {
+	case len(in.frames.data) > 0:
+		s.spare, in.frames.data, s.busy = in.frames.data, s.spare[:0], true
+		return s.spare, false
+	case !in.joined:
+		s.replayTo, in.joined, in.through = r.head, true, r.head
+		return nil, true
+	case quiet:
+		if !s.busy && cap(s.spare)+cap(in.frames.data) > 2*freeBufferBytes {
+			s.dropBuffers()
+		}
+		s.busy = false
+		return s.progress(r.head), false
+	}
+	return nil, false
+}
+
+// dropBuffers gives the inbox's memory back to the budget. It needs the lock.
+func (s *Subscription) dropBuffers() {
+	s.relay.bufferBytes -= cap(s.spare) + cap(s.inbox.frames.data)
+	s.spare, s.inbox.frames = nil, liveFrames{}
+}
+
+// describe needs the lock.
+func (s *Subscription) describe() Subscriber {
+	d := Subscriber{Name: s.name}
+	for _, filter := range s.filters {
+		d.Filters = append(d.Filters, filter.String())
+	}
+	position := s.position.Load()
+	d.Replaying = !s.inbox.joined || position < s.replayTo
+	if d.Replaying || len(s.inbox.frames.data) > 0 {
+		d.Lag = s.relay.head - position
+	}
+	return d
+}
+
+// Close ends the subscription.
+func (s *Subscription) Close() {
+	s.closeCursor()
+	if s.snapshot != nil {
+		s.snapshot.Close()
+	}
+	if !s.follow {
+		return
+	}
+	s.ticker.Stop()
+	r := s.relay
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s.dropBuffers()
+	r.router.remove(s)
+	delete(r.subscriptions, s)
+}

@@ -1,0 +1,257 @@
+package sequencer
+
+import (
+	"unsafe"
+
+	"github.com/ordo-bus/ordo/internal/cache"
+	"github.com/ordo-bus/ordo/internal/journal"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/wire"
+)
+
+const (
+	// maxStateBytes is the budget of the ordo. types.
+	maxStateBytes = 256 << 20
+	// Within this of a budget, what a record replaces is looked up and credited.
+	budgetMargin = 64 << 20
+)
+
+// Proposal is one publish frame.
+type Proposal struct {
+	Publisher *Publisher
+	// First is the publisher's number for the first record; it has seen all outcomes through Acked.
+	First, Acked uint64
+	// Records are whole, and the last does not continue. They are copied before Propose returns.
+	Records []byte
+	// Faults are the records that screening refused, in order.
+	Faults []Fault
+	Reply  Replier
+}
+
+// Fault marks one record of a proposal as refused, and its atomic batch with it.
+type Fault struct {
+	Index  uint64
+	Reason Reason
+	Value  uint64
+}
+
+// Replier is told a proposal's outcomes once they are as durable as its records.
+type Replier interface {
+	// Answer must not block, and must not keep outcomes.
+	Answer(first uint64, outcomes []wire.Outcome)
+}
+
+// Values is the cache as of the last stored batch.
+type Values interface {
+	Value(key []byte) cache.Value
+	Usage() cache.Usage
+}
+
+// core decides. It reads no clock and does no I/O.
+type core struct {
+	values       Values
+	foreverLimit int64
+
+	last     uint64 // the latest sequence number given
+	lastTime int64
+	usage    cache.Usage // as of the last stored batch
+	open     *batch      // takes new records
+	storing  *batch      // on its way to the journal; empty if none is
+}
+
+// batch is what one write of the journal will settle.
+type batch struct {
+	draft   journal.Draft
+	replies []reply
+	waiters []chan<- error
+
+	// What the draft will do to the cache. Few publishes need to know, so
+	// values is filled on demand, from the first indexed bytes of records.
+	values       map[string]cache.Value
+	indexed      int
+	evictThrough uint64
+	growth       cache.Usage
+}
+
+type reply struct {
+	to                      Replier
+	publisher, first, count uint64
+}
+
+func (b *batch) empty() bool {
+	return b.draft.Size() == 0 && len(b.replies) == 0 && len(b.waiters) == 0
+}
+
+func (b *batch) reset() {
+	b.draft.Reset()
+	clear(b.replies)
+	clear(b.waiters)
+	if b.indexed > 0 {
+		clear(b.values)
+	}
+	*b = batch{draft: b.draft, replies: b.replies[:0], waiters: b.waiters[:0], values: b.values}
+}
+
+func (b *batch) value(key []byte) (cache.Value, bool) {
+	records := b.draft.Records()
+	if b.values == nil {
+		b.values = map[string]cache.Value{}
+	}
+	for r := range wire.Records(records[b.indexed:]) {
+		if k := r.Key(); r.TouchesCache() {
+			// The key's bytes stay as they are until reset, which also clears the map.
+			b.values[unsafe.String(&k[0], len(k))] = cache.ValueOf(r)
+		}
+	}
+	b.indexed = len(records)
+	value, found := b.values[string(key)]
+	return value, found
+}
+
+// value counts everything that is sequenced, stored yet or not.
+func (c *core) value(key []byte) cache.Value {
+	value, found := c.open.value(key)
+	if !found {
+		value, found = c.storing.value(key)
+	}
+	if !found {
+		value = c.values.Value(key)
+	}
+	if value.Class == cache.Evictable && value.Sequence <= max(c.open.evictThrough, c.storing.evictThrough) {
+		return cache.Value{}
+	}
+	return value
+}
+
+// cutUnit splits off a single message or a whole atomic batch.
+func cutUnit(records []byte) (unit, rest []byte, count uint64) {
+	for size := 0; ; {
+		r := wire.First(records[size:])
+		size, count = size+len(r), count+1
+		if !r.Continues() {
+			return records[:size], records[size:], count
+		}
+	}
+}
+
+// step decides a proposal. Without room on the disk it only uses up its numbers.
+func (c *core) step(now int64, p *Proposal, room bool) error {
+	who := p.Publisher
+	if p.First > max(who.next, p.Acked+1) {
+		return problem.New(problem.Protocol, "the publisher skipped from number %d to %d", who.next, p.First).
+			Fix("resend from the first that has no answer")
+	}
+	c.lastTime = max(c.lastTime, now)
+	notes := &c.open.draft.Notes
+	var accepted run
+	var lastAppSequence uint64
+	number, faults := p.First, p.Faults
+	for rest := p.Records; len(rest) > 0; {
+		var unit []byte
+		var count uint64
+		unit, rest, count = cutUnit(rest)
+		var v verdict
+		for index := number - p.First; len(faults) > 0 && faults[0].Index < index+count; faults = faults[1:] {
+			if v.reason == stored {
+				v = verdict{faults[0].Reason, faults[0].Value, faults[0].Index - index}
+			}
+		}
+		first := number
+		if number += count; first < who.next || who.closed {
+			continue // a resend: the ledger has its answer
+		}
+		if who.next = number; !room {
+			continue
+		}
+		if v.reason == stored {
+			v = c.judge(unit)
+		}
+		if v.reason == stored {
+			if accepted.count == 0 {
+				accepted = run{first: first, verdict: verdict{value: c.last + 1}}
+			}
+			accepted.count += count
+			c.add(unit, who.application, &lastAppSequence)
+			continue
+		}
+		if accepted.count > 0 {
+			*notes, accepted = accepted.appendNote(*notes, who.id, p.Acked), run{}
+		}
+		*notes = run{first, count, v}.appendNote(*notes, who.id, p.Acked)
+	}
+	if accepted.count > 0 {
+		*notes = accepted.appendNote(*notes, who.id, p.Acked)
+	}
+	if lastAppSequence != 0 {
+		*notes = appendNote(*notes, noteLast, uint64(who.application), lastAppSequence)
+	}
+	c.open.replies = append(c.open.replies, reply{p.Reply, who.id, p.First, number - p.First})
+	return nil
+}
+
+// judge decides one unit against the state just before it.
+func (c *core) judge(unit []byte) verdict {
+	var growth cache.Usage
+	var index uint64
+	nearForever := c.used(cache.Forever) > 0 && c.used(cache.Forever)+budgetMargin > c.foreverLimit
+	for r := range wire.Records(unit) {
+		if latest := r.LatestInput(); latest > c.last+index {
+			return verdict{causeAhead, latest, index}
+		}
+		if r.HasSections() {
+			if version, conditional := r.Condition(); conditional {
+				if have := c.value(r.Key()).Sequence; have != version {
+					return verdict{conflict, have, index}
+				}
+			}
+		}
+		if class := cache.ClassOf(r); (class != cache.Evictable || nearForever) && r.TouchesCache() {
+			if v := c.charge(r, class, nearForever, &growth); v.reason != stored {
+				v.culprit = index
+				return v
+			}
+		}
+		index++
+	}
+	c.open.growth[cache.Forever] += growth[cache.Forever]
+	c.open.growth[cache.System] += growth[cache.System]
+	return verdict{}
+}
+
+func (c *core) used(class cache.Class) int64 {
+	return c.usage[class] + c.storing.growth[class] + c.open.growth[class]
+}
+
+// charge adds a record to growth, and refuses it if its class has no room.
+func (c *core) charge(r wire.Record, class cache.Class, nearForever bool, growth *cache.Usage) verdict {
+	limit, refusal, near := c.foreverLimit, cacheFull, nearForever
+	if class == cache.System {
+		limit, refusal, near = maxStateBytes, stateFull, c.used(class)+budgetMargin > maxStateBytes
+	}
+	before := growth[class]
+	growth[class] += int64(cache.ValueOf(r).Size)
+	if near {
+		old := c.value(r.Key())
+		growth[old.Class] -= int64(old.Size)
+	}
+	// The bus cannot start or take a publisher without these, and they are bounded otherwise.
+	vital := r.Type() == wire.TypeEpoch || r.Type() == wire.TypeApplication || r.Type() == wire.TypeType
+	if class != cache.Evictable && !vital && growth[class] > before && c.used(class)+growth[class] > limit {
+		return verdict{reason: refusal, value: uint64(limit)}
+	}
+	return verdict{}
+}
+
+// add numbers a unit's records and puts them in the open batch.
+func (c *core) add(unit []byte, application uint32, lastAppSequence *uint64) {
+	for r := range wire.Records(unit) {
+		c.last++
+		c.open.draft.Add(r).Stamp(c.last, c.lastTime, application)
+		if n := r.AppSequence(); n != 0 {
+			*lastAppSequence = n
+		}
+		if r.Type() == wire.TypeEviction {
+			c.open.evictThrough = max(c.open.evictThrough, r.EvictsThrough())
+		}
+	}
+}

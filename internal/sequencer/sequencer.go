@@ -1,0 +1,265 @@
+// Package sequencer puts every message in one order.
+//
+// What always holds:
+//   - Sequence numbers rise by one, and their times never fall.
+//   - A publisher's records keep their order, and each is decided once: a
+//     resend is told the first decision.
+//   - Nobody hears of a decision, by answer or by delivery, before the journal has it.
+//
+// Proposals gather in an open batch while the one before is being stored, so
+// a sync is shared by all that arrived during the last, and no timer is needed.
+package sequencer
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/disk"
+	"github.com/ordo-bus/ordo/internal/journal"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/wire"
+)
+
+// Proposals wait while the open batch has this many bytes or answers.
+const fullBatchBytes, fullBatchReplies = 2 << 20, 1 << 16
+
+// Journal stores batches.
+type Journal interface {
+	// Append fails with disk.ErrFull, having stored nothing, or else for good.
+	Append(*journal.Draft) (journal.Batch, error)
+	HasRoom() bool
+}
+
+// Config is what a Sequencer starts from.
+type Config struct {
+	Journal Journal
+	// Fold brings Values and Ledger up to date with a stored batch.
+	Fold   func(journal.Batch) error
+	Values Values
+	Ledger *Ledger
+
+	Last         uint64 // the latest stored sequence number
+	LastTime     int64
+	ForeverLimit int64 // bytes of CACHE_FOREVER values
+	Now          func() time.Time
+}
+
+// Sequencer is safe for any number of goroutines.
+type Sequencer struct {
+	config Config
+
+	mu         sync.Mutex
+	settled    sync.Cond // a batch was taken or stored, or the sequencer stopped
+	core       core
+	publishers map[uint64]*Publisher
+	committing bool // some goroutine is storing batches until none is left
+	stopped    error
+
+	// These belong to whoever is committing.
+	stored   uint64
+	outcomes []wire.Outcome
+
+	work    chan struct{}
+	failed  chan struct{}
+	running sync.WaitGroup
+}
+
+// New starts a sequencer.
+func New(config Config) *Sequencer {
+	s := &Sequencer{
+		config: config, stored: config.Last, work: make(chan struct{}, 1), failed: make(chan struct{}),
+		core: core{
+			values: config.Values, foreverLimit: config.ForeverLimit, last: config.Last, lastTime: config.LastTime,
+			usage: config.Values.Usage(), open: &batch{}, storing: &batch{},
+		},
+	}
+	s.settled.L = &s.mu
+	s.loadPublishers()
+	s.running.Go(func() {
+		for range s.work {
+			s.mu.Lock()
+			for s.commit() {
+			}
+			s.mu.Unlock()
+		}
+	})
+	return s
+}
+
+// Propose decides a frame's records, waiting while the open batch is full. A
+// caller with nothing else to do says that it is idle, and may then be the one
+// to store the batch, which saves waking another goroutine.
+func (s *Sequencer) Propose(p *Proposal, idle bool) error {
+	now, room := s.config.Now().UnixNano(), s.config.Journal.HasRoom()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.awaitRoom(); err != nil {
+		return err
+	}
+	if err := s.core.step(now, p, room); err != nil {
+		return err
+	}
+	s.kick(idle)
+	return nil
+}
+
+// Commit stores records that Ordo itself made, all or none, and returns the
+// first one's number once they are folded. On a full disk only records of the
+// ordo. types are tried.
+func (s *Sequencer) Commit(records []byte) (first uint64, err error) {
+	stateOnly := true
+	for r := range wire.Records(records) {
+		stateOnly = stateOnly && r.Type().System()
+	}
+	if !stateOnly && !s.config.Journal.HasRoom() {
+		return 0, verdict{reason: diskFull}.problem()
+	}
+	var v verdict
+	decide := func() {
+		s.core.lastTime = max(s.core.lastTime, s.config.Now().UnixNano())
+		if v = s.core.judge(records); v.reason == stored {
+			first = s.core.last + 1
+			s.core.add(records, wire.SystemApplication, new(uint64))
+		}
+	}
+	// A write that fills the disk frees the reserve, which state may then use.
+	if err = s.settle(decide); stateOnly && problem.Has(err, problem.DiskFull) {
+		err = s.settle(decide)
+	}
+	if err == nil && v.reason != stored {
+		err = v.problem()
+	}
+	return first, err
+}
+
+// LastNumber returns an application's last applicationSequenceNumber, counting all proposed so far.
+func (s *Sequencer) LastNumber(application uint32) (uint64, error) {
+	if err := s.settle(func() {}); err != nil && !problem.Has(err, problem.DiskFull) {
+		return 0, err
+	}
+	return s.config.Ledger.LastNumber(application), nil
+}
+
+// settle runs decide under the lock, and waits until the open batch is stored.
+func (s *Sequencer) settle(decide func()) error {
+	done := make(chan error, 1)
+	s.mu.Lock()
+	if err := s.awaitRoom(); err != nil {
+		s.mu.Unlock()
+		return err
+	}
+	decide()
+	s.core.open.waiters = append(s.core.open.waiters, done)
+	s.kick(true)
+	s.mu.Unlock()
+	return <-done
+}
+
+func (s *Sequencer) awaitRoom() error {
+	for s.stopped == nil && (s.core.open.draft.Size() >= fullBatchBytes || len(s.core.open.replies) >= fullBatchReplies) {
+		s.settled.Wait()
+	}
+	return s.stopped
+}
+
+// kick sees to it that the open batch gets stored. It needs the lock.
+func (s *Sequencer) kick(inline bool) {
+	if s.committing {
+		return
+	}
+	s.committing = true
+	if !inline || s.commit() {
+		s.work <- struct{}{}
+	}
+}
+
+// commit stores the open batch, and reports whether another is waiting. It
+// needs the lock, which it lets go of meanwhile.
+func (s *Sequencer) commit() (more bool) {
+	c := &s.core
+	b := c.open
+	c.open, c.storing = c.storing, b
+	s.settled.Broadcast()
+	s.mu.Unlock()
+	err := s.store(b)
+	if err == nil {
+		s.answer(b, nil)
+	}
+	usage := s.config.Values.Usage()
+	s.mu.Lock()
+	c.usage = usage
+	if err != nil {
+		s.abandon(err)
+	}
+	b.reset()
+	if c.open.empty() {
+		s.committing = false
+		s.settled.Broadcast()
+	}
+	return s.committing
+}
+
+func (s *Sequencer) store(b *batch) error {
+	if b.draft.Size() == 0 {
+		return nil
+	}
+	batch, err := s.config.Journal.Append(&b.draft)
+	if err != nil {
+		return err
+	}
+	s.stored = batch.Sequence
+	return s.config.Fold(batch)
+}
+
+func (s *Sequencer) answer(b *batch, err error) {
+	for _, r := range b.replies {
+		s.outcomes = s.config.Ledger.outcomes(s.outcomes[:0], r.publisher, r.first, r.count)
+		r.to.Answer(r.first, s.outcomes)
+	}
+	for _, done := range b.waiters {
+		done <- err
+	}
+}
+
+// abandon undoes a batch that was not stored, and the open one that was decided on top of it.
+func (s *Sequencer) abandon(err error) {
+	c := &s.core
+	if errors.Is(err, disk.ErrFull) {
+		err = verdict{reason: diskFull}.problem()
+	} else {
+		// The batch may be on the disk or not, so publishers get no answer, and resend after a restart.
+		c.storing.replies, c.open.replies = nil, nil
+		s.stopped = err
+		close(s.failed)
+	}
+	s.answer(c.storing, err)
+	s.answer(c.open, err)
+	c.open.reset()
+	c.last = s.stored
+}
+
+// Failed is closed once a batch has failed for good; Err says why.
+func (s *Sequencer) Failed() <-chan struct{} { return s.failed }
+
+// Err returns what stopped the sequencer, or nil.
+func (s *Sequencer) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.stopped
+}
+
+// Close settles what was proposed and refuses anything more.
+func (s *Sequencer) Close() {
+	s.mu.Lock()
+	if s.stopped == nil {
+		s.stopped = problem.New(problem.Unavailable, "the server is shutting down").Fix("try again once it is back")
+	}
+	s.settled.Broadcast()
+	for s.committing {
+		s.settled.Wait()
+	}
+	s.mu.Unlock()
+	close(s.work)
+	s.running.Wait()
+}

@@ -1,0 +1,138 @@
+// Package settings is the one table of what an operator can set, with each
+// key's default, range and meaning.
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/ordo-bus/ordo/internal/cache"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/wire"
+)
+
+// Settings holds a checked value for every key.
+type Settings struct {
+	MaxPayloadBytes int64
+	MaxBodyBytes    int64
+	MaxMessageBytes int64
+	CacheTTL        time.Duration
+	CacheMaxBytes   int64
+	AllowedHosts    []string
+}
+
+// Key describes one setting.
+type Key struct {
+	Name    string
+	Alias   string // Yukta's name for it, if it has one
+	Default string
+	Help    string
+	set     func(s *Settings, text string) error
+}
+
+// Keys lists every setting.
+var Keys = []Key{
+	{"bus.max-message-bytes", "", "65MiB", "The largest message, or atomic batch, with its header and envelope.",
+		size(func(s *Settings) *int64 { return &s.MaxMessageBytes }, 1<<10, wire.MaxMessageCeiling)},
+	{"cache.max-bytes", "", "1GiB", "Past this the oldest CACHE values are evicted, and CACHE_FOREVER values may not grow.",
+		size(func(s *Settings) *int64 { return &s.CacheMaxBytes }, 1<<10, cache.MaxBytes)},
+	{"cache.ttl", "", "7d", "CACHE values older than this are evicted.",
+		duration(func(s *Settings) *time.Duration { return &s.CacheTTL })},
+	{"http.allowed-hosts", "", "", "Names beside loopback's that a request's Host and Origin may have, with commas between.",
+		list(func(s *Settings) *[]string { return &s.AllowedHosts })},
+	{"http.max-body-bytes", "spring.codec.max-in-memory-size", "1MiB", "The largest body of an HTTP request.",
+		size(func(s *Settings) *int64 { return &s.MaxBodyBytes }, 1, wire.MaxMessageCeiling)},
+	{"messaging.max-payload-bytes", "yukta.messaging.max-payload-bytes", "64MiB", "The largest payload into or out of a workflow's node; 0 is any size.",
+		size(func(s *Settings) *int64 { return &s.MaxPayloadBytes }, 0, 1<<40)},
+}
+
+// Find returns the key with this name or alias.
+func Find(name string) (Key, error) {
+	names := make([]string, len(Keys))
+	for i, key := range Keys {
+		if name == key.Name || name == key.Alias && name != "" {
+			return key, nil
+		}
+		names[i] = key.Name
+	}
+	unknown := problem.New(problem.Usage, "%.100q is not a setting", name)
+	if nearest := problem.Nearest(name, names); nearest != "" {
+		return Key{}, unknown.Fix("did you mean %q?", nearest)
+	}
+	return Key{}, unknown.Fix("use one of %s", strings.Join(names, ", "))
+}
+
+// Parse returns the defaults with these values over them.
+func Parse(values map[string]string) (Settings, error) {
+	var s Settings
+	for _, key := range Keys {
+		if err := key.set(&s, key.Default); err != nil {
+			return s, fmt.Errorf("the default of %s: %w", key.Name, err)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		key, err := Find(name)
+		if err != nil {
+			return s, err
+		}
+		if _, both := values[key.Name]; both && name != key.Name {
+			return s, problem.New(problem.Usage, "%s and %s are one setting", name, key.Name).Fix("give only one")
+		}
+		if err := key.set(&s, strings.TrimSpace(values[name])); err != nil {
+			return s, problem.From(err, problem.Usage).In("%s", name)
+		}
+	}
+	return s, nil
+}
+
+func size(field func(*Settings) *int64, least, most uint64) func(*Settings, string) error {
+	return func(s *Settings, text string) error {
+		// Spring's sizes count in 1024s, however the unit is spelled.
+		spelled := strings.ToLower(text)
+		if unit := len(spelled) - 2; unit > 0 && spelled[unit+1] == 'b' && strings.Contains("kmgt", spelled[unit:unit+1]) {
+			spelled = spelled[:unit+1] + "ib"
+		}
+		bytes, err := humanize.ParseBytes(spelled)
+		if err != nil || strings.Contains(text, ",") {
+			return problem.New(problem.Usage, "%.40q is not a size", text).Fix("write it as 1048576, 512KiB or 1GiB")
+		}
+		if bytes < least || bytes > most {
+			return problem.New(problem.Usage, "%s is out of range", text).Fix("use %s to %s", humanize.IBytes(least), humanize.IBytes(most))
+		}
+		*field(s) = int64(bytes)
+		return nil
+	}
+}
+
+func duration(field func(*Settings) *time.Duration) func(*Settings, string) error {
+	return func(s *Settings, text string) error {
+		const day, mostDays = 24 * time.Hour, 36500
+		d, err := time.ParseDuration(text)
+		if number, inDays := strings.CutSuffix(text, "d"); inDays {
+			var days float64
+			if days, err = strconv.ParseFloat(number, 64); !(days <= mostDays) {
+				err = errors.ErrUnsupported
+			}
+			d = time.Duration(days * float64(day))
+		}
+		if err != nil || d <= 0 || d > mostDays*day {
+			return problem.New(problem.Usage, "%.40q is not a time span above zero and within 100 years", text).Fix("write it as 90s, 12h or 7d")
+		}
+		*field(s) = d
+		return nil
+	}
+}
+
+func list(field func(*Settings) *[]string) func(*Settings, string) error {
+	return func(s *Settings, text string) error {
+		*field(s) = strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
+		return nil
+	}
+}
