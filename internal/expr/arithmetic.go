@@ -53,7 +53,8 @@ func add(s *Scope, a, b Value) (Value, error) {
 		if a.weight()+b.weight() > maxValueBytes {
 			return Value{}, errTooLarge()
 		}
-		return String(s.keepScratch(appendJoined(appendJoined(s.scratch, a, &s.meter), b, &s.meter))), nil
+		joined := appendJoined(appendJoined(s.scratch, a, &s.meter), b, &s.meter)
+		return String(s.keepScratch(joined)), nil
 	} else if x, y, ok := floats(a, b); ok {
 		return Float(x + y), nil
 	}
@@ -62,6 +63,9 @@ func add(s *Scope, a, b Value) (Value, error) {
 
 // appendJoined appends v as + does: a list loses its brackets and spaces.
 func appendJoined(dst []byte, v Value, m *meter) []byte {
+	if v.form == formString {
+		return append(dst, v.raw()...)
+	}
 	if !v.isList() {
 		return v.AppendText(dst)
 	}

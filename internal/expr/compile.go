@@ -61,11 +61,9 @@ type compiler struct {
 
 func (c compiler) site(n *node) site { return site{c.program.source, n.offset} }
 
-// warn records a fault that is certain, and returns it with its place.
-func (c compiler) warn(n *node, err error) *Error {
-	placed := c.site(n).place(err)
-	c.program.warnings = append(c.program.warnings, placed)
-	return placed
+// warn records a fault that is certain.
+func (c compiler) warn(n *node, err error) {
+	c.program.warnings = append(c.program.warnings, c.site(n).place(err))
 }
 
 func (c compiler) compile(n *node) evalFunc {

@@ -8,7 +8,8 @@ import (
 
 // Layout writes JSON objects whose fields are a fixed list of dotted paths. The
 // outcome is that of calling [Value.With] for each path in turn, but the paths
-// are read once and writing allocates nothing.
+// are read once and writing allocates nothing. New keys stand in the order in
+// which the paths first name them, whichever values are omitted.
 type Layout struct{ root slot }
 
 // slot is one key of the layout.
@@ -105,7 +106,13 @@ func (s *slot) appendObject(dst []byte, base Value, values []Value, overwritten 
 	}
 	for i, child := range s.children {
 		if !inBase[i] && (child.writesHere(values, overwritten) || child.writesBelow(values, overwritten)) {
-			dst = append(child.appendValue(append(dst, child.label...), Value{}, values, overwritten), ',')
+			dst = append(dst, child.label...)
+			if len(child.below) == 0 {
+				dst = values[child.source].AppendJSON(dst)
+			} else {
+				dst = child.appendValue(dst, Value{}, values, overwritten)
+			}
+			dst = append(dst, ',')
 		}
 	}
 	return closeWith(dst, '}')

@@ -89,6 +89,9 @@ func findMethod(name string, argumentCount int) *overloads {
 // findGetter finds what a property means on a value that is not a map: x(), getX() or isX().
 func findGetter(name string) *overloads {
 	var found overloads
+	if name == "present" { // isPresent() is on every value, and would hide a wrong path
+		return &found
+	}
 	capitalised := strings.ToUpper(name[:1]) + name[1:]
 	for _, spelling := range []string{name, "get" + capitalised, "is" + capitalised} {
 		for class, m := range findMethod(spelling, 0) {
@@ -97,7 +100,6 @@ func findGetter(name string) *overloads {
 			}
 		}
 	}
-	found[classNull] = nil
 	return &found
 }
 
@@ -297,7 +299,7 @@ func extremeOfTwo(wanted order) methodFunc {
 // hashCode gives Java's answer, so that work shared out by hash lands where it did there.
 func hashCode(v Value, m *meter) (hash int32) {
 	fold := func(bits uint64) int32 { return int32(bits ^ bits>>32) }
-	if !m.spend(v.weight()) {
+	if !m.spend(stepCost + v.weight()) {
 		return 0
 	}
 	switch v = v.decoded(); {

@@ -16,7 +16,6 @@ var stringMethods = methodTable{
 	"isBlank":     ofText(func(text string) Value { return Bool(strings.TrimFunc(text, isJavaSpace) == "") }),
 	"strip":       ofText(func(text string) Value { return String(strings.TrimFunc(text, isJavaSpace)) }),
 	"trim":        ofText(func(text string) Value { return String(strings.TrimFunc(text, isSpaceOrBelow)) }),
-	"name":        ofText(String), // an enum constant that has been through JSON is a string
 	"toUpperCase": changeCase('a', cases.Upper),
 	"toLowerCase": changeCase('A', cases.Lower),
 	"startsWith":  {1, 2, startsWith},

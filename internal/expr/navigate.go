@@ -56,10 +56,11 @@ func (c compiler) rootProperty(n *node) evalFunc {
 	if read := rootField(n.name); read != nil {
 		return c.site(n).placing(read)
 	}
-	err := c.warn(n, fail("a message has no field %q", n.name).
+	at, err := c.site(n), fail("a message has no field %q", n.name).
 		fix("write payload.%s for a field of the payload, or '%[1]s' for text", n.name).
-		suggest(n.name, fieldNames(envelopeFields, "payload", "metadata")))
-	return func(*Scope) (Value, error) { return Value{}, err }
+		suggest(n.name, fieldNames(envelopeFields, "payload", "metadata"))
+	c.warn(n, err)
+	return func(*Scope) (Value, error) { return Value{}, at.place(err) }
 }
 
 // headerProperty reads one field without building the whole header.

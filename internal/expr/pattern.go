@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"regexp"
@@ -37,13 +38,8 @@ func compilePattern(source string) (*pattern, error) {
 	p := &pattern{source: strings.Clone(source)}
 	translated, err := javaregex.Translate(p.source)
 	anchored := `\A(?:` + translated + `)\z`
-	for _, engine := range []struct {
-		pool *sync.Pool
-		text string
-	}{{&p.anywhere, translated}, {&p.whole, anchored}} {
-		if err == nil {
-			err = fillPool(engine.pool, engine.text)
-		}
+	if err == nil {
+		err = cmp.Or(fillPool(&p.anywhere, translated), fillPool(&p.whole, anchored))
 	}
 	if err != nil {
 		return nil, fail("%.100q is not a regular expression: %.200s", source, err.Error()).
@@ -56,11 +52,12 @@ func compilePattern(source string) (*pattern, error) {
 }
 
 func fillPool(pool *sync.Pool, text string) error {
-	first, err := regexp2.Compile(text, regexp2.RE2)
+	options := []regexp2.CompileOption{regexp2.RE2, regexp2.OptionMaintainCaptureOrder()}
+	first, err := regexp2.Compile(text, options...)
 	if err != nil {
 		return err
 	}
-	pool.New = func() any { return regexp2.MustCompile(text, regexp2.RE2) }
+	pool.New = func() any { return regexp2.MustCompile(text, options...) }
 	pool.Put(first)
 	return nil
 }

@@ -214,7 +214,6 @@ func (p *placeholder) environmentField(namespace, name string) evalFunc {
 
 // eval returns the converted value, or null if it is absent.
 func (p *placeholder) eval(s *Scope) (Value, error) {
-	s.meter.reset()
 	v, err := p.read(s)
 	if s.meter.expired {
 		err = errTimeout()

@@ -18,6 +18,8 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	switch v.form {
 	case formJSONString, formJSONNumber, formJSONList, formJSONMap:
 		return append(dst, v.raw()...)
+	case formInt:
+		return strconv.AppendInt(dst, v.int(), 10)
 	case formString, formTime, formEnum:
 		return jsonwalk.AppendQuoted(dst, v.text())
 	case formList, formArray:
@@ -91,7 +93,9 @@ func (v Value) AppendText(dst []byte) []byte {
 		return strconv.AppendInt(dst, v.int(), 10)
 	case formFloat:
 		return appendDouble(dst, v.float())
-	case formString, formJSONString, formEnum:
+	case formString:
+		return append(dst, v.raw()...)
+	case formJSONString, formEnum:
 		return append(dst, v.decoded().raw()...)
 	case formTime:
 		return appendTime(dst, v)

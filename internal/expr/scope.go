@@ -25,6 +25,7 @@ type Scope struct {
 	payloadRead bool
 	index       jsonwalk.Index // of payload, when indexed is set
 	indexed     bool
+	metadata    Value // null until it is read
 
 	element  Value // the item that the innermost selection or projection is at
 	meter    meter
@@ -50,7 +51,7 @@ var emptyMessage message.Message
 // SetMessage makes m the root of what is evaluated next; nil is an empty
 // message. Call it again whenever *m, or the bytes under its payload, change.
 func (s *Scope) SetMessage(m *message.Message) {
-	s.message, s.payloadRead, s.indexed = m, false, false
+	s.message, s.metadata, s.payloadRead, s.indexed = m, Value{}, false, false
 }
 
 // SetDerived is SetMessage for a caller who knows that the bytes of the previous
@@ -58,7 +59,7 @@ func (s *Scope) SetMessage(m *message.Message) {
 // hands its input to the next. If m has that very payload, it is not walked again.
 func (s *Scope) SetDerived(m *message.Message) {
 	if m != nil && s.indexed && m.Payload().IsJSON() && sameMemory(shared(m.Payload().Bytes()), s.payload.raw()) {
-		s.message = m
+		s.message, s.metadata = m, Value{}
 		return
 	}
 	s.SetMessage(m)
@@ -108,7 +109,13 @@ func (s *Scope) Payload() (Value, error) {
 }
 
 // Metadata returns the message's labels as a map.
-func (s *Scope) Metadata() Value { return fromJSON(s.current().Metadata().String()) }
+func (s *Scope) Metadata() Value {
+	if s.metadata.IsNull() {
+		var buffer [longestShared]byte // not the scratch, which a template may be filling
+		s.metadata = fromJSON(s.keep(s.current().Metadata().AppendJSON(buffer[:0])))
+	}
+	return s.metadata
+}
 
 // field is Value.Field, metered, and by the index when v is the payload.
 func (s *Scope) field(v Value, name string) (Value, bool) {
@@ -128,19 +135,28 @@ func (s *Scope) field(v Value, name string) (Value, bool) {
 	return v.Field(name)
 }
 
-// keepScratch takes back s.scratch, once filled, and returns a lasting copy of
-// it. Short strings share a chunk, so many of them cost one allocation.
+// Strings up to longestShared are cut from a chunk, so many of them cost one allocation.
+const longestShared, largestChunk = 512, 8 << 10
+
+// keep returns a lasting copy of text.
+func (s *Scope) keep(text []byte) string {
+	if len(text) > longestShared {
+		return string(text)
+	}
+	if len(text) > cap(s.kept)-len(s.kept) {
+		s.kept = make([]byte, 0, min(largestChunk, 2*max(cap(s.kept), len(text))))
+	}
+	start := len(s.kept)
+	s.kept = append(s.kept, text...)
+	return shared(s.kept[start:])
+}
+
+// keepScratch takes back s.scratch, once filled, and returns what it holds as a lasting string.
 func (s *Scope) keepScratch(filled []byte) string {
-	const longestShared, largestChunk = 512, 8 << 10
 	if len(filled) > longestShared {
 		s.scratch = nil
 		return shared(filled)
 	}
 	s.scratch = filled[:0]
-	if len(filled) > cap(s.kept)-len(s.kept) {
-		s.kept = make([]byte, 0, min(largestChunk, max(2*cap(s.kept), 2*len(filled))))
-	}
-	start := len(s.kept)
-	s.kept = append(s.kept, filled...)
-	return shared(s.kept[start:])
+	return s.keep(filled)
 }

@@ -93,6 +93,7 @@ func (t *Template) Warnings() (warnings []*Error) {
 // not present if that value is missing or null. Anything else gives a string.
 func (t *Template) Eval(s *Scope) (v Value, present bool, err error) {
 	if t.IsLone() {
+		s.meter.reset()
 		v, err = t.pieces[0].placeholder.eval(s)
 		return v, !v.IsNull(), err
 	}
@@ -111,6 +112,7 @@ func (t *Template) Escaped(s *Scope, escape func(before, value string) string) (
 	if t.IsConstant() {
 		return t.source, nil
 	}
+	s.meter.reset()
 	text := s.scratch
 	for _, p := range t.pieces {
 		if p.placeholder == nil {

@@ -151,6 +151,7 @@ func (t *FilterTemplate) HasWildcard() bool {
 // render returns the whole text, and each part as a slice of it.
 func (t *topicShape) render(s *Scope) (whole string, parts [topicParts]string, err error) {
 	var ends [topicParts]int
+	s.meter.reset()
 	text := s.scratch
 	for i, part := range t.parts {
 		if i > 0 {

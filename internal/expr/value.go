@@ -271,6 +271,13 @@ func cloneAll(values []Value) []Value {
 
 // decoded turns a scalar held as JSON into the form that operators work on.
 func (v Value) decoded() Value {
+	if v.form <= formTime || v.form == formString { // apart, so that it is inlined
+		return v
+	}
+	return v.decodeText()
+}
+
+func (v Value) decodeText() Value {
 	switch v.form {
 	case formJSONString:
 		return String(jsonwalk.Unquote(v.raw()))

@@ -56,7 +56,7 @@ func (x *Index) Field(name string) string {
 	}
 	for i := len(x.members) - 1; i >= 0; i-- {
 		m := x.members[i]
-		if int(m.keyLength) != len(name) {
+		if int(m.keyLength) != len(name) || name != "" && x.object[m.keyStart] != name[0] {
 			continue
 		}
 		if keyEnd := m.keyStart + m.keyLength; x.object[m.keyStart:keyEnd] == name {

@@ -1,0 +1,76 @@
+package expr
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestSourceLimits(t *testing.T) {
+	expectValues(t, &Scope{}, map[string]string{
+		"10" + strings.Repeat("+1", 4999):                         "5009",
+		"'" + strings.Repeat("é", 9989) + "'.length()":            "9989",
+		strings.Repeat("(", 128) + "1" + strings.Repeat(")", 128): "1",
+	})
+	expectErrors(t, &Scope{}, SyntaxError, map[string]string{
+		"100" + strings.Repeat("+1", 4999):                        "has 10001 characters",
+		strings.Repeat("(", 129) + "1" + strings.Repeat(")", 129): "nests more than 128 deep",
+		strings.Repeat("!", 5000) + "true":                        "nests more than 128 deep",
+		strings.Repeat("1?:", 3000) + "1":                         "nests more than 128 deep",
+	})
+}
+
+func TestSizeLimits(t *testing.T) {
+	s := &Scope{}
+	s.meter.now = func() time.Time { return time.Time{} } // so that a slow machine cannot time out first
+	expectErrors(t, s, EvaluationError, map[string]string{
+		"'ab' * 100000000":                              "over 128 MiB",
+		"'ab' * 9223372036854775807":                    "over 128 MiB",
+		"{1}" + strings.Repeat(".![{#this,#this}]", 60): "over 128 MiB",
+		"'a' matches 'a' * 1001":                        "more than 1000 characters",
+	})
+}
+
+// Each look at this clock finds it 400 ms later, so only work that keeps looking times out.
+func TestLongWorkTimesOut(t *testing.T) {
+	s := scopeOf(t, `{"payload":{"ones":[1`+strings.Repeat(",1", 99999)+`],"text":"`+strings.Repeat("a", 1<<20)+`"}}`)
+	var now time.Time
+	s.meter.now = func() time.Time { now = now.Add(400 * time.Millisecond); return now }
+	timeouts := map[string]string{}
+	for _, source := range []string{
+		"payload.ones.?[#root.payload.ones.?[#this > 0].size() > 0]",
+		strings.Repeat("{1,2,3,4,5,6,7,8}.?[", 12) + "true" + strings.Repeat("].size() > 0", 12),
+		"payload.text.length()" + strings.Repeat(" + payload.text.length()", 20),
+		"payload.ones.contains(2)", "payload.ones.sum()", "payload.ones.hashCode()",
+		"payload.text matches '(a|b){0,50}.*c'", "payload.text.split('[ab]')", "payload.text.split('')",
+	} {
+		timeouts[source] = "took more than 1s"
+	}
+	expectErrors(t, s, Timeout, timeouts)
+	expectValues(t, s, map[string]string{"1 + 1": "2"})
+}
+
+func TestRunawayBacktrackingIsStopped(t *testing.T) {
+	s := &Scope{}
+	var now time.Time
+	s.meter.now = func() time.Time { // leaves the match itself 10 ms of real time
+		now = now.Add(maxDuration - 10*time.Millisecond)
+		return now
+	}
+	s.SetVariable("text", String(strings.Repeat("a", 100)))
+	expectErrors(t, s, Timeout, map[string]string{
+		`'a' matches '(?=a)a' and #text matches '(a|aa)+\1[^a]'`: "took more than 1s",
+	})
+	expectValues(t, s, map[string]string{`#text matches '(a|aa)+[^a]'`: "false"})
+}
+
+func TestCommonWorkReadsNoClock(t *testing.T) {
+	s := &Scope{}
+	s.meter.now = func() time.Time { t.Error("the clock was read"); return time.Time{} }
+	s.SetMessage(flightMessage())
+	for range 1000 {
+		expectValues(t, s, map[string]string{
+			`payload.delay >= 60 and payload.tail matches 'N\d+.*' and payload.date.split('/').?[#this == '01'].length == 1`: "true",
+		})
+	}
+}

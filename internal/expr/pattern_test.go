@@ -1,0 +1,49 @@
+package expr
+
+import "testing"
+
+func TestPatternsAreJavas(t *testing.T) {
+	for _, c := range []struct {
+		pattern, text string
+		want          bool
+	}{
+		{`(?=.*\d)(?!.*x).{3}`, "a1b", true}, {`(?=.*\d)(?!.*x).{3}`, "a1x", false},
+		{`(\w)\1`, "aa", true}, {`(?<c>\w)\k<c>`, "ab", false},
+		{`(?<first>a)(b)\1\2`, "abab", true},
+		{`a*+a`, "aa", false},
+		{`[a-z&&[^aeiou]]+`, "xyz", true}, {`[a-z&&[^aeiou]]+`, "xyo", false},
+		{`[^a[0-9]]`, "5", false}, {`[[:alpha:]]`, "z", false}, {`[]a]`, "]", true}, {`[\w-]+`, "a-b", true},
+		{`\p{Alpha}+\p{Punct}`, "ab!", true}, {`\p{Alpha}`, "é", false}, {`\p{IsGreek}\P{L}`, "λ1", true},
+		{`\s\h\R`, "\v\u00a0\r\n", true}, {`[\S ]+`, "a b", true},
+		{`a.b`, "a\rb", false}, {`(?s)a.b`, "a\nb", true}, {`(?s:.).`, "\n\n", false}, {`a`, "a\n", false},
+		{`\Q1+1\E=\u0032\x{21}\041`, "1+1=2!!", true}, {`\uD83D\uDE00`, "😀", true},
+		{"(?x) a b # two letters", "ab", true}, {`(?i)abc`, "ABC", true},
+	} {
+		s := &Scope{}
+		s.SetVariable("text", String(c.text))
+		expectValues(t, s, map[string]string{"#text matches '" + c.pattern + "'": Bool(c.want).String()})
+	}
+}
+
+func TestSplitIsJavas(t *testing.T) {
+	expectValues(t, &Scope{}, map[string]string{
+		`'a b'.split('\s*')`:             `["a","","b"]`,
+		`'oneTwoÉx'.split('(?=\p{Lu})')`: `["one","Two","Éx"]`,
+		`'é,ü;x'.split('[,;]', 2)`:       `["é","ü;x"]`,
+		`'aé'.split('', -1)`:             `["a","é",""]`,
+		`''.split(',')`:                  `[""]`,
+	})
+}
+
+func TestMalformedPatternsAreRefused(t *testing.T) {
+	expectErrors(t, &Scope{}, EvaluationError, map[string]string{
+		`'' matches 'a)(b'`:         "closes nothing",
+		`'' matches '[a'`:           "never closed",
+		`'' matches 'a{b'`:          "does not start a count",
+		`'' matches '*a'`:           "not a regular expression",
+		`'' matches '\y'`:           `\y is not an escape`,
+		`'' matches 'a\'`:           `lone \`,
+		`'' matches '(?U)a'`:        "flag U",
+		`'' matches '\p{InArabic}'`: "not a supported property",
+	})
+}
