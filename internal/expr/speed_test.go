@@ -8,7 +8,7 @@ import (
 
 // flight is 200 bytes long.
 const flight = `{"date":"2001/01/01 06:55","carrier":"WN","flight":1184,"tail":"N712SW","origin":"LAS","destination":"PHX",` +
-	`"distance":256,"fare":129.50,"cancelled":false,"gate":{"terminal":1,"door":"C4"},"delay":74}`
+	`"distance":1256,"fare":129.50,"cancelled":false,"gate":{"terminal":1,"door":"C4"},"delay":74}`
 
 func flightMessage() *message.Message {
 	m := message.New(message.MustParseTopic("Flight/bts/LAS/PHX"), must(message.ParseJSON([]byte(flight)))).
