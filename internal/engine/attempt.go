@@ -18,17 +18,13 @@ func (s *stage) attempt(t *task) {
 	s.noteActivity()
 	t.phase = Working
 	if t.resumption == nil {
-		if s.hasExpired(&t.item.Message) {
+		if !t.ordinary && s.hasExpired(&t.item.Message) {
 			t.expired, t.err = true, nil
 			s.finish(t)
 			return
 		}
 		t.attempt++
-		err := r.checkSize(&t.item.Message)
-		if err == nil {
-			err = s.resolveIdleTimeout(t)
-		}
-		if err != nil {
+		if err := s.admit(t); err != nil {
 			s.attemptEnded(t, err)
 			return
 		}
@@ -55,13 +51,23 @@ func (s *stage) attempt(t *task) {
 	s.releaseTaken()
 }
 
+// admit makes the checks that come before each attempt.
+func (s *stage) admit(t *task) error {
+	if !t.ordinary {
+		if err := s.run.checkSize(t.item.Message.Payload().Size()); err != nil {
+			return err
+		}
+	}
+	return s.resolveIdleTimeout(t)
+}
+
 func (s *stage) hasExpired(m *message.Message) bool {
 	expiration := m.Envelope().Expiration
 	return expiration > 0 && s.run.now().UnixMilli() >= expiration
 }
 
-func (r *Run) checkSize(m *message.Message) error {
-	if size, limit := m.Payload().Size(), r.options.MaxPayloadBytes; limit > 0 && size > limit {
+func (r *Run) checkSize(size int) error {
+	if limit := r.options.MaxPayloadBytes; limit > 0 && size > limit {
 		return node.PayloadTooLarge.Errorf("the payload has %d bytes, over the limit of %d (messaging.max-payload-bytes)", size, limit)
 	}
 	return nil

@@ -28,6 +28,7 @@ type callState struct {
 	resumed       *node.Resumption
 	workerContext context.Context
 	direct        bool // outputs go down the edges at once
+	pristine      bool // the last call left nothing behind, so the next with this task need not begin anew
 
 	scope   *expr.Scope // nil until asked for
 	emitted uint64

@@ -72,7 +72,7 @@ func (r *Run) Redrive(letter DeadLetter) error {
 		return ErrBusy
 	}
 	t := s.newTask()
-	t.item = letter.Input
+	t.item, t.ordinary = letter.Input, false
 	s.receive(t)
 	r.Discard(letter)
 	return r.err

@@ -53,21 +53,17 @@ func (s *stage) routeAfter(from message.Route, port string) message.Route {
 	return to
 }
 
-// stamp writes the fields that only the engine may write.
-func (s *stage) stamp(out *output) {
-	m := &out.item.Message
-	*m = m.WithRoute(s.routeAfter(out.from, out.port))
-	envelope := m.Envelope()
-	labels := envelope.Metadata
-	for key := range envelope.Metadata.All() {
-		if key == labelAttempt || out.port != node.ErrorPort && strings.HasPrefix(key, labelFailurePrefix) {
-			labels = labels.Without(key)
+// resetEnvelope removes what must not cross an edge. It reports whether it
+// changed anything, and whether what is left is ordinary, as a task means it.
+func resetEnvelope(envelope *message.Envelope, port string) (changed, ordinary bool) {
+	before := envelope.Metadata
+	for key := range before.All() {
+		if key == labelAttempt || port != node.ErrorPort && strings.HasPrefix(key, labelFailurePrefix) {
+			envelope.Metadata = envelope.Metadata.Without(key)
 		}
 	}
-	if envelope.ControlMessage || labels != envelope.Metadata {
-		envelope.ControlMessage, envelope.Metadata = false, labels
-		*m = m.WithEnvelope(envelope)
-	}
+	changed, envelope.ControlMessage = envelope.ControlMessage || envelope.Metadata != before, false
+	return changed, envelope.Expiration <= 0 && port != node.ErrorPort
 }
 
 // send takes an output down every edge that carries its port. t is the message
@@ -84,9 +80,20 @@ func (s *stage) send(t *task, out *output) {
 	if out.noParts {
 		return
 	}
+	envelope := out.item.Message.Envelope()
+	changed, ordinary := resetEnvelope(&envelope, out.port)
+	if changed {
+		out.item.Message = out.item.Message.WithEnvelope(envelope)
+	}
+	s.deliver(out, ordinary)
+}
+
+// deliver is send for an output whose envelope has been reset.
+func (s *stage) deliver(out *output, ordinary bool) {
+	r, route := s.run, s.routeAfter(out.from, out.port)
 	s.noteActivity()
 	s.counts.Out++
-	s.stamp(out)
+	out.item.Message = out.item.Message.WithRoute(route)
 	if s.echoes {
 		s.echo(out.item.Message.Payload())
 	}
@@ -96,8 +103,33 @@ func (s *stage) send(t *task, out *output) {
 	for _, e := range s.node.edges {
 		if to := r.stages[e.to.index]; e.carries(out.port) && !to.status.Ended() {
 			next := to.newTask()
-			next.item = out.item
-			next.item.Seed = out.item.Seed.Derive(e.salt)
+			next.item, next.ordinary, next.route = out.item, ordinary, route
+			next.item.Seed.Low += e.salt // mixed in when the child derives from it
+			to.receive(next)
+		}
+	}
+}
+
+// relay is send for an ordinary input that leaves with its envelope, and that
+// nobody watches. Most hops are such, and this copies the message least.
+func (s *stage) relay(t *task, port string, payload *message.Payload, seed node.Seed) {
+	if s.status.Ended() {
+		return
+	}
+	route := s.routeAfter(t.route, port)
+	s.noteActivity()
+	s.counts.Out++
+	for _, e := range s.node.edges {
+		if to := s.run.stages[e.to.index]; e.carries(port) && !to.status.Ended() {
+			next := to.newTask()
+			if payload == nil {
+				next.item.Message = t.item.Message.WithRoute(route)
+			} else {
+				next.item.Message = t.item.Message.WithRoute(route).WithPayload(*payload)
+			}
+			next.item.Provenance, next.ordinary, next.route = t.item.Provenance, true, route
+			next.item.Seed = node.Seed{High: seed.High, Low: seed.Low + e.salt}
+			next.item.Attempts = max(t.item.Attempts, t.attempt)
 			to.receive(next)
 		}
 	}
@@ -114,13 +146,16 @@ func (s *stage) sendKeptOutputs(t *task) {
 // accept sends a pushed message out of a trigger.
 func (s *stage) accept(port string, m *message.Message, origin *Origin) {
 	out := output{port: port, from: m.Route()}
-	out.item.Provenance = node.Provenance{Seed: origin.Seed.Derive(s.node.salt), Cause: origin.Cause, Hops: origin.Hops}
-	out.item.Message = triggered(m, out.item.Seed, origin.Time)
+	out.item.Seed, out.item.Cause, out.item.Hops = origin.Seed.Derive(s.node.salt), origin.Cause, origin.Hops
+	envelope := m.Envelope()
+	giveIdentity(&envelope, out.item.Seed, origin.Time)
+	_, ordinary := resetEnvelope(&envelope, port)
+	out.item.Message = m.WithEnvelope(envelope)
 	s.counts.In++
-	if err := s.run.checkSize(m); err != nil {
+	if err := s.run.checkSize(m.Payload().Size()); err != nil {
 		s.counts.Failed++
 		s.fail(Failed, &task{item: out.item}, err)
-		return
+	} else if !s.status.Ended() {
+		s.deliver(&out, ordinary)
 	}
-	s.send(nil, &out)
 }

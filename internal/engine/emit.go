@@ -9,15 +9,39 @@ import (
 
 func (c *call) Congested() bool { return c.direct && c.stage.fullChildren > 0 }
 
+func (c *call) Forward(port string) {
+	if c.canRelay() {
+		c.stage.relay(c.task, port, nil, c.nextSeed())
+		c.aimScope()
+	} else {
+		c.Emit(port, c.input.Message)
+	}
+}
+
+func (c *call) EmitPayload(port string, payload message.Payload) {
+	if c.canRelay() && c.stage.run.checkSize(payload.Size()) == nil {
+		c.stage.relay(c.task, port, &payload, c.nextSeed())
+		c.aimScope()
+	} else {
+		c.Emit(port, c.input.Message.WithPayload(payload))
+	}
+}
+
+func (c *call) canRelay() bool {
+	return c.stage.relays && c.direct && c.task != nil && c.task.ordinary && c.used == nil && c.refusal == nil
+}
+
 func (c *call) Emit(port string, m message.Message) {
 	out := output{port: port}
 	c.derive(&out, &m)
 	if c.stage.node.is(node.Trigger) {
-		out.item.Message = triggered(&m, out.item.Seed, c.Now())
+		envelope := m.Envelope()
+		giveIdentity(&envelope, out.item.Seed, c.Now())
+		out.item.Message = m.WithEnvelope(envelope)
 	} else {
 		keepIdentity(&out.item.Message, &c.input.Message)
 	}
-	c.put(&out)
+	c.put(&out, m.Payload().Size())
 }
 
 func (c *call) EmitPart(m message.Message, number, size int) {
@@ -28,13 +52,13 @@ func (c *call) EmitPart(m message.Message, number, size int) {
 	out := output{port: node.DefaultPort}
 	c.derive(&out, &m)
 	makePart(&out.item, c.splitInto(size), number)
-	c.put(&out)
+	c.put(&out, m.Payload().Size())
 }
 
 func (c *call) EmitNoParts() {
 	out := output{noParts: true}
 	out.item.Split = c.splitInto(0)
-	c.put(&out)
+	c.put(&out, 0)
 }
 
 func (c *call) splitInto(size int) *node.Split {
@@ -71,7 +95,7 @@ func (c *call) emitMerged(port string, m message.Message, members []node.Item, r
 	}
 	out.item.Seed = out.item.Seed.Derive(c.stage.node.salt)
 	nameMerged(&out.item, &members[0], rejoined)
-	c.put(&out)
+	c.put(&out, m.Payload().Size())
 }
 
 // derive fills an output that comes from the call's input.
@@ -86,9 +110,9 @@ func (c *call) nextSeed() node.Seed {
 }
 
 // put sends an output on, or keeps it until its turn.
-func (c *call) put(out *output) {
+func (c *call) put(out *output, payloadBytes int) {
 	r := c.stage.run
-	if c.refuse(r.checkSize(&out.item.Message)); c.refusal != nil {
+	if c.refuse(r.checkSize(payloadBytes)); c.refusal != nil {
 		return
 	}
 	out.item.Attempts = max(out.item.Attempts, c.attempt)

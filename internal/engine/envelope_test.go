@@ -201,7 +201,7 @@ func TestPayloadLimit(t *testing.T) {
 		must(t, start(t, line("PASS"), engine.Options{MaxPayloadBytes: engine.NoLimit}).Offer(sized(67108865)))
 	})
 	grow := custom(node.Plan{Handle: func(c node.Call) error {
-		c.Emit("default", sized(11))
+		c.EmitPayload("default", sized(11).Payload())
 		return pass(c)
 	}})
 	t.Run("fails the node that emits", func(t *testing.T) {
@@ -240,4 +240,22 @@ func TestFanOutSharesTheIDButNotChangesOrSeeds(t *testing.T) {
 	if a.Seed == b.Seed {
 		t.Error("both arms have one idempotency key")
 	}
+}
+
+// An output that nobody watches takes a shorter way through the engine.
+func TestWatchingOutputsChangesNoResult(t *testing.T) {
+	file := graph("in>f f>m f>out m>r r>out r:error>p p>out", "f FILTER {condition: payload.n > 0}",
+		"m MAPPER {mapping: {v: payload.v}}", "r REFUSE {engine: {onError: ROUTE}}", "p PASS")
+	results := func(options engine.Options) (lines []string) {
+		h := start(t, file, options)
+		h.Send(`{"n":0}`, `{"n":1,"v":"good"}`, `{"n":2,"v":"bad"}`)
+		must(t, h.Offer(expiring(`{"n":3,"v":"fresh"}`, time.Second)))
+		for _, r := range h.Results {
+			lines = append(lines, fmt.Sprint(r.Message, r.Provenance))
+		}
+		return append(lines, fmt.Sprint(len(lines), h.NodeStatus("f").Counts, h.NodeStatus("m").Counts))
+	}
+	unwatched := results(engine.Options{})
+	want(t, "counts", unwatched[len(unwatched)-1], "6 {4 3 0 0} {3 3 0 0}")
+	want(t, "results", unwatched, results(engine.Options{OnOutput: func(*engine.Node, string, node.Item) {}}))
 }

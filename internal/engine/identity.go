@@ -20,10 +20,9 @@ const (
 	saltOwnCall
 )
 
-// triggered gives a message the identity that a trigger does.
-func triggered(m *message.Message, seed node.Seed, at time.Time) message.Message {
+// giveIdentity does what a trigger does to a message.
+func giveIdentity(envelope *message.Envelope, seed node.Seed, at time.Time) {
 	const idLength, traceLength = 36, 32
-	envelope := m.Envelope()
 	var buffer [idLength + traceLength]byte
 	text := seed.Derive(saltID).AppendUUID(buffer[:0])
 	if envelope.TraceID == "" {
@@ -33,7 +32,6 @@ func triggered(m *message.Message, seed node.Seed, at time.Time) message.Message
 		envelope.ID = string(text)
 	}
 	envelope.Timestamp = at.UTC()
-	return m.WithEnvelope(envelope)
 }
 
 // keepIdentity gives a message that a processor built afresh what it lacks of

@@ -107,7 +107,7 @@ func (m *memory) Oldest() (string, bool) {
 func (m *memory) Len() int { return len(m.entries) }
 
 func (s *stage) releaseTaken() {
-	if s.memory == nil {
+	if s.memory == nil || s.memory.taken == nil {
 		return
 	}
 	taken := s.memory.taken

@@ -266,3 +266,24 @@ func TestSecretIsMaskedInAFailure(t *testing.T) {
 		want(t, "detail", h.Results[0].Message.Envelope().ExceptionDetail, "java.sql.SQLException: ****** was refused")
 	}
 }
+
+// BenchmarkHops shows the engine's own cost: that of a push, and of each further node.
+func BenchmarkHops(b *testing.B) {
+	for _, edges := range []string{"in>out", "in>a a>out", "in>a a>b b>c c>d d>out"} {
+		var members []string
+		for _, e := range strings.Fields(edges)[1:] {
+			members = append(members, e[:1]+" PASS")
+		}
+		b.Run(fmt.Sprint(len(members), " processors"), func(b *testing.B) {
+			w := start(b, graph(edges, members...), engine.Options{}).Workflow
+			run := w.NewRun(engine.Options{})
+			defer run.Close()
+			m, origin := enginetest.Message("1"), engine.Origin{Time: enginetest.Epoch}
+			for b.Loop() {
+				if err := run.Push(w.Nodes[0], "default", m, origin); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

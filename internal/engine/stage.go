@@ -15,6 +15,8 @@ type stage struct {
 	node *Node
 	// Worked out from the policy once.
 	countsAttempts, keepsOutputBack, echoes bool
+	// fused and relays allow the short ways in and out: see receive and relay.
+	fused, relays bool
 
 	status         Status
 	started, ended time.Time
@@ -30,9 +32,6 @@ type stage struct {
 	spare  *task    // reused, so that a message passing straight through allocates nothing
 	call   call     // reused likewise, for calls on the owner's goroutine
 
-	// pumping is set while the stage is on the call stack. Edges have no cycles,
-	// so nothing can arrive meanwhile.
-	pumping      bool
 	full         bool
 	fullChildren int
 	working      int // workers under way
@@ -60,27 +59,61 @@ func newStage(r *Run, n *Node) *stage {
 	}
 	s.countsAttempts, s.keepsOutputBack = n.Policy.countsAttempts(), n.Policy.discardsFailedOutput()
 	s.echoes = n.Policy.Echo && r.logs(echoLevel)
+	s.relays = !s.countsAttempts && !s.echoes && (r.options.OnOutput == nil || n.Policy.Checkpoint == KeepNone)
+	s.fused = !s.countsAttempts && !n.Plan.Blocks && !n.Plan.Splits && !s.gated() && n.Policy.StallAfter == 0
 	s.call.stage = s
 	return s
 }
 
 // newTask returns a task for the caller to fill and give to receive.
 func (s *stage) newTask() *task {
-	t := s.spare
-	if t == nil {
-		t = &task{stage: s}
+	if s.spare == nil {
+		s.spare = &task{stage: s}
 	}
-	s.spare = nil
-	return t
+	return s.spare
 }
 
 // receive takes an input, and handles it at once unless something is in the way.
+//
+// The usual message meets nothing in the way and is done in one call. It is
+// handled here, in no list and with few stack frames, and becomes a record
+// only if the call leaves it unfinished or failed.
 func (s *stage) receive(t *task) {
 	r := s.run
 	r.tickets++
-	r.unfinished++
 	s.counts.In++
 	t.ticket = r.tickets
+	if !s.fused || !t.ordinary || t.item.Split != nil || s.status != Running || s.queue.len+s.inHand.len+s.fullChildren > 0 || r.paused {
+		s.enqueue(t)
+		return
+	}
+	c := &s.call
+	if t.attempt = 1; !c.pristine || c.task != t {
+		c.begin(t, &t.item)
+	}
+	c.ticket, c.emitted, c.direct = t.ticket, 0, true
+	err := c.guard(s.node.Plan.Handle)
+	c.pristine = err == nil && c.wait == nil && c.used == nil && c.split == nil
+	switch {
+	case s.status.Ended():
+	case err != nil || c.wait != nil:
+		r.unfinished++
+		s.spare, t.phase = nil, Working
+		s.inHand.push(t)
+		s.callReturned(t, c, err)
+		s.pump()
+	default:
+		if t.attempt = 0; r.options.OnResult != nil && s.node.is(node.Terminal) {
+			r.options.OnResult(s.node, t.item)
+		}
+	}
+	s.releaseTaken()
+}
+
+func (s *stage) enqueue(t *task) {
+	r := s.run
+	r.unfinished++
+	s.spare = nil
 	r.countPart(&t.item.Provenance, s, reachable, +1)
 	if s.status == Running || !s.gated() {
 		s.noteActivity()
@@ -98,15 +131,14 @@ func (s *stage) receive(t *task) {
 	}
 }
 
-// pump does all the work that the stage can do without waiting.
+// pump does all the work that the stage can do without waiting. Edges have no
+// cycles, so nothing arrives at a stage while it is on the call stack.
 func (s *stage) pump() {
-	if s.pumping || s.run.paused {
+	if s.run.paused {
 		return
 	}
-	s.pumping = true
 	for !s.status.Ended() && s.doNext() {
 	}
-	s.pumping = false
 	if s.inGroup && s.working == 0 {
 		s.leaveGroup()
 	}

@@ -262,7 +262,7 @@ func (s *stage) restoreTask(record *Record) {
 		emitted: record.Emitted, used: record.Used, split: record.Split, opened: record.SplitOpened,
 	}}
 	for _, out := range record.Outputs {
-		t.outputs = append(t.outputs, output{out.Port, out.Item, out.From, out.NoParts})
+		t.outputs = append(t.outputs, output{port: out.Port, item: out.Item, from: out.From, noParts: out.NoParts})
 	}
 	s.run.unfinished++
 	if t.phase == InQueue {

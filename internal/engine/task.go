@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/ordo-bus/ordo/internal/node"
+	"github.com/ordo-bus/ordo/message"
 )
 
 // Phase is what an unfinished message is waiting for.
@@ -23,6 +24,11 @@ const (
 type task struct {
 	item  node.Item
 	stage *stage
+	// ordinary says that the last edge found nothing in the message for the
+	// engine to act on: no label to remove, no expiration, and a size that fits.
+	// route is then the message's, kept here since reading it copies the message.
+	ordinary bool
+	route    message.Route
 	progress
 }
 

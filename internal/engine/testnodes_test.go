@@ -111,7 +111,7 @@ func planned(name string, plan node.Plan) *node.Type {
 }
 
 func pass(c node.Call) error {
-	c.Emit(node.DefaultPort, c.Input())
+	c.Forward(node.DefaultPort)
 	return nil
 }
 

@@ -59,6 +59,10 @@ type Emitter interface {
 	// Emit sends a message that keeps the input's identity. From a trigger it
 	// sends a new one.
 	Emit(port string, m message.Message)
+	// Forward sends the input as it is, and EmitPayload sends it with another
+	// payload. They are quicker than Emit, having no new envelope to check.
+	Forward(port string)
+	EmitPayload(port string, payload message.Payload)
 	// EmitPart sends m on DefaultPort as part number (from 1) of the input, with
 	// a new id and the links to its parent.
 	EmitPart(m message.Message, number, size int)

@@ -3,7 +3,6 @@ package node
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex"
 
 	"github.com/ordo-bus/ordo/message"
 )
@@ -80,10 +79,21 @@ func (s Seed) String() string { return string(s.AppendHex(make([]byte, 0, 32))) 
 
 // AppendHex appends what String returns.
 func (s Seed) AppendHex(dst []byte) []byte {
-	var raw [16]byte
-	binary.BigEndian.PutUint64(raw[:], s.High)
-	binary.BigEndian.PutUint64(raw[8:], s.Low)
-	return hex.AppendEncode(dst, raw[:])
+	for _, word := range [...]uint64{s.High >> 32, s.High, s.Low >> 32, s.Low} {
+		dst = binary.BigEndian.AppendUint64(dst, hexDigits(uint32(word)))
+	}
+	return dst
+}
+
+// hexDigits spells eight digits at once, since every pushed message needs 64.
+func hexDigits(word uint32) uint64 {
+	const ones = 0x0101010101010101
+	x := uint64(word)
+	x = (x | x<<16) & 0x0000ffff0000ffff
+	x = (x | x<<8) & 0x00ff00ff00ff00ff
+	x = (x | x<<4) & (0x0f * ones)
+	letters := (x + 6*ones) >> 4 & ones
+	return x + '0'*ones + letters*('a'-'0'-10)
 }
 
 // UUID returns the seed as a message id: a UUID of version 8.

@@ -56,9 +56,9 @@ func planFilter(c *filterConfig, s *node.Setup) node.Plan {
 			return node.FilterEvaluation.Evaluating("the condition", err)
 		case err != nil:
 		case passes:
-			call.Emit(node.DefaultPort, call.Input())
+			call.Forward(node.DefaultPort)
 		case c.DiscardPort != "":
-			call.Emit(c.DiscardPort, call.Input())
+			call.Forward(c.DiscardPort)
 		}
 		return nil
 	}}

@@ -87,7 +87,7 @@ func (p *projection) handle(call node.Call) error {
 		workspaces.Put(w)
 	}
 	if err == nil {
-		call.Emit(node.DefaultPort, call.Input().WithPayload(payload))
+		call.EmitPayload(node.DefaultPort, payload)
 	}
 	return err
 }
