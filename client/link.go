@@ -124,7 +124,7 @@ func (l *link) upgrade(options *Options) error {
 	}
 	// The journal may hold messages from a time when the limit was higher.
 	l.frames = wire.NewFrameReader(watchful{l.socket}, wire.MaxMessageCeiling+wire.FrameSlack)
-	l.frames.Keep = true
+	l.frames.Keep(true)
 	return nil
 }
 

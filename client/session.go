@@ -74,7 +74,7 @@ func (p *publisher) open(l *link) error {
 
 // serve writes the queue and reads the answers until the connection fails.
 func (p *publisher) serve(l *link) (err error) {
-	l.frames.Keep = false
+	l.frames.Keep(false)
 	ctx, cancel := context.WithCancel(context.Background())
 	var writer sync.WaitGroup
 	writer.Go(func() { p.writeWhenWoken(ctx) })

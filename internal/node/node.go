@@ -61,6 +61,8 @@ type Plan struct {
 	AnyPort bool
 	// MustWire are ports that need an edge naming them.
 	MustWire []string
+	// SeldomWired are ports that most workflows leave without an edge, so that draws no warning.
+	SeldomWired []string
 
 	// Blocks runs Handle on a worker goroutine, where it may wait for I/O. It
 	// must return soon after the call's context ends, and has no Memory or timers.

@@ -157,7 +157,7 @@ func (r *Relay) Usage() cache.Usage {
 type Subscriber struct {
 	Name    string
 	Filters []string
-	// Lag is how many sequence numbers it has yet to be handed.
+	// Lag is how many sequence numbers it has yet to deal with.
 	Lag uint64
 	// Replaying is true while it reads the journal and not the live stream.
 	Replaying bool

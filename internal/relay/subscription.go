@@ -35,6 +35,8 @@ type Subscription struct {
 	own      router // these filters alone, for snapshots and replays
 	snapshot *cache.Snapshot
 	position atomic.Uint64 // all up to here has been handed over
+	handled  atomic.Uint64 // and the reader has come back for more since
+	caughtUp bool          // it came back and found nothing; guarded by the relay's lock
 	replayTo uint64        // the inbox starts after this; what lies before comes from history
 	cursor   Cursor
 	unread   []byte // of the cursor's last run
@@ -69,6 +71,7 @@ func (r *Relay) Subscribe(ctx context.Context, name string, request *wire.Subscr
 	default:
 		s.position.Store(min(from-1, r.head))
 	}
+	s.handled.Store(s.position.Load())
 	if !s.follow {
 		s.replayTo = min(r.head, cmp.Or(request.To, r.head))
 		return s, nil
@@ -118,6 +121,7 @@ func (s *Subscription) InSnapshot() bool { return s.snapshot != nil }
 // Next returns one or more whole frames, valid until the next call. The first
 // call does not wait. After the frame of KindEnd it returns io.EOF.
 func (s *Subscription) Next(ctx context.Context) ([]byte, error) {
+	s.handled.Store(s.position.Load())
 	if cap(s.out) > 4*stepBytes {
 		s.out = nil
 	}
@@ -244,6 +248,9 @@ func (s *Subscription) takeInbox(quiet bool) (frames []byte, behind bool) {
 		in.through = r.head
 	}
 	s.position.Store(in.through)
+	if s.caughtUp = in.joined && len(in.frames.data) == 0; s.caughtUp {
+		s.handled.Store(in.through)
+	}
 	switch {
 	case len(in.frames.data) > 0:
 		s.spare, in.frames.data, s.busy = in.frames.data, s.spare[:0], true
@@ -273,12 +280,25 @@ func (s *Subscription) describe() Subscriber {
 	for _, filter := range s.filters {
 		d.Filters = append(d.Filters, filter.String())
 	}
-	position := s.position.Load()
-	d.Replaying = !s.inbox.joined || position < s.replayTo
-	if d.Replaying || len(s.inbox.frames.data) > 0 {
-		d.Lag = s.relay.head - position
-	}
+	d.Replaying = !s.inbox.joined || s.position.Load() < s.replayTo
+	d.Lag = s.relay.head - s.reached()
 	return d
+}
+
+// reached needs the lock.
+func (s *Subscription) reached() uint64 {
+	if s.caughtUp && s.inbox.joined && len(s.inbox.frames.data) == 0 {
+		return s.relay.head
+	}
+	return s.handled.Load()
+}
+
+// Reached returns how far the reader has dealt with the stream, and the
+// relay's head. Any goroutine may call it.
+func (s *Subscription) Reached() (reached, head uint64) {
+	s.relay.mu.Lock()
+	defer s.relay.mu.Unlock()
+	return s.reached(), s.relay.head
 }
 
 // Close ends the subscription.

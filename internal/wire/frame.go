@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/ordo-bus/ordo/internal/problem"
 )
@@ -99,21 +100,28 @@ const (
 type FrameReader struct {
 	// MaxBody is the longest body accepted.
 	MaxBody int
-	// Keep makes bodies stay valid for ever, at the cost of new buffers.
-	// Without it a body is valid until the next call of Next.
-	Keep bool
 	// Admit, if set, is asked before a body larger than the usual buffer is read.
 	Admit func(size int) error
 
 	source     io.Reader
 	buf        []byte
 	start, end int
+	keep       bool
 	filled     bool // the last read left no room, so more is probably waiting
 }
 
 // NewFrameReader returns a reader of frames up to maxBody bytes.
 func NewFrameReader(source io.Reader, maxBody int) *FrameReader {
 	return &FrameReader{source: source, MaxBody: maxBody}
+}
+
+// Keep says whether bodies from now on stay valid for ever, at the cost of new
+// buffers. Otherwise, and at first, a body is valid until the next call of Next.
+func (r *FrameReader) Keep(keep bool) {
+	if r.keep && !keep {
+		r.buf, r.start, r.end = slices.Clone(r.buf[r.start:r.end]), 0, r.end-r.start
+	}
+	r.keep = keep
 }
 
 // Buffered reports whether bytes beyond the last frame have already arrived.
@@ -173,11 +181,11 @@ func (r *FrameReader) makeRoom(need int) {
 	case need <= usualReadBuffer && (size > usualReadBuffer || r.filled):
 		size = max(have, min(2*size, usualReadBuffer))
 	}
-	if size == len(r.buf) && r.start+min(need, size) <= size && (r.Keep || have > 0) {
+	if size == len(r.buf) && r.start+min(need, size) <= size && (r.keep || have > 0) {
 		return
 	}
 	buf := r.buf
-	if size != len(buf) || r.Keep {
+	if size != len(buf) || r.keep {
 		buf = make([]byte, size)
 	}
 	r.buf, r.start, r.end = buf, 0, copy(buf, r.buf[r.start:r.end])

@@ -39,8 +39,10 @@ const (
 	TypeType
 	TypePosition
 	TypeEviction
+	TypeSession
 	TypeWorkflow
 	TypeCommit
+	TypeDeadLetter
 )
 
 // SystemTypes names the ordo. types.
@@ -50,6 +52,8 @@ var SystemTypes = map[TypeID]string{
 	TypeType:        "ordo.type",
 	TypePosition:    "ordo.position",
 	TypeEviction:    "ordo.eviction",
+	TypeSession:     "ordo.session",
+	TypeDeadLetter:  "ordo.dead",
 	TypeWorkflow:    "ordo.workflow",
 	TypeCommit:      "ordo.commit",
 }
