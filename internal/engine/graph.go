@@ -79,7 +79,7 @@ func (n *Node) checkWiring(report *document.Report) {
 		named := slices.ContainsFunc(n.edges, func(e edge) bool { return e.port == port })
 		if slices.Contains(n.Plan.MustWire, port) && !named {
 			report.Refuse(at, mend, "port %q of node %q needs an edge that names it", port, n.ID)
-		} else if !n.Wired(port) {
+		} else if !n.Wired(port) && !slices.Contains(n.Plan.SeldomWired, port) {
 			report.Warn(at, mend, "no edge carries port %q of node %q", port, n.ID)
 		}
 	}
