@@ -41,13 +41,17 @@ func (r *reserve) present() bool {
 	return err == nil && size == reserveBytes
 }
 
+// fill needs room for the file twice over, since removing it freed once its size.
 func (r *reserve) fill() error {
 	file, err := r.folder.Create(reserveName)
 	if err != nil {
 		return err
 	}
-	for at := int64(0); at < reserveBytes && err == nil; at += int64(len(zeros)) {
+	for at := int64(0); at < 2*reserveBytes && err == nil; at += int64(len(zeros)) {
 		_, err = file.WriteAt(zeros[:], at)
+	}
+	if err == nil {
+		err = file.Truncate(reserveBytes)
 	}
 	return errors.Join(err, file.Close())
 }
