@@ -66,7 +66,7 @@ func TestEveryRowRunsAgainstTheRealServers(t *testing.T) {
 	if testing.Short() {
 		t.Skip("builds and starts the servers")
 	}
-	systems := "nats,jetstream"
+	systems := "ordo,nats,jetstream"
 	for _, name := range []string{"valkey-server", "redis-server"} {
 		if _, err := exec.LookPath(name); err == nil {
 			systems += ",valkey"
@@ -91,6 +91,10 @@ func TestEveryRowRunsAgainstTheRealServers(t *testing.T) {
 		t.Fatalf("%d suites (error %v)", len(results.Sections), err)
 	}
 	for _, section := range results.Sections {
+		planned := suite.All[slices.IndexFunc(suite.All, func(s *suite.Suite) bool { return s.Name == section.Suite })]
+		if len(section.Verdicts) != len(planned.Targets) {
+			t.Errorf("%s has %d verdicts for %d targets", section.Suite, len(section.Verdicts), len(planned.Targets))
+		}
 		for _, row := range section.Rows {
 			if len(row.Series) == 0 || row.Series[0].Median <= 0 {
 				t.Errorf("%s has no figure for %s", section.Suite, row.Label())

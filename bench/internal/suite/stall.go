@@ -13,7 +13,7 @@ var peakMemory = report.Measure{Name: "peak server memory", Unit: "MiB"}
 var stall = &Suite{
 	Name:   "stall",
 	Title:  "One subscriber reading and one stalled",
-	Trials: func(plan Plan) []Trial { return serverTrials(plan.only(ordo), measureStall) },
+	Trials: func(plan Plan) []Trial { return serverTrials(plan.only(system.Ordo), measureStall) },
 	Targets: []report.Target{
 		within(peakMemory, system.Always, 300),
 		within(peakMemory, system.Interval, 300),

@@ -64,19 +64,17 @@ func serverTrials(plan Plan, measure func(context.Context, system.Server, load.S
 }
 
 // only narrows the plan to one system, if it has it.
-func (p Plan) only(name string) Plan {
-	p.Systems = slices.DeleteFunc(slices.Clone(p.Systems), func(s *system.System) bool { return s.Name != name })
+func (p Plan) only(wanted *system.System) Plan {
+	p.Systems = slices.DeleteFunc(slices.Clone(p.Systems), func(s *system.System) bool { return s != wanted })
 	return p
 }
 
-const ordo = "ordo"
-
 // timesBestPeer holds Ordo to a ratio of the best peer with the same durability.
 func timesBestPeer(measure report.Measure, mode system.Mode, ratio float64) report.Target {
-	return report.Target{Measure: measure, Subject: ordo, Mode: string(mode), PeerMode: string(mode), Limit: ratio}
+	return report.Target{Measure: measure, Subject: system.Ordo.Name, Mode: string(mode), PeerMode: string(mode), Limit: ratio}
 }
 
 // within holds Ordo to a limit in the measure's own unit.
 func within(measure report.Measure, mode system.Mode, limit float64) report.Target {
-	return report.Target{Measure: measure, Subject: ordo, Mode: string(mode), Limit: limit}
+	return report.Target{Measure: measure, Subject: system.Ordo.Name, Mode: string(mode), Limit: limit}
 }

@@ -26,8 +26,9 @@ var JetStream = &System{
 }
 
 const (
-	streamName       = "bench"
-	jetStreamTimeout = 30 * time.Second
+	streamName = "bench"
+	// Fast ingest takes no context, and needs a third of this to notice an interrupt.
+	jetStreamTimeout = 10 * time.Second
 	// The consumer asks for this many messages ahead.
 	pullMessages = 10_000
 	// Fast ingest acknowledges every ingestFlow messages, with ingestAcksOwed outstanding.

@@ -14,7 +14,7 @@ import (
 )
 
 // All lists the systems in the order of the report.
-var All = []*System{CoreNATS, JetStream, Valkey}
+var All = []*System{Ordo, CoreNATS, JetStream, Valkey}
 
 // Mode is what an acknowledgement promises. Like is compared with like.
 type Mode string

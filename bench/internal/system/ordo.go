@@ -1,0 +1,123 @@
+package system
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"regexp"
+	"time"
+
+	"github.com/ordo-bus/ordo/bench/internal/child"
+	"github.com/ordo-bus/ordo/bench/internal/load"
+	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/message"
+)
+
+// Ordo runs with its defaults, through its public client.
+var Ordo = &System{
+	Name:  "ordo",
+	Modes: []Mode{Always, Interval},
+	Program: &Program{
+		Name:       "ordo",
+		Default:    "build it from this checkout",
+		versionArg: "version",
+		locate:     buildOrdo,
+	},
+	command: func(dir string, mode Mode) (child.Command, error) {
+		return child.Command{
+			Args:  []string{"serve", "--data", dir, "--listen", "127.0.0.1:0", "--sync", string(mode)},
+			Ready: regexp.MustCompile(`(?m)^listening on (\S+)`),
+		}, nil
+	},
+	attach: func(_ context.Context, address string, _ Mode) (load.Bus, error) {
+		return ordoBus{address}, nil
+	},
+}
+
+const ordoType = "Bench"
+
+var ordoTopics = topicNames(func(id string) message.Topic {
+	return message.Topic{Type: ordoType, Source: "s", Group: "g", ID: id}
+})
+
+// buildOrdo builds in Ordo's own module, so that the peers' dependencies do not change its versions.
+func buildOrdo(ctx context.Context, buildDir string) (string, error) {
+	checkout, err := output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/ordo-bus/ordo"))
+	if err != nil {
+		return "", fmt.Errorf("finding the checkout: %w\nRun the benchmark as `go run -C bench .` in one, or name a binary with -ordo", err)
+	}
+	return goBuild(ctx, checkout, "./cmd/ordo", buildDir, "ordo")
+}
+
+type ordoBus struct{ address string }
+
+func (b ordoBus) connect(ctx context.Context) (*client.Client, error) {
+	// Nobody restarts a server that has gone, so Close need not wait long for it.
+	return client.Connect(ctx, client.Options{Servers: []string{b.address}, Application: "bench", Timeout: 3 * time.Second})
+}
+
+func (b ordoBus) Subscribe(ctx context.Context, sink load.Sink) (io.Closer, error) {
+	c, err := b.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	subscription, err := c.Subscribe(ctx, client.SubscribeOptions{Filters: []string{ordoType}})
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	handlers := client.Handlers{Message: func(m message.Message) error {
+		sink.Deliver(m.Payload().Bytes())
+		return nil
+	}}
+	return receive(sink, func() error { return subscription.Run(ctx, handlers) }, c.Close), nil
+}
+
+func (b ordoBus) Publisher(ctx context.Context) (load.Publisher, error) {
+	c, err := b.connect(ctx)
+	return ordoPublisher{c}, err
+}
+
+type ordoPublisher struct{ client *client.Client }
+
+func (p ordoPublisher) Send(ctx context.Context, topic int, payload []byte) error {
+	_, err := p.client.Send(ctx, message.New(ordoTopics[topic], message.Bytes(payload)))
+	return err
+}
+
+func (p ordoPublisher) Publish(ctx context.Context, topic int, payload []byte) error {
+	_, err := p.client.Publish(ctx, message.New(ordoTopics[topic], message.Bytes(payload)))
+	return err
+}
+
+func (p ordoPublisher) Flush(ctx context.Context) error { return p.client.Flush(ctx) }
+
+func (p ordoPublisher) Close() error { return p.client.Close() }
+
+// Allocations makes ordoBus an [AllocationCounter].
+func (b ordoBus) Allocations(ctx context.Context) (uint64, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+b.address+"/api/bus/status", nil)
+	if err != nil {
+		return 0, err
+	}
+	request.Close = true // The server does not outlive the run.
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	var status struct {
+		Process struct{ Allocations uint64 }
+	}
+	if err := json.NewDecoder(response.Body).Decode(&status); err != nil {
+		return 0, fmt.Errorf("reading %s (%s): %w", request.URL, response.Status, err)
+	}
+	// A missing field must not pass as a server that never allocates.
+	if status.Process.Allocations == 0 {
+		return 0, fmt.Errorf("%s (%s) has no process.allocations", request.URL, response.Status)
+	}
+	return status.Process.Allocations, nil
+}
