@@ -2,7 +2,6 @@ package system
 
 import (
 	"context"
-	"debug/buildinfo"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -38,24 +37,8 @@ func (p *Program) Prepare(ctx context.Context, buildDir string) (err error) {
 	if err != nil {
 		return fmt.Errorf("cannot run %s: %w; give a working one with -%s", p.Name, err, p.Name)
 	}
-	p.Version = strings.Join(strings.Fields(version), " ") + commitOf(p.Path)
+	p.Version = strings.Join(strings.Fields(version), " ")
 	return nil
-}
-
-// commitOf names the commit that a Go binary was built at, if it records one.
-func commitOf(path string) (text string) {
-	build, err := buildinfo.ReadFile(path)
-	if err != nil {
-		return ""
-	}
-	for _, setting := range build.Settings {
-		if setting.Key == "vcs.revision" {
-			text += fmt.Sprintf(" at commit %.12s", setting.Value)
-		} else if setting.Key == "vcs.modified" && setting.Value == "true" {
-			text += " with local changes"
-		}
-	}
-	return text
 }
 
 // goBuild builds a main package with the go.mod that governs moduleDir.
