@@ -82,13 +82,21 @@ func (t Topic) Validate() error {
 
 // plainPart is the quick test that nearly every part passes.
 func plainPart(part string) bool {
+	var unusual byte
 	for i := range len(part) {
-		if c := part[i]; c-' ' > '~'-' ' || c == '/' || c == '*' {
-			return false
+		unusual |= unusualBytes[part[i]]
+	}
+	return unusual == 0 && uint(len(part)-1) < MaxTopicPart
+}
+
+var unusualBytes = func() (table [256]byte) {
+	for c := range table {
+		if c < ' ' || c > '~' || c == '/' || c == '*' {
+			table[c] = 1
 		}
 	}
-	return len(part) > 0 && len(part) <= MaxTopicPart
-}
+	return table
+}()
 
 func partFault(index int, part string) string {
 	switch {

@@ -26,7 +26,7 @@ type Folder interface {
 	Sync() error
 }
 
-// File is an open file. Its methods may be called from several goroutines.
+// File is an open file. One goroutine at a time may write it, while others read or sync it.
 type File interface {
 	io.ReaderAt
 	io.WriterAt

@@ -88,7 +88,7 @@ func (d *Directory) open(name string, flags int) (File, error) {
 	if err != nil {
 		return nil, markFull(err)
 	}
-	return osFile{file}, nil
+	return &osFile{File: file}, nil
 }
 
 // Rename implements Folder.
@@ -102,14 +102,19 @@ func (d *Directory) Remove(name string) error { return os.Remove(d.Path(name)) }
 // Sync implements Folder.
 func (d *Directory) Sync() error { return syncDirectory(d.path) }
 
-type osFile struct{ *os.File }
+type osFile struct {
+	*os.File
+	bulk bulkWriter
+}
 
-func (f osFile) WriteAt(p []byte, offset int64) (int, error) {
-	n, err := f.File.WriteAt(p, offset)
+func (f *osFile) WriteAt(p []byte, offset int64) (int, error) {
+	n, err := f.bulk.writeAt(f.File, p, offset)
 	return n, markFull(err)
 }
 
-func (f osFile) Size() (int64, error) {
+func (f *osFile) Close() error { return errors.Join(f.bulk.close(), f.File.Close()) }
+
+func (f *osFile) Size() (int64, error) {
 	info, err := f.Stat()
 	if err != nil {
 		return 0, err

@@ -7,7 +7,7 @@ import (
 )
 
 // Sync skips the file's times, which fsync would pay a second write for.
-func (f osFile) Sync() error {
+func (f *osFile) Sync() error {
 	for {
 		switch err := unix.Fdatasync(int(f.Fd())); err { //nolint:errorlint // a bare errno
 		case nil:
@@ -19,6 +19,6 @@ func (f osFile) Sync() error {
 	}
 }
 
-func (f osFile) Forget(offset, length int64) {
+func (f *osFile) Forget(offset, length int64) {
 	_ = unix.Fadvise(int(f.Fd()), offset, length, unix.FADV_DONTNEED) // only a hint
 }

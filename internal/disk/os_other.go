@@ -2,4 +2,14 @@
 
 package disk
 
-func (osFile) Forget(_, _ int64) {}
+import "os"
+
+func (*osFile) Forget(_, _ int64) {}
+
+type bulkWriter struct{}
+
+func (*bulkWriter) writeAt(file *os.File, p []byte, offset int64) (int, error) {
+	return file.WriteAt(p, offset)
+}
+
+func (*bulkWriter) close() error { return nil }

@@ -3,8 +3,6 @@ package journal
 import (
 	"encoding/binary"
 	"hash/crc32"
-
-	"github.com/ordo-bus/ordo/internal/wire"
 )
 
 var (
@@ -49,15 +47,14 @@ type Batch struct {
 type Draft struct {
 	Notes []byte
 	buf   []byte // room for the header, then the records
-	count int
+	count uint64
 }
 
-// Add copies in one record, and returns the copy for stamping.
-func (d *Draft) Add(r wire.Record) wire.Record {
+// Add copies in count stamped records.
+func (d *Draft) Add(records []byte, count uint64) {
 	d.makeHeaderRoom()
-	d.buf = append(d.buf, r...)
-	d.count++
-	return d.buf[len(d.buf)-len(r):]
+	d.buf = append(d.buf, records...)
+	d.count += count
 }
 
 func (d *Draft) makeHeaderRoom() {

@@ -48,7 +48,7 @@ func payloadOf(sequence uint64) string {
 func tryAdd(j *journal.Journal, count int) error {
 	d := journal.Draft{Notes: []byte("note")}
 	for sequence := j.Tip().Sequence + 1; count > 0; sequence, count = sequence+1, count-1 {
-		d.Add(wiretest.Stamped(sequence, wiretest.Draft("i", payloadOf(sequence))))
+		d.Add(wiretest.Stamped(sequence, wiretest.Draft("i", payloadOf(sequence))), 1)
 	}
 	_, err := j.Append(&d)
 	return err

@@ -1,6 +1,7 @@
 package sequencer
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/ordo-bus/ordo/internal/cache"
@@ -21,7 +22,7 @@ type Proposal struct {
 	Publisher *Publisher
 	// First is the publisher's number for the first record; it has seen all outcomes through Acked.
 	First, Acked uint64
-	// Records are whole, and the last does not continue. They are copied before Propose returns.
+	// Records are whole, and the last does not continue. They are stamped in place and copied before Propose returns.
 	Records []byte
 	// Faults are the records that screening refused, in order.
 	Faults []Fault
@@ -134,6 +135,20 @@ func cutUnit(records []byte) (unit, rest []byte, count uint64) {
 	}
 }
 
+// cutPlain splits off up to most single messages that judge could only accept.
+// Nearly all traffic is such, and is then copied in one piece.
+func (c *core) cutPlain(records []byte, most uint64) (plain, rest []byte, count uint64) {
+	size := 0
+	for near := c.nearForeverLimit(); size < len(records) && count < most && !near; count++ {
+		r := wire.First(records[size:])
+		if r.Continues() || r.HasSections() || r.Cause() > c.last || cache.ClassOf(r) != cache.Evictable {
+			break
+		}
+		size += len(r)
+	}
+	return records[:size], records[size:], count
+}
+
 // step decides a proposal. Without room on the disk it only uses up its numbers.
 func (c *core) step(now int64, p *Proposal, room bool) error {
 	who := p.Publisher
@@ -147,23 +162,33 @@ func (c *core) step(now int64, p *Proposal, room bool) error {
 	var lastAppSequence uint64
 	number, faults := p.First, p.Faults
 	for rest := p.Records; len(rest) > 0; {
+		first, index := number, number-p.First
 		var unit []byte
 		var count uint64
-		unit, rest, count = cutUnit(rest)
 		var v verdict
-		for index := number - p.First; len(faults) > 0 && faults[0].Index < index+count; faults = faults[1:] {
+		if first >= who.next {
+			sound := uint64(math.MaxUint64)
+			if len(faults) > 0 {
+				sound = faults[0].Index - index
+			}
+			unit, rest, count = c.cutPlain(rest, sound)
+		}
+		plain := count > 0
+		if !plain {
+			unit, rest, count = cutUnit(rest)
+		}
+		for ; len(faults) > 0 && faults[0].Index < index+count; faults = faults[1:] {
 			if v.reason == stored {
 				v = verdict{faults[0].Reason, faults[0].Value, faults[0].Index - index}
 			}
 		}
-		first := number
 		if number += count; first < who.next || who.closed {
 			continue // a resend: the ledger has its answer
 		}
 		if who.next = number; !room {
 			continue
 		}
-		if v.reason == stored {
+		if v.reason == stored && !plain {
 			v = c.judge(unit)
 		}
 		if v.reason == stored {
@@ -193,7 +218,7 @@ func (c *core) step(now int64, p *Proposal, room bool) error {
 func (c *core) judge(unit []byte) verdict {
 	var growth cache.Usage
 	var index uint64
-	nearForever := c.used(cache.Forever) > 0 && c.used(cache.Forever)+budgetMargin > c.foreverLimit
+	nearForever := c.nearForeverLimit()
 	for r := range wire.Records(unit) {
 		if latest := r.LatestInput(); latest > c.last+index {
 			return verdict{causeAhead, latest, index}
@@ -216,6 +241,11 @@ func (c *core) judge(unit []byte) verdict {
 	c.open.growth[cache.Forever] += growth[cache.Forever]
 	c.open.growth[cache.System] += growth[cache.System]
 	return verdict{}
+}
+
+func (c *core) nearForeverLimit() bool {
+	used := c.used(cache.Forever)
+	return used > 0 && used+budgetMargin > c.foreverLimit
 }
 
 func (c *core) used(class cache.Class) int64 {
@@ -244,9 +274,10 @@ func (c *core) charge(r wire.Record, class cache.Class, nearForever bool, growth
 
 // add numbers a unit's records and puts them in the open batch.
 func (c *core) add(unit []byte, application uint32, lastAppSequence *uint64) {
+	before := c.last
 	for r := range wire.Records(unit) {
 		c.last++
-		c.open.draft.Add(r).Stamp(c.last, c.lastTime, application)
+		r.Stamp(c.last, c.lastTime, application)
 		if n := r.AppSequence(); n != 0 {
 			*lastAppSequence = n
 		}
@@ -254,4 +285,5 @@ func (c *core) add(unit []byte, application uint32, lastAppSequence *uint64) {
 			c.open.evictThrough = max(c.open.evictThrough, r.EvictsThrough())
 		}
 	}
+	c.open.draft.Add(unit, c.last-before)
 }
