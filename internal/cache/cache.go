@@ -58,8 +58,6 @@ type Cache struct {
 	chunks chunks
 	usage  Usage
 	topics [classes]int
-
-	touched byte // keeps the compiler from dropping touch's reads
 }
 
 // New returns an empty cache.
@@ -82,47 +80,21 @@ func (c *Cache) Get(key []byte) wire.Record {
 
 // Apply takes in the next records of the bus order.
 func (c *Cache) Apply(records []byte, relayNanoTime int64) {
-	// Finding a topic's old value waits on memory twice. Looking at a group's
-	// slots and entries first lets those waits overlap.
-	var hashes [16]uint32
-	for len(records) > 0 {
-		count := 0
-		for rest := records; len(rest) > 0 && count < len(hashes); count++ {
-			r := wire.First(rest)
-			hashes[count], rest = c.hash(r.Key()), rest[len(r):]
-		}
-		for _, hash := range hashes[:count] {
-			c.touched += c.touch(hash)
-		}
-		for _, hash := range hashes[:count] {
-			r := wire.First(records)
-			c.apply(r, hash, relayNanoTime)
-			records = records[len(r):]
-		}
+	for r := range wire.Records(records) {
+		c.apply(r, relayNanoTime)
 	}
 }
 
-// touch reads the start of the entry that a hash most likely leads to.
-func (c *Cache) touch(hash uint32) byte {
-	slot := c.index.home(hash)
-	if c.index.hash(slot) != hash {
-		slot = c.index.next(slot)
-	}
-	if c.index.free(slot) {
-		return 0
-	}
-	_, e := c.chunks.at(c.index.place(slot))
-	return e[entryHeaderSize] + e[entryHeaderSize+wire.HeaderSize]
-}
-
-func (c *Cache) apply(r wire.Record, hash uint32, relayNanoTime int64) {
+func (c *Cache) apply(r wire.Record, relayNanoTime int64) {
 	if !r.TouchesCache() {
 		if r.Type() == wire.TypeEviction {
 			c.evict(r.EvictsThrough(), r.Sequence())
 		}
 		return
 	}
-	slot, found := c.find(hash, r.Key())
+	key := r.Key()
+	hash := c.hash(key)
+	slot, found := c.find(hash, key)
 	if found {
 		c.end(c.index.place(slot), r.Sequence())
 	}
