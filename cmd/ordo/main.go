@@ -12,12 +12,16 @@ import (
 )
 
 func main() {
-	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	stops := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // nohup still works
+		stops = append(stops, syscall.SIGHUP)
+	}
+	ctx, restore := signal.NotifyContext(context.Background(), stops...)
 	// The first signal asks for a clean stop; a second ends the process at once.
 	context.AfterFunc(ctx, restore)
-	// Otherwise `| head` would kill the process before it could clean up.
-	signal.Ignore(syscall.SIGPIPE)
+	// A closed pipe is then an error from a write, and the command can clean up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	os.Exit(cli.Run(ctx, cli.Process{
-		Args: os.Args[1:], Environment: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Program: os.Args[0], Args: os.Args[1:], Environment: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 	}))
 }

@@ -1,65 +1,163 @@
 // Package cli is the ordo command.
 //
-// Each command is a file with one function that declares it, named in
-// [commands]. It reads its flags, calls a package that does the work, and prints.
+// Each command is a file with one function that declares it, listed in
+// [commands]. It reads its flags, calls a package that does the work, prints
+// through [screen.Screen], and returns an error whose code decides the exit code.
 package cli
 
 import (
 	"context"
+	"errors"
 	"io"
-	"log/slog"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"cmp"
-	"fmt"
+	"github.com/ordo-bus/ordo/internal/cli/screen"
+	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/settings"
 	"github.com/ordo-bus/ordo/internal/version"
-	"github.com/ordo-bus/ordo/server"
 )
+
+// The exit codes.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitMisuse = 2
+)
+
+type group struct {
+	title   string
+	members []func(*invocation) *cobra.Command
+}
+
+// commands lists every command, as `ordo help` shows them.
+func commands() []group {
+	type declarations = []func(*invocation) *cobra.Command
+	return []group{
+		{"Servers", declarations{demoCommand, serveCommand, statusCommand, benchCommand}},
+		{"Messages", declarations{pubCommand, voidCommand, getCommand, subCommand, logCommand}},
+		{"Workflows", declarations{applyCommand}},
+		{"This program", declarations{versionCommand, completionCommand}},
+	}
+}
 
 // Process is all that a command knows of the world.
 type Process struct {
-	Args           []string // without the program's name
+	Program        string // as it was started
+	Args           []string
 	Environment    []string // as os.Environ returns it
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
 
+func (p *Process) variable(name string) string {
+	for _, entry := range slices.Backward(p.Environment) {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+// invocation is what commands share. Its screen and settings are ready once a command's action is called.
+type invocation struct {
+	Process
+	screen   *screen.Screen
+	settings settings.Resolved
+
+	json    bool
+	sources settings.Sources
+}
+
 // Run runs one command and returns its exit code. Ending ctx asks it to stop.
 func Run(ctx context.Context, process Process) int {
-	root := &cobra.Command{Use: "ordo", SilenceUsage: true}
-	root.SetArgs(process.Args)
-	var data, listen, sync string
-	var set []string
-	serve := &cobra.Command{Use: "serve", RunE: func(*cobra.Command, []string) error {
-		resolved, err := settings.Resolve(settings.Sources{Set: set, Environment: process.Environment})
-		if err != nil {
-			return err
+	in := &invocation{Process: process}
+	root := in.root()
+	// Cobra would fall back on os.Args for nil.
+	root.SetArgs(append([]string{}, process.Args...))
+	cmd, err := root.ExecuteContextC(ctx)
+	if in.screen == nil { // no action was called
+		if in.openScreen(ctx); err != nil {
+			err = misuse(cmd, err)
 		}
-		s, err := server.Start(ctx, server.Options{
-			DataDir: cmp.Or(data, "data"), Listen: listen, Sync: server.Sync(sync), Settings: resolved.Values,
-			Logger: slog.New(slog.NewTextHandler(process.Stderr, nil)),
-		})
-		if err != nil {
-			return err
-		}
-		fmt.Fprintln(process.Stdout, "listening on", s.Addr())
-		select {
-		case <-ctx.Done():
-		case <-s.Done():
-		}
-		return s.Close()
-	}}
-	serve.Flags().StringVar(&data, "data", "data", "the folder for the journal")
-	serve.Flags().StringVar(&listen, "listen", "127.0.0.1:9858", "the address to listen on")
-	serve.Flags().StringVar(&sync, "sync", "always", "always or interval")
-	serve.Flags().StringArrayVar(&set, "set", nil, "KEY=VALUE")
-	root.AddCommand(serve, &cobra.Command{Use: "version", Run: func(*cobra.Command, []string) {
-		fmt.Fprintln(process.Stdout, "ordo", version.String())
-	}})
-	if root.Execute() != nil {
-		return 1
 	}
-	return 0
+	if flushErr := in.screen.Flush(); err == nil {
+		err = flushErr
+	}
+	if err == nil || errors.Is(err, screen.ErrReaderGone) {
+		return exitDone
+	}
+	in.report(ctx, err)
+	return exitCode(err)
+}
+
+func (in *invocation) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ordo",
+		Short: "A message bus with one order, a last-value cache and workflows",
+		Long: `Ordo puts every message in one order, keeps the last value of each topic, and
+runs workflows over them. To see it work, run: ordo demo
+
+A topic is Type/source/group/id. In a filter, * is any whole part, and parts
+left off the end are *. Results are tables on a terminal, and JSON Lines when
+piped. The exit code is 0 for done, 1 for failed or refused, and 2 for wrong
+usage or an invalid file.`,
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(in.Stdout)
+	root.SetErr(in.Stderr)
+	root.SetVersionTemplate("ordo {{.Version}}\n")
+	root.CompletionOptions.DisableDefaultCmd = true
+	in.addSharedFlags(root)
+	for _, g := range commands() {
+		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title + ":"})
+		root.SetHelpCommandGroupID(g.title)
+		for _, declare := range g.members {
+			cmd := declare(in)
+			cmd.GroupID = g.title
+			root.AddCommand(cmd)
+		}
+	}
+	return parent(root)
+}
+
+// parent makes cmd a noun with verbs under it: alone it shows its help, and an unknown verb is wrong usage.
+func parent(cmd *cobra.Command) *cobra.Command {
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		return unknownCommand(cmd, args[0])
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	return cmd
+}
+
+// action makes a cobra RunE of a command's body.
+func (in *invocation) action(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		in.openScreen(cmd.Context())
+		in.sources.Environment, in.sources.Flags = in.Environment, map[string]string{}
+		for _, name := range settings.FlagKeys {
+			if flag := cmd.Flag(name); flag != nil && flag.Changed {
+				if in.sources.Flags[name] = flag.Value.String(); in.sources.Flags[name] == "" && name != "key" {
+					return problem.New(problem.Usage, "it is empty").In("--%s", name).Fix("give it a value, or leave it out")
+				}
+			}
+		}
+		if in.settings, err = settings.Resolve(in.sources); err != nil {
+			return err
+		}
+		return body(cmd.Context(), args)
+	}
+}
+
+func (in *invocation) openScreen(ctx context.Context) {
+	in.screen = screen.New(ctx, in.Stdout, in.Stderr, screen.Options{
+		JSON: in.json, NoColour: in.variable("NO_COLOR") != "", Dumb: in.variable("TERM") == "dumb",
+	})
 }

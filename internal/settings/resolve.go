@@ -14,6 +14,9 @@ const (
 	configVariable = variablePrefix + "CONFIG"
 )
 
+// workflowVariables start the names of the variables that workflows read.
+var workflowVariables = []string{"ORDO_VAR_", "ORDO_SECRET_", "ORDO_VARIABLES_ALLOWED"}
+
 // FlagKeys are the settings that have a flag of the same name. Commands read
 // them; a server is handed only [Keys].
 var FlagKeys = []string{"app", "data", "key", "listen", "server", "sync", "timeout"}
@@ -30,6 +33,7 @@ type Sources struct {
 type Resolved struct {
 	Flags  map[string]string // of FlagKeys
 	Values map[string]string // of Keys, checked, for Parse
+	Places map[string]string // where each was given, for errors
 	// Ignored names ORDO_* variables that resemble no setting. They are not
 	// refused, since platforms add their own, as Kubernetes does ORDO_PORT.
 	Ignored []string
@@ -38,7 +42,7 @@ type Resolved struct {
 // Resolve merges the sources. A bad key or value is refused, with its place,
 // even where a stronger source overrides it.
 func Resolve(sources Sources) (Resolved, error) {
-	r := Resolved{Flags: map[string]string{}, Values: map[string]string{}}
+	r := Resolved{Flags: map[string]string{}, Values: map[string]string{}, Places: map[string]string{}}
 	variables := map[string]string{}
 	for _, entry := range sources.Environment {
 		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, variablePrefix) && value != "" {
@@ -61,11 +65,13 @@ func Resolve(sources Sources) (Resolved, error) {
 		if !found {
 			return r, problem.New(problem.Usage, "%.100q has no value", entry).In("--set").Fix("write KEY=VALUE, such as cache.ttl=12h")
 		}
-		if _, err := r.put(name, value); err != nil {
+		if _, err := r.put(name, value, "--set "+name); err != nil {
 			return r, problem.From(err, problem.Usage).In("--set %.100s", name)
 		}
 	}
-	maps.Copy(r.Flags, sources.Flags)
+	for name, value := range sources.Flags {
+		r.Flags[name], r.Places[name] = value, "--"+name
+	}
 	return r, nil
 }
 
@@ -83,27 +89,27 @@ func allNames() []string {
 }
 
 // put checks and stores a value, and returns its key's main name.
-func (r *Resolved) put(name, value string) (string, error) {
+func (r *Resolved) put(name, value, place string) (string, error) {
 	if slices.Contains(FlagKeys, name) {
-		r.Flags[name] = value
+		r.Flags[name], r.Places[name] = value, place
 		return name, nil
 	}
 	key, err := Find(name)
 	if err != nil {
 		return "", problem.From(err, problem.Usage).Fix("%s", document.Suggest(name, allNames()))
 	}
-	r.Values[key.Name] = value
+	r.Values[key.Name], r.Places[key.Name] = value, place
 	return key.Name, key.set(new(Settings), strings.TrimSpace(value))
 }
 
 func (r *Resolved) readVariable(name, value string) error {
-	if name == configVariable || strings.HasPrefix(name, variablePrefix+"VAR_") || strings.HasPrefix(name, variablePrefix+"SECRET_") {
+	if name == configVariable || slices.ContainsFunc(workflowVariables, func(start string) bool { return strings.HasPrefix(name, start) }) {
 		return nil
 	}
 	var bare, sameSection []string
 	for _, key := range allNames() {
 		if name == Variable(key) {
-			_, err := r.put(key, value)
+			_, err := r.put(key, value, name)
 			return err
 		}
 		bare = append(bare, strings.TrimPrefix(Variable(key), variablePrefix))
@@ -161,7 +167,7 @@ func (r *Resolved) readSection(prefix string, section *document.Value, lines map
 				}
 			}
 		}
-		key, err := r.put(name, strings.Join(values, ","))
+		key, err := r.put(name, strings.Join(values, ","), member.At.String())
 		if line, repeated := lines[key]; err != nil {
 			report.Add(member.At, problem.From(err, problem.Usage))
 		} else if repeated {

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ordo-bus/ordo/internal/cli/admin"
+	"github.com/ordo-bus/ordo/internal/cli/input"
+	"github.com/ordo-bus/ordo/internal/cli/screen"
+	"github.com/ordo-bus/ordo/internal/document"
+	"github.com/ordo-bus/ordo/internal/httpapi"
+	"github.com/ordo-bus/ordo/internal/runner"
+)
+
+func applyCommand(in *invocation) *cobra.Command {
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "apply FILE",
+		Short: "Store a file's workflows on the server",
+		Long: `Stores the workflows of a YAML or JSON file, all or none; - is standard input.
+One with a BUS_TRIGGER runs from then on, and a changed one goes on from where
+the old one stopped. A session's file replaces the whole session, and a bare
+workflow joins the session "default".`,
+		Example: `  ordo apply examples/late-flights.yaml
+  ordo apply examples/late-flights.yaml --dry-run`,
+		Args: takes(1, 1),
+		RunE: in.action(func(ctx context.Context, args []string) error { return in.apply(ctx, args[0], dryRun) }),
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "check the file and say what would change, but change nothing")
+	return cmd
+}
+
+// readDocument returns the text of a workflow file, or the like, and its name for errors.
+func (in *invocation) readDocument(ctx context.Context, path string) (name string, text []byte, _ error) {
+	file, err := input.Open(path, in.Stdin)
+	if err != nil {
+		return "", nil, err
+	}
+	defer file.Close()
+	text, err = document.ReadAll(file.Name, file.Reader(ctx))
+	return file.Name, text, err
+}
+
+func (in *invocation) apply(ctx context.Context, path string, dryRun bool) error {
+	name, text, err := in.readDocument(ctx, path)
+	if err != nil {
+		return err
+	}
+	var applied runner.Applied
+	query := url.Values{"file": {name}, "dryRun": {strconv.FormatBool(dryRun)}}
+	if err := in.call(ctx, admin.Request{Method: http.MethodPost, Path: httpapi.ApplyPath, Query: query, Body: text}, &applied); err != nil {
+		return err
+	}
+	in.screen.Warn(applied.Warnings...)
+	table := in.screen.Table("WORKFLOW", "CHANGE", "VERSION", "READS")
+	for _, change := range applied.Workflows {
+		line := struct {
+			runner.Change
+			DryRun bool `json:"dryRun,omitempty"`
+		}{change, dryRun}
+		err := in.screen.Result(line, func() {
+			table.Row(change.SessionID+"/"+change.WorkflowID, changeStyle(change.Change).Of(change.Change), change.Version, startOf(change))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if table.Print(); dryRun && in.screen.Human() {
+		in.screen.Remark(screen.Dim.Of("This was a dry run; nothing has changed."))
+	}
+	return nil
+}
+
+func changeStyle(change string) screen.Style {
+	switch change {
+	case runner.Unchanged:
+		return screen.Dim
+	case runner.Removed:
+		return screen.Red
+	}
+	return screen.Green
+}
+
+func startOf(change runner.Change) string {
+	switch {
+	case change.Change == runner.Removed:
+		return "-"
+	case change.From == 0:
+		return "nothing from the bus: it has no BUS_TRIGGER"
+	case change.Cache:
+		return fmt.Sprintf("the cache, then from sequence number %d", change.From)
+	}
+	return fmt.Sprintf("from sequence number %d", change.From)
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/internal/cli/hint"
+	"github.com/ordo-bus/ordo/internal/cli/screen"
+)
+
+func getCommand(in *invocation) *cobra.Command {
+	return &cobra.Command{
+		Use:   "get FILTER...",
+		Short: "Print the last value of each matching topic",
+		Long: `Prints the cached value of every topic that a filter selects, in sequence order
+and all as of one place in the order. If none matches, it prints nothing.`,
+		Example: `  ordo get Flight
+  ordo get 'Flight/*/SFO' 'Late/*/SFO'
+  ordo get '*' | jq -r .topic`,
+		Args:              takes(1, anyNumber),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: in.action(func(ctx context.Context, filters []string) error {
+			if err := checkFilters(filters); err != nil {
+				return err
+			}
+			return in.withClient(ctx, func(c *client.Client) error { return in.get(ctx, c, filters) })
+		}),
+	}
+}
+
+func (in *invocation) get(ctx context.Context, c *client.Client, filters []string) error {
+	snapshot, err := c.Snapshot(ctx, client.SnapshotOptions{Filters: filters})
+	if err != nil {
+		return err
+	}
+	out := in.screen.Messages()
+	if in.screen.Saving() {
+		defer in.screen.Progress(func() screen.Text {
+			return screen.Plain.Of(screen.Bar(out.Count(), uint64(snapshot.Len())), screen.Count(out.Count(), "message"))
+		})()
+	}
+	for m := range snapshot.All() {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := out.Print(m); err != nil {
+			return err
+		}
+	}
+	if err := out.Flush(); err != nil || !in.screen.Human() {
+		return err
+	}
+	in.screen.Remark(screen.Dim.Of(screen.Count(snapshot.Len(), "cached value"), " as of sequence number ", snapshot.Position().SequenceNumber))
+	in.hintAt(ctx, c, filters)
+	return nil
+}
+
+// hintAt tells a person which filters look like mistakes.
+func (in *invocation) hintAt(ctx context.Context, c *client.Client, filters []string) {
+	if in.screen.Human() {
+		for _, text := range hint.Filters(ctx, c, filters) {
+			in.screen.Hint(text)
+		}
+	}
+}

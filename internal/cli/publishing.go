@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/internal/cli/publish"
+	"github.com/ordo-bus/ordo/internal/cli/screen"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/message"
+)
+
+// publishFlags are those of every command that publishes.
+type publishFlags struct {
+	cause, ifSequence *number
+	labels            []string
+	key               *pflag.Flag
+}
+
+func addPublishFlags(cmd *cobra.Command) *publishFlags {
+	flags := cmd.Flags()
+	f := &publishFlags{
+		cause:      addNumber(flags, "cause", number{least: 1}, "the `SEQ` of the message that led to this one"),
+		ifSequence: addNumber(flags, "if-sequence", number{}, "only if the topic's cached value has this `SEQ`; 0 if it must have none"),
+	}
+	flags.StringArrayVar(&f.labels, "meta", nil, "a label, as `KEY=VALUE`; may be repeated")
+	flags.String("idempotency-key", "", "a `NAME` for this run; a rerun under it adds only what is not yet stored")
+	f.key = flags.Lookup("idempotency-key")
+	return f
+}
+
+func (f *publishFlags) job(pattern message.Message) (*publish.Job, error) {
+	job := &publish.Job{Pattern: pattern.WithCause(f.cause.value), Key: f.key.Value.String()}
+	for _, label := range f.labels {
+		key, value, found := strings.Cut(label, "=")
+		if !found || key == "" || !utf8.ValidString(label) {
+			return nil, problem.New(problem.Usage, "%.60q is not a label", label).In("--meta").Fix("write KEY=VALUE in UTF-8, such as desk=london")
+		}
+		job.Pattern = job.Pattern.WithMetadata(job.Pattern.Metadata().WithText(key, value))
+	}
+	if f.ifSequence.given {
+		job.IfSequence = &f.ifSequence.value
+	}
+	if f.key.Changed {
+		return job, publish.CheckKey(job.Key)
+	}
+	return job, nil
+}
+
+// publish connects a job, runs it and prints its summary, for a person under verb.
+func (in *invocation) publish(ctx context.Context, job *publish.Job, verb string, run func() (publish.Summary, error)) error {
+	return in.withClient(ctx, func(c *client.Client) error {
+		job.Client, job.Warn = c, in.screen.Warn
+		summary, err := run()
+		if err != nil {
+			return err
+		}
+		if summary.Earlier > 0 {
+			in.screen.Remark("The key had ", screen.Count(summary.Earlier, "message"), " stored already; this run added ",
+				screen.Number(summary.Count-summary.Earlier), ".")
+		}
+		return in.screen.Result(summary, func() {
+			in.screen.Line(screen.Green.Of(verb), " ", screen.Count(summary.Count, "message"), sequenceNumbers(summary))
+		})
+	})
+}
+
+func sequenceNumbers(s publish.Summary) string {
+	switch s.Count {
+	case 0:
+		return ""
+	case 1:
+		return fmt.Sprintf(" (sequence number %d)", s.First)
+	}
+	return fmt.Sprintf(" (sequence numbers %d to %d)", s.First, s.Last)
+}
+
+func (in *invocation) showProgress(job *publish.Job) (stop func()) {
+	return in.screen.Progress(func() screen.Text {
+		checking, done, total := job.Progress()
+		if checking {
+			return screen.Plain.Of("Checking   ", screen.Bar(done, total), screen.Size(done))
+		}
+		return screen.Plain.Of("Publishing ", screen.Bar(done, total), screen.Count(done, "row"))
+	})
+}
+
+// outcome says what a run that failed has left on the bus.
+func outcome(s publish.Summary, keyed bool) string {
+	text := "no rows went out"
+	if added := s.Count - s.Earlier; added > 0 && s.Earlier > 0 {
+		text = screen.Count(added, "row") + " went out, after " + screen.Number(s.Earlier) + " already stored" + sequenceNumbers(s)
+	} else if added > 0 {
+		text = screen.Count(added, "row") + " went out" + sequenceNumbers(s)
+	}
+	if s.Unknown > 0 {
+		text += fmt.Sprintf(" for certain, and %s may have", screen.Number(s.Unknown))
+	}
+	switch {
+	case s.Count == s.Earlier && s.Unknown == 0:
+		return text
+	case keyed:
+		return text + "; a rerun with the same key adds the rest"
+	}
+	return text + "; a rerun repeats them, unless every run has an --idempotency-key"
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/internal/settings"
+	"github.com/ordo-bus/ordo/internal/version"
+	"github.com/ordo-bus/ordo/server"
+)
+
+const defaultDataDir = "data"
+
+func serveCommand(in *invocation) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a server",
+		Long: `Runs a server until it is interrupted. Once clients can connect it prints
+"listening on HOST:PORT". Its log goes to standard error.
+
+A setting is taken from its flag, then --set, then a variable such as
+ORDO_CACHE_TTL, then the --config file. Those with no flag are:
+` + describeSettings(),
+		Example: `  ordo serve --data ./data
+  ordo serve --listen 127.0.0.1:0 --sync interval --set cache.ttl=12h
+  ordo serve --config ordo.yaml`,
+		Args: takes(0, 0),
+		RunE: in.action(func(ctx context.Context, _ []string) error { return untilStopped(ctx, in.serve(ctx)) }),
+	}
+	cmd.Flags().String("data", defaultDataDir, "the `FOLDER` for the journal; it is made if need be")
+	cmd.Flags().String("listen", client.DefaultServer, "the loopback `HOST:PORT` to listen on; port 0 picks a free one")
+	addSyncFlag(cmd)
+	return cmd
+}
+
+func addSyncFlag(cmd *cobra.Command) {
+	cmd.Flags().String("sync", string(server.SyncAlways), "the `MODE`: always survives a power cut, interval only a killed process")
+	offer(cmd, "sync", string(server.SyncAlways), string(server.SyncInterval))
+}
+
+func describeSettings() string {
+	var text strings.Builder
+	for _, key := range settings.Keys {
+		fmt.Fprintf(&text, "\n  %s (%s)\n      %s", key.Name, cmp.Or(key.Default, "none"), key.Help)
+	}
+	return text.String()
+}
+
+// serverOptions returns the settings that every server of this program takes, wherever it listens.
+func (in *invocation) serverOptions(level slog.Level) server.Options {
+	logging := &slog.HandlerOptions{Level: level}
+	var handler slog.Handler = slog.NewTextHandler(in.screen.Log(), logging)
+	if in.json {
+		handler = slog.NewJSONHandler(in.screen.Log(), logging)
+	}
+	return server.Options{
+		Sync: cmp.Or(server.Sync(in.settings.Flags["sync"]), server.SyncAlways), Settings: in.settings.Values, Logger: slog.New(handler),
+	}
+}
+
+func (in *invocation) serve(ctx context.Context) error {
+	options := in.serverOptions(slog.LevelInfo)
+	options.DataDir = cmp.Or(in.settings.Flags["data"], defaultDataDir)
+	options.Listen = cmp.Or(in.settings.Flags["listen"], client.DefaultServer)
+	for _, name := range in.settings.Ignored {
+		options.Logger.Warn("a variable is not a setting, and is ignored", "variable", name)
+	}
+	s, err := server.Start(ctx, options)
+	if err != nil {
+		return err
+	}
+	options.Logger.Info("started", "version", version.String(), "data", options.DataDir, "sync", options.Sync)
+	in.screen.Line("listening on ", s.Addr())
+	_ = in.screen.Flush() // a server whose address nobody reads still serves
+	select {
+	case <-ctx.Done():
+		options.Logger.Info("stopping", "cause", context.Cause(ctx))
+	case <-s.Done():
+	}
+	return s.Close()
+}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ordo-bus/ordo/internal/cli/admin"
+	"github.com/ordo-bus/ordo/internal/cli/screen"
+	"github.com/ordo-bus/ordo/internal/httpapi"
+	"github.com/ordo-bus/ordo/internal/runner"
+)
+
+func statusCommand(in *invocation) *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "Show a server's journal, cache, workflows and subscribers",
+		Long: `Shows a server's journal, cache, workflows and subscribers. A lag is how many
+sequence numbers a reader has yet to pass.`,
+		Example: `  ordo status
+  ordo status | jq '.workflows[] | select(.state == "STOPPED")'`,
+		Args: takes(0, 0),
+		RunE: in.action(func(ctx context.Context, _ []string) error {
+			status, err := in.status(ctx)
+			if err != nil {
+				return err
+			}
+			return in.screen.Result(status, func() {
+				showServer(in.screen, &status)
+				showSubscribers(in.screen, status.Subscribers)
+				showWorkflows(in.screen, status.Workflows)
+			})
+		}),
+	}
+}
+
+func (in *invocation) status(ctx context.Context) (status httpapi.Status, err error) {
+	err = in.call(ctx, admin.Request{Method: http.MethodGet, Path: httpapi.StatusPath}, &status)
+	return status, err
+}
+
+func showServer(out *screen.Screen, s *httpapi.Status) {
+	table := out.Table("", "")
+	row := func(name string, parts ...any) { table.Row(screen.Dim.Of(name), screen.Plain.Of(parts...)) }
+	row("Server", "ordo ", s.Version, ", up ", time.Since(s.Started).Round(time.Second))
+	row("Journal", "sequence numbers ", s.Journal.Oldest, " to ", s.SequenceNumber, ", ", screen.Size(s.Journal.Bytes), ", sync ", s.Journal.Sync)
+	if s.Journal.DiskFull {
+		row("", screen.Red.Of("the disk is full, so publishes are refused"))
+	}
+	row("Cache", screen.Count(s.Cache.Topics, "topic"), " of ", screen.Count(s.Types, "type"), ", ",
+		screen.Size(s.Cache.Bytes), " of ", screen.Size(s.Cache.MaxBytes))
+	row("Clients", screen.Count(s.Connections, "connection"), ", ", screen.Count(s.Applications, "application"), " registered")
+	table.Print()
+}
+
+func showWorkflows(out *screen.Screen, workflows []runner.Status) {
+	if len(workflows) == 0 {
+		return
+	}
+	out.Line()
+	table := out.Table("WORKFLOW", "VERSION", "STATE", "POSITION", "LAG", "OUTPUTS")
+	styles := map[string]screen.Style{runner.Running: screen.Green, runner.Stopped: screen.Red}
+	for _, w := range workflows {
+		table.Row(w.SessionID+"/"+w.WorkflowID, w.Version, styles[w.State].Of(w.State), w.Position, screen.Number(w.Lag), screen.Number(w.Outputs))
+	}
+	table.Print()
+	for _, w := range workflows {
+		if w.Error != "" {
+			out.Line()
+			out.Line(screen.Red.Of(w.SessionID, "/", w.WorkflowID, ": "), w.Error)
+		}
+	}
+}
+
+func showSubscribers(out *screen.Screen, subscribers []httpapi.Subscriber) {
+	const mostShown = 20
+	if len(subscribers) == 0 {
+		return
+	}
+	out.Line()
+	table := out.Table("SUBSCRIBER", "LAG", "READING", "FILTERS")
+	table.Fit = true
+	for _, s := range subscribers[:min(len(subscribers), mostShown)] {
+		reading := screen.Green.Of("live")
+		if s.Replaying {
+			reading = screen.Yellow.Of("the journal")
+		}
+		table.Row(s.Name, screen.Number(s.Lag), reading, strings.Join(s.Filters, " "))
+	}
+	table.Print()
+	if more := len(subscribers) - mostShown; more > 0 {
+		out.Line(screen.Dim.Of("and ", screen.Number(more), " more, none further behind; --json prints them all"))
+	}
+}
