@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -62,9 +63,7 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 		options.Servers = []string{DefaultServer}
 	}
 	if options.Application == "" {
-		if options.Application = filepath.Base(os.Args[0]); options.Application == wire.SystemApplicationName {
-			options.Application = "cli"
-		}
+		options.Application = programName(os.Args[0])
 	}
 	options.Timeout = cmp.Or(options.Timeout, 30*time.Second)
 	c := &Client{options: options}
@@ -76,6 +75,15 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	c.life, c.end = context.WithCancelCause(context.Background())
 	c.idle = []*link{first}
 	return c, nil
+}
+
+// programName avoids the names that are Ordo's own, such as ordo and ordo.exe.
+func programName(path string) string {
+	name := filepath.Base(path)
+	if stem, _, _ := strings.Cut(name, "."); stem == wire.SystemApplicationName {
+		return "cli"
+	}
+	return name
 }
 
 // Close waits, as [Client.Flush] does and for at most [Options.Timeout], for

@@ -17,8 +17,11 @@ func (p *publisher) run() {
 		if err := p.open(l); err != nil {
 			return err
 		}
-		healthy()
-		return p.serve(l)
+		// With frames waiting only an answer counts, or one that never gets through would be resent for ever.
+		if p.settled() {
+			healthy()
+		}
+		return p.serve(l, healthy)
 	})
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -30,6 +33,12 @@ func (p *publisher) run() {
 	clear(p.registering)
 	p.abandon(err)
 	close(p.stopped)
+}
+
+func (p *publisher) settled() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.queue) == 0 && len(p.registering) == 0
 }
 
 // open resumes the publisher on a connection, or else starts a new one.
@@ -73,7 +82,7 @@ func (p *publisher) open(l *link) error {
 }
 
 // serve writes the queue and reads the answers until the connection fails.
-func (p *publisher) serve(l *link) (err error) {
+func (p *publisher) serve(l *link, healthy func()) (err error) {
 	l.frames.Keep(false)
 	ctx, cancel := context.WithCancel(context.Background())
 	var writer sync.WaitGroup
@@ -90,6 +99,9 @@ func (p *publisher) serve(l *link) (err error) {
 			}
 		case wire.KindRegistered:
 			err = p.registered(l, body)
+		}
+		if err == nil {
+			healthy()
 		}
 	}
 	l.close()

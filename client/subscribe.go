@@ -170,7 +170,11 @@ func (s *stream) start(l *link) (err error) {
 	request := s.request
 	request.Snapshot, request.Seen = false, s.client.ownWrites(l)
 	if s.position != (Position{}) {
-		request.From, request.Seen = s.position.SequenceNumber+1, s.position.wire()
+		// A log that starts past the end is first told of a position before its start.
+		if next := s.position.SequenceNumber + 1; request.From == wire.FromNow || next > request.From {
+			request.From = next
+		}
+		request.Seen = s.position.wire()
 	}
 	if err := l.write(request.Append(nil)); err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/problem"
 )
 
-// Failure is the body of every error but the guard's.
+// Failure is the body of every error from a route.
 type Failure struct {
 	Timestamp time.Time    `json:"timestamp"`
 	Status    int          `json:"status"`

@@ -3,9 +3,11 @@
 package httpapi
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/bus"
@@ -56,11 +58,12 @@ func (a *API) apply(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	file := r.URL.Query().Get("file")
-	if file == "" {
-		file = "body"
+	query := r.URL.Query()
+	dryRun, err := strconv.ParseBool(query.Get("dryRun"))
+	if err != nil && query.Has("dryRun") {
+		return problem.New(problem.Usage, "dryRun is %.40q", query.Get("dryRun")).Fix("write true or false")
 	}
-	applied, err := a.Runner.Apply(file, text, r.URL.Query().Get("dryRun") == "true")
+	applied, err := a.Runner.Apply(cmp.Or(query.Get("file"), "body"), text, dryRun)
 	if err != nil {
 		return err
 	}

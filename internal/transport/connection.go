@@ -30,7 +30,7 @@ type connection struct {
 func (s *Server) newConnection(socket net.Conn, source io.Reader, application string) *connection {
 	c := &connection{
 		Server: s, socket: socket, application: application,
-		frames: wire.NewFrameReader(source, s.maxMessageBytes+wire.FrameSlack),
+		frames: wire.NewFrameReader(source, maxRequestBytes),
 		out:    outbox{socket: socket, wake: make(chan struct{}, 1)},
 	}
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
@@ -139,6 +139,7 @@ func (c *connection) stream(body []byte) error {
 	if err != nil {
 		return err
 	}
+	c.releaseLargeFrame() // the stream may last for ever
 	subscription, err := c.bus.Relay.Subscribe(c.ctx, c.application+" at "+c.socket.RemoteAddr().String(), request)
 	if err != nil {
 		return err

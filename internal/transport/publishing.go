@@ -35,6 +35,7 @@ func (c *connection) open(body []byte) error {
 		return c.out.send(wire.Opened{}.Append(nil))
 	}
 	c.publishing = &publishing{proposal: sequencer.Proposal{Publisher: publisher, Reply: &c.out}}
+	c.frames.MaxBody = c.maxMessageBytes + wire.FrameSlack
 	opened := wire.Opened{Known: true}
 	if opened.LastAppSequence, err = c.bus.Sequencer.LastNumber(application); err != nil {
 		return err

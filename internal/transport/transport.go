@@ -28,6 +28,8 @@ import (
 const (
 	// MaxConnections is how many connections may speak the protocol at once.
 	MaxConnections = 10000
+	// maxRequestBytes bounds every frame but a publisher's. The longest list of filters fits.
+	maxRequestBytes = 2 << 20
 	// largeFrameBytes is how much all the large frames being read may take, unless one alone is more.
 	largeFrameBytes = 256 << 20
 	// A client that holds a scarce thing (a large frame's room, a snapshot)

@@ -1,0 +1,146 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+
+	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/message"
+	"github.com/ordo-bus/ordo/server"
+)
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// connect gives each example a bus of its own.
+func connect() (_ *client.Client, stop func()) {
+	s, err := server.Start(context.Background(), server.Options{})
+	check(err)
+	c, err := client.Connect(context.Background(), client.Options{Servers: []string{s.Addr()}, Application: "pricer"})
+	check(err)
+	return c, func() { check(errors.Join(c.Close(), s.Close())) }
+}
+
+func quote(pair, payload string) message.Message {
+	return message.New(message.Topic{Type: "Quote", Source: "ebs", Group: "fx", ID: pair}, message.JSON([]byte(payload)))
+}
+
+func ExampleClient_Subscribe() {
+	ctx := context.Background()
+	c, stop := connect()
+	defer stop()
+
+	_, err := c.Publish(ctx, quote("EUR/USD", `{"bid":1.0841}`))
+	check(err)
+	subscription, err := c.Subscribe(ctx, client.SubscribeOptions{Filters: []string{"Quote/*/fx"}})
+	check(err)
+	_, err = c.Publish(ctx, quote("EUR/USD", `{"bid":1.0843}`))
+	check(err)
+	_, err = c.Publish(ctx, message.Void(message.MustParseTopic("Quote/ebs/fx/EUR/USD")))
+	check(err)
+
+	err = subscription.Run(ctx, client.Handlers{
+		Message: func(m message.Message) error {
+			fmt.Println(m.Header().MessageType, m.Topic(), m.Payload())
+			return nil
+		},
+		Void: func(m message.Message) error {
+			fmt.Println("void", m.Topic())
+			subscription.Close()
+			return nil
+		},
+	})
+	fmt.Println(errors.Is(err, client.ErrClosed))
+	// Output:
+	// CACHED Quote/ebs/fx/EUR/USD {"bid":1.0841}
+	// LIVE Quote/ebs/fx/EUR/USD {"bid":1.0843}
+	// void Quote/ebs/fx/EUR/USD
+	// true
+}
+
+func ExampleClient_Send() {
+	ctx := context.Background()
+	c, stop := connect()
+	defer stop()
+
+	for tick := range 10000 {
+		_, err := c.Send(ctx, quote([]string{"EUR/USD", "USD/JPY"}[tick%2], fmt.Sprintf(`{"tick":%d}`, tick)))
+		check(err)
+	}
+	check(c.Flush(ctx))
+
+	snapshot, err := c.Snapshot(ctx, client.SnapshotOptions{Filters: []string{"Quote"}})
+	check(err)
+	for m := range snapshot.All() {
+		fmt.Println(m.Topic().ID, m.Payload())
+	}
+	// Output:
+	// EUR/USD {"tick":9998}
+	// USD/JPY {"tick":9999}
+}
+
+func ExampleClient_PublishIf() {
+	ctx := context.Background()
+	c, stop := connect()
+	defer stop()
+
+	first, err := c.PublishIf(ctx, quote("EUR/USD", `{"bid":1.0841}`), 0)
+	check(err)
+	_, err = c.PublishIf(ctx, quote("EUR/USD", `{"bid":1.0842}`), first.Last)
+	fmt.Println(err)
+	_, err = c.PublishIf(ctx, quote("EUR/USD", `{"bid":1.0843}`), first.Last)
+	fmt.Println(errors.Is(err, client.ErrConflict))
+	// Output:
+	// <nil>
+	// true
+}
+
+// Each quote is audited exactly once, however often the program is restarted.
+func ExampleBatch_SavePosition() {
+	ctx := context.Background()
+	c, stop := connect()
+	defer stop()
+
+	auditOne := func() {
+		saved, err := c.LoadPosition(ctx, "audit")
+		check(err)
+		options := client.SubscribeOptions{Filters: []string{"Quote"}, After: saved.Position}
+		if saved.Version == 0 {
+			options.From = 1
+		}
+		subscription, err := c.Subscribe(ctx, options)
+		check(err)
+		err = subscription.Run(ctx, client.Handlers{Message: func(m message.Message) error {
+			defer subscription.Close() // a real program would go on
+			var batch client.Batch
+			batch.Add(message.New(message.MustParseTopic("Audit/pricer/fx/all"), m.Payload()).WithCause(m.Header().SequenceNumber))
+			saved.Position = subscription.Position()
+			batch.SavePosition(saved)
+			ack, err := c.PublishBatch(ctx, &batch)
+			saved.Version = ack.Last
+			return err
+		}})
+		if !errors.Is(err, client.ErrClosed) {
+			check(err)
+		}
+	}
+	for _, payload := range []string{`{"bid":1.0841}`, `{"bid":1.0843}`} {
+		_, err := c.Publish(ctx, quote("EUR/USD", payload))
+		check(err)
+	}
+	auditOne()
+	auditOne()
+
+	for m, err := range c.Log(ctx, client.LogOptions{Filters: []string{"Audit"}}) {
+		check(err)
+		fmt.Println(m.Payload())
+	}
+	// Output:
+	// {"bid":1.0841}
+	// {"bid":1.0843}
+}
