@@ -52,6 +52,7 @@ type inbox struct {
 	joined bool
 	// through is how far the frames are complete; while joined, at least that far.
 	through uint64
+	after   uint64 // the frames hold nothing numbered this or lower
 	touched bool
 	wake    chan struct{}
 }
@@ -70,6 +71,7 @@ func (s *Subscription) push(r wire.Record, relayNanoTime int64) {
 	if need > cap(in.frames.data) && !s.grow(need) {
 		in.joined, in.through = false, sequence-1
 		in.frames.end(in.through)
+		s.relay.overflowed[s] = struct{}{}
 		return
 	}
 	in.frames.add(r, relayNanoTime)
@@ -81,12 +83,28 @@ func (s *Subscription) grow(need int) bool {
 	size := min(max(2*need, 1<<10), maxBufferBytes)
 	if need <= freeBufferBytes {
 		size = min(size, freeBufferBytes)
-	} else if need > size || s.relay.bufferBytes+size-cap(old) > allBufferBytes {
+	} else if need > size || !s.relay.makeRoom(size-cap(old)) {
 		return false
 	}
 	s.relay.bufferBytes += size - cap(old)
 	s.inbox.frames.data = append(make([]byte, 0, size), old...)
 	return true
+}
+
+// makeRoom reports whether the budget has this much left, if need be after
+// taking the buffers of those that have fallen behind: they will read the
+// journal anyway, and must not leave the others without.
+func (r *Relay) makeRoom(bytes int) bool {
+	for s := range r.overflowed {
+		if r.bufferBytes+bytes <= allBufferBytes {
+			break
+		}
+		in := &s.inbox
+		r.bufferBytes -= cap(in.frames.data)
+		in.frames, in.through = liveFrames{}, in.after
+		delete(r.overflowed, s)
+	}
+	return r.bufferBytes+bytes <= allBufferBytes
 }
 
 // release hands over what one Apply added.

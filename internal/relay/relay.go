@@ -44,16 +44,18 @@ type Relay struct {
 	epochs        epochs
 	router        router
 	subscriptions map[*Subscription]struct{}
-	touched       []*Subscription // those given something by the Apply under way
-	bufferBytes   int             // the capacity of all subscribers' buffers
-	advanced      chan struct{}   // closed by the next Apply, if anyone waits
+	overflowed    map[*Subscription]struct{} // those with a full buffer that they have yet to take
+	touched       []*Subscription            // those given something by the Apply under way
+	bufferBytes   int                        // the capacity of all subscribers' buffers
+	advanced      chan struct{}              // closed by the next Apply, if anyone waits
 }
 
 // New returns a relay that has seen nothing yet. It keeps names up to date.
 func New(bus uint64, history History, names *registry.Registry) *Relay {
 	return &Relay{
 		bus: bus, history: history, names: names,
-		cache: cache.New(), router: newRouter(names), subscriptions: map[*Subscription]struct{}{},
+		cache: cache.New(), router: newRouter(names),
+		subscriptions: map[*Subscription]struct{}{}, overflowed: map[*Subscription]struct{}{},
 	}
 }
 

@@ -76,7 +76,7 @@ func (r *Relay) Subscribe(ctx context.Context, name string, request *wire.Subscr
 		s.replayTo = min(r.head, cmp.Or(request.To, r.head))
 		return s, nil
 	}
-	s.inbox = inbox{joined: true, through: r.head, wake: make(chan struct{}, 1)}
+	s.inbox = inbox{joined: true, through: r.head, after: r.head, wake: make(chan struct{}, 1)}
 	s.ticker = time.NewTicker(Heartbeat)
 	r.router.add(s)
 	r.subscriptions[s] = struct{}{}
@@ -246,7 +246,10 @@ func (s *Subscription) takeInbox(quiet bool) (frames []byte, behind bool) {
 	defer r.mu.Unlock()
 	if in.joined {
 		in.through = r.head
+	} else {
+		delete(r.overflowed, s)
 	}
+	in.after = in.through
 	s.position.Store(in.through)
 	if s.caughtUp = in.joined && len(in.frames.data) == 0; s.caughtUp {
 		s.handled.Store(in.through)
@@ -256,7 +259,7 @@ func (s *Subscription) takeInbox(quiet bool) (frames []byte, behind bool) {
 		s.spare, in.frames.data, s.busy = in.frames.data, s.spare[:0], true
 		return s.spare, false
 	case !in.joined:
-		s.replayTo, in.joined, in.through = r.head, true, r.head
+		s.replayTo, in.joined, in.through, in.after = r.head, true, r.head, r.head
 		return nil, true
 	case quiet:
 		if !s.busy && cap(s.spare)+cap(in.frames.data) > 2*freeBufferBytes {
@@ -317,4 +320,5 @@ func (s *Subscription) Close() {
 	s.dropBuffers()
 	r.router.remove(s)
 	delete(r.subscriptions, s)
+	delete(r.overflowed, s)
 }
