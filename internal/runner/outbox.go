@@ -27,6 +27,7 @@ type outbox struct {
 	count   uint64 // of records
 	outputs uint64 // ever, these included
 	section []byte
+	trail   trail // for the outputs of the input in hand
 
 	// What the inputs that are wholly dealt with have come to.
 	settled      progress
@@ -51,20 +52,21 @@ func (o *outbox) load() (err error) {
 func (o *outbox) publish(c node.Call, topic message.Topic, t *terminalOptions) error {
 	m, from := c.Input(), c.Provenance()
 	payload := m.Payload()
-	id, err := o.typeOf(topic.Type, payload.IsJSON() || t.void)
+	id, err := o.typeOf(topic.Type, payload.IsJSON() || payload.Size() == 0 && (t.void || m.Header().Voided))
 	if err != nil {
 		return err
 	}
-	if id.JSON() && payload.Size() > 0 && !payload.IsJSON() {
+	if id.JSON() && !payload.IsJSON() && (payload.Size() > 0 || !t.void) {
 		payload = message.JSON(payload.Bytes())
 	}
 	if payload, err = payload.Checked(); err != nil {
-		return problem.New(problem.InvalidMessage, "the type %s holds JSON, and the payload has %w", topic.Type, err).Fix("give these bytes a type of their own")
+		return problem.New(problem.InvalidMessage, "the type %s holds JSON, and the payload has %w", topic.Type, err).
+			Fix("make JSON of it with a MAPPER, or give these bytes a type of their own")
 	}
 	if len(from.Inputs) > 0 || len(m.Inputs()) > 0 {
 		m = m.WithInputs(from.Inputs...)
 	}
-	o.section = provenance{from.Hops + 1, from.Attempts, o.workflow.stored.Version, o.workflow.sequence, o.name.SessionID, t.nodeID}.append(o.section[:0])
+	o.section = provenance{from.Hops + 1, from.Attempts, o.workflow.stored.Version, o.workflow.sequence, o.name.SessionID, t.nodeID, o.trail}.append(o.section[:0])
 	before := len(o.records)
 	o.records = wire.AppendRecord(o.records, &wire.Draft{
 		Type: id, Payload: payload.Bytes(), Rest: &m, Engine: o.section,
@@ -99,7 +101,7 @@ func (o *outbox) typeOf(name string, json bool) (id wire.TypeID, err error) {
 
 // bury keeps a message that has nowhere to go as a dead letter.
 func (o *outbox) bury(nodeID string, m message.Message, from node.Provenance, why string, attempts int) {
-	d := o.name.draft(wire.TypeDeadLetter, deadLetter{stamped{stateFormat, o.name}, nodeID, why, attempts, m})
+	d := deadLetter{stamped: stamped{stateFormat, o.name}, NodeID: nodeID, Error: why, Attempts: attempts, Message: &m}.draft()
 	d.Header.Topic.Group, d.Header.Topic.ID = d.Header.Topic.ID, from.Seed.Derive(node.NewSeed(nodeID).Low).UUID()
 	d.Header.CauseSequenceNumber = from.Cause
 	o.records = wire.AppendRecord(o.records, d)

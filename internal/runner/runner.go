@@ -79,7 +79,11 @@ func (r *Runner) recompile(stored storedWorkflow) (*engine.Workflow, error) {
 		return nil, report.Err()
 	}
 	def := definition.Read(root, &report)
+	// The definition lacks its session, and the key that it was listed under there.
 	def.ID = stored.SessionID
+	for _, w := range def.Workflows {
+		w.ID = stored.WorkflowID
+	}
 	session, err := engine.Compile(def, r.options.Catalogue, &report)
 	if err != nil {
 		return nil, err

@@ -83,10 +83,19 @@ type progress struct {
 // deadLetter is the payload of ordo.dead.
 type deadLetter struct {
 	stamped
-	NodeID   string          `json:"nodeId"`
-	Error    string          `json:"error"`
-	Attempts int             `json:"attempts"`
-	Message  message.Message `json:"message"`
+	NodeID   string           `json:"nodeId"`
+	Error    string           `json:"error"`
+	Attempts int              `json:"attempts"`
+	Message  *message.Message `json:"message,omitempty"`
+	// MessageText is the message's JSON as a string, when it nests too deeply to lie inside the letter.
+	MessageText string `json:"messageText,omitempty"`
+}
+
+func (l deadLetter) draft() *wire.Draft {
+	if _, err := message.Marshal(l); err != nil {
+		l.Message, l.MessageText = nil, l.Message.String()
+	}
+	return l.name.draft(wire.TypeDeadLetter, l)
 }
 
 // provenance is the section of an output's record that only the engine writes.
@@ -97,18 +106,21 @@ type provenance struct {
 	definition uint64 // the sequence number of the ordo.workflow message
 	sessionID  string
 	terminalID string
+	trail      trail
 }
 
 func (p provenance) append(dst []byte) []byte {
 	for _, n := range [...]uint64{uint64(p.hops), uint64(p.attempts), uint64(p.version), p.definition} {
 		dst = wire.AppendUint(dst, n)
 	}
-	return wire.AppendText(wire.AppendText(dst, p.sessionID), p.terminalID)
+	return wire.AppendText(wire.AppendText(wire.AppendText(dst, p.sessionID), p.terminalID), p.trail)
 }
 
-// hopsOf returns how many workflows in a row led to a record.
-func hopsOf(r wire.Record) int {
+// ancestryOf returns how many workflows in a row led to a record, and by which triggers.
+func ancestryOf(r wire.Record) (hops int, _ trail) {
 	body, _ := r.Section(wire.TagEngine)
 	f := wire.ReadFields(body)
-	return int(f.Uint())
+	hops = int(f.Uint())
+	_, _, _, _, _ = f.Uint(), f.Uint(), f.Uint(), f.Bytes(), f.Bytes()
+	return hops, f.Bytes()
 }

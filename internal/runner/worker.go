@@ -18,15 +18,13 @@ import (
 	"github.com/ordo-bus/ordo/message"
 )
 
-// MaxHops is how many workflows in a row may lead to a message that triggers another.
-const MaxHops = 64
-
 // trigger is one BUS_TRIGGER of a compiled workflow.
 type trigger struct {
 	*triggerOptions
 	node       *engine.Node
 	seed       node.Seed
 	takesVoids bool
+	loops      loopWatch
 }
 
 func triggersOf(w *engine.Workflow) (triggers []*trigger) {
@@ -43,6 +41,7 @@ type worker struct {
 	*outbox
 	triggers []*trigger
 	run      *engine.Run
+	culprit  *engine.Failure // the first node to fail
 	decoder  wire.Decoder
 	cancel   context.CancelFunc
 	done     chan struct{}
@@ -67,10 +66,13 @@ func (r *Runner) startWorker(w *workflow, snapshot *cache.Snapshot) *worker {
 		OnDeadLetter: func(letter engine.DeadLetter) {
 			k.bury(letter.NodeID, letter.Message, letter.Input.Provenance, letter.Message.Envelope().ExceptionDetail, letter.Attempts)
 		},
+		// A run outlives a failed node whose children ignore it, and would then drop all that goes that way.
+		OnStatus: func(s engine.NodeStatus) { k.culprit = cmp.Or(k.culprit, s.Failure) },
 	})
 	loadErr := k.load()
 	for _, t := range triggers {
 		t.seed = node.NewSeed(strconv.FormatUint(r.bus.Journal.Bus(), 10), w.stored.SessionID, w.stored.WorkflowID, t.node.ID)
+		t.loops.mark = uint32(t.seed.Low)
 	}
 	go func() {
 		defer close(k.done)
@@ -168,6 +170,9 @@ func (k *worker) follow() error {
 	for taken := false; ; {
 		frames, err := subscription.Next(k.ctx)
 		if err != nil {
+			// The next version may have wider filters, and must not look back for them.
+			reached, _ := subscription.Reached()
+			k.settled.Through = max(k.settled.Through, reached)
 			return err
 		}
 		k.names.Refresh()
@@ -218,12 +223,15 @@ func (k *worker) take(r wire.Record, delivery message.Delivery, relayNanoTime in
 		if !t.wants(&m, delivery, sequence > k.settled.Start) {
 			continue
 		}
-		origin := engine.Origin{Seed: t.seed.Derive(sequence), Cause: sequence, Hops: hopsOf(r), Time: time.Unix(0, r.Time())}
-		if origin.Hops >= MaxHops {
-			why := fmt.Sprintf("%d workflows in a row led to this message, so they seem to feed each other", MaxHops)
+		hops, before := ancestryOf(r)
+		// A power cut may give the number to another message, which must not get the same ids.
+		seed := t.seed.Derive(sequence).Derive(uint64(r.Time()))
+		origin := engine.Origin{Seed: seed, Cause: sequence, Hops: hops, Time: time.Unix(0, r.Time())}
+		if why := t.loops.cutOff(hops, before); why != "" {
 			k.bury(t.node.ID, m, node.Provenance{Seed: origin.Seed, Cause: sequence}, why, 0)
 			continue
 		}
+		k.trail = append(k.trail[:0], before...).through(t.loops.mark, sequence)
 		if err := k.push(t, m, origin); err != nil {
 			return fmt.Errorf("message %d (%s): %w", sequence, m.Topic(), err)
 		}
@@ -249,11 +257,11 @@ func (k *worker) push(t *trigger, m message.Message, origin engine.Origin) error
 		m = m.WithPayload(payload)
 	}
 	err := k.run.Push(t.node, port, m, origin)
-	for err == nil && k.run.Unfinished() > 0 {
+	for err == nil && k.culprit == nil && k.run.Unfinished() > 0 {
 		err = cmp.Or(k.run.Wait(k.ctx), k.run.Err())
 	}
-	if failure, ok := errors.AsType[*engine.Failure](err); ok {
-		return errors.New(failure.Error()) // it points into a buffer that will be reused
+	if k.culprit != nil {
+		return errors.New(k.culprit.Error()) // it points into a buffer that will be reused
 	}
 	return err
 }
