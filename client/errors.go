@@ -61,7 +61,7 @@ func (e *Error) Error() string {
 }
 
 // Is reports whether target is the error's [Code].
-func (e *Error) Is(target error) bool { return target == e.Code } //nolint:errorlint // this is what errors.Is calls
+func (e *Error) Is(target error) bool { return target == e.Code }
 
 // Unwrap returns what lies underneath, such as a network error.
 func (e *Error) Unwrap() error {

@@ -215,19 +215,14 @@ func (p *publisher) register(name string, m *message.Message) *registration {
 }
 
 func (p *publisher) encode(f *frame, e *entry, now int64, unitStart int) error {
-	payload := e.message.Payload()
-	d := wire.Draft{Header: e.message.Header(), Type: e.id, Payload: payload.Bytes(), Conditional: e.conditional, Version: e.version}
-	h := &d.Header
-	if !e.message.Plain() {
-		d.Rest = &e.message
-	}
+	h, payload := e.message.Header(), e.message.Payload()
 	if e.id.JSON() && !payload.IsJSON() && (payload.Size() > 0 || !h.Voided) {
-		checked, err := message.ParseJSON(d.Payload)
+		checked, err := message.ParseJSON(payload.Bytes())
 		if err != nil {
 			return problem.New(problem.InvalidMessage, "the type %s holds JSON, and the payload has %w", h.Topic.Type, err).
 				In("%s", h.Topic).Fix("publish JSON, or give these bytes a type of their own")
 		}
-		d.Payload = checked.Bytes()
+		payload = checked
 	}
 	if h.CacheMode > message.DoNotCache {
 		return problem.New(problem.InvalidMessage, "%s is not a cache mode", h.CacheMode).In("%s", h.Topic).Fix("use one of package message's")
@@ -241,7 +236,12 @@ func (p *publisher) encode(f *frame, e *entry, now int64, unitStart int) error {
 	if h.PublicationNanoTime == 0 {
 		h.PublicationNanoTime = now
 	}
-	if len(d.Payload) <= p.maxMessageBytes {
+	if payload.Size() <= p.maxMessageBytes {
+		// Nothing of the draft may reach an error, or every entry would move to the heap.
+		d := wire.Draft{Header: h, Type: e.id, Payload: payload.Bytes(), Conditional: e.conditional, Version: e.version}
+		if !e.message.Plain() {
+			d.Rest = &e.message
+		}
 		if f.data = wire.AppendRecord(f.data, &d); len(f.data)-unitStart <= p.maxMessageBytes {
 			return nil
 		}

@@ -260,7 +260,8 @@ func TestReplayStartsAtAnyNumber(t *testing.T) {
 			st.Equal(t, fmt.Sprint("the log from ", from, " to ", to), got, between(from, to))
 		}
 	}
-	for range c.Log(ctx, client.LogOptions{}) {
+	for _, err := range c.Log(ctx, client.LogOptions{}) {
+		st.Check(t, err)
 		break
 	}
 	st.Equal(t, "the log after one was left early", lines(st.Log(t, c)), lines(journal))
