@@ -9,7 +9,7 @@ import (
 // Sync skips the file's times, which fsync would pay a second write for.
 func (f *osFile) Sync() error {
 	for {
-		switch err := unix.Fdatasync(int(f.Fd())); err { //nolint:errorlint // a bare errno
+		switch err := unix.Fdatasync(int(f.Fd())); err {
 		case nil:
 			return nil
 		case unix.EINTR:

@@ -96,7 +96,7 @@ func size(field func(*Settings) *int64, least, most uint64) func(*Settings, stri
 	return func(s *Settings, text string) error {
 		// Spring's sizes count in 1024s, however the unit is spelled.
 		spelled := strings.ToLower(text)
-		if unit := len(spelled) - 2; unit > 0 && spelled[unit+1] == 'b' && strings.Contains("kmgt", spelled[unit:unit+1]) {
+		if unit := len(spelled) - 2; unit > 0 && spelled[unit+1] == 'b' && strings.IndexByte("kmgt", spelled[unit]) >= 0 {
 			spelled = spelled[:unit+1] + "ib"
 		}
 		bytes, err := humanize.ParseBytes(spelled)
