@@ -84,13 +84,12 @@ func Run(ctx context.Context, process Process) int {
 		}
 	}
 	if flushErr := in.screen.Flush(); err == nil {
-		err = flushErr
+		err = untilStopped(ctx, flushErr)
 	}
 	if err == nil || errors.Is(err, screen.ErrReaderGone) {
 		return exitDone
 	}
-	in.report(ctx, err)
-	return exitCode(err)
+	return in.report(ctx, err)
 }
 
 func (in *invocation) root() *cobra.Command {

@@ -29,7 +29,8 @@ type afterword struct {
 
 func (a afterword) Unwrap() error { return a.error }
 
-func (in *invocation) report(ctx context.Context, err error) {
+// report prints an error and returns its exit code.
+func (in *invocation) report(ctx context.Context, err error) int {
 	if after, ok := errors.AsType[afterword](err); ok {
 		defer in.screen.Remark(after.line)
 	}
@@ -37,6 +38,7 @@ func (in *invocation) report(ctx context.Context, err error) {
 		err = errors.New("interrupted before the end")
 	}
 	in.screen.Error(err)
+	return exitCode(err)
 }
 
 // interrupted reports whether err only says that the command was asked to stop.

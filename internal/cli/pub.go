@@ -62,14 +62,14 @@ func (in *invocation) pub(ctx context.Context, f *pubFlags, args []string) error
 				return err
 			}
 		}
-		return in.publish(ctx, job, "Published", func() (publish.Summary, error) { return job.One(ctx, payload) })
+		return in.publish(ctx, job, "message", func() (publish.Summary, error) { return job.One(ctx, payload) })
 	}
 	file, err := input.Open(f.file, in.Stdin)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return in.publish(ctx, job, "Published", func() (publish.Summary, error) {
+	return in.publish(ctx, job, "message", func() (publish.Summary, error) {
 		if f.raw {
 			return job.Whole(ctx, file)
 		}
@@ -104,6 +104,11 @@ func (f *pubFlags) job(args []string) (*publish.Job, error) {
 	topic, err := expr.CompileTopic(args[0])
 	if err != nil {
 		return nil, err
+	}
+	if doubts := topic.Warnings(); len(doubts) > 0 {
+		// A workflow file may mean ${name} as text. Here it would put every row on one topic.
+		return nil, problem.New(problem.InvalidTopic, "%s", doubts[0].Problem.Cause).In("%s", doubts[0].Problem.At).
+			Fix("name a field of the payload, as in ${payload.id}")
 	}
 	job, err := f.publishFlags.job(message.Message{}.WithCacheMode(mode).WithEditable(f.editable))
 	if err == nil {

@@ -53,8 +53,8 @@ func (f *publishFlags) job(pattern message.Message) (*publish.Job, error) {
 	return job, nil
 }
 
-// publish connects a job, runs it and prints its summary, for a person under verb.
-func (in *invocation) publish(ctx context.Context, job *publish.Job, verb string, run func() (publish.Summary, error)) error {
+// publish connects a job, runs it and prints its summary, which calls each message a noun.
+func (in *invocation) publish(ctx context.Context, job *publish.Job, noun string, run func() (publish.Summary, error)) error {
 	return in.withClient(ctx, func(c *client.Client) error {
 		job.Client, job.Warn = c, in.screen.Warn
 		summary, err := run()
@@ -66,7 +66,7 @@ func (in *invocation) publish(ctx context.Context, job *publish.Job, verb string
 				screen.Number(summary.Count-summary.Earlier), ".")
 		}
 		return in.screen.Result(summary, func() {
-			in.screen.Line(screen.Green.Of(verb), " ", screen.Count(summary.Count, "message"), sequenceNumbers(summary))
+			in.screen.Line(screen.Green.Of("Published "), screen.Count(summary.Count, noun), sequenceNumbers(summary))
 		})
 	})
 }

@@ -31,7 +31,7 @@ Its earlier messages stay in the journal.`,
 		if err != nil {
 			return err
 		}
-		return in.publish(ctx, job, "Voided with", func() (publish.Summary, error) { return job.One(ctx, message.Payload{}) })
+		return in.publish(ctx, job, "void", func() (publish.Summary, error) { return job.One(ctx, message.Payload{}) })
 	})
 	return cmd
 }

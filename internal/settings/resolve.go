@@ -2,6 +2,7 @@ package settings
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,9 @@ const (
 
 // workflowVariables start the names of the variables that workflows read.
 var workflowVariables = []string{"ORDO_VAR_", "ORDO_SECRET_", "ORDO_VARIABLES_ALLOWED"}
+
+// onlyComments matches a file whose settings are all commented out.
+var onlyComments = regexp.MustCompile(`\A(\s*#.*)+\s*\z`)
 
 // FlagKeys are the settings that have a flag of the same name. Commands read
 // them; a server is handed only [Keys].
@@ -134,7 +138,7 @@ func (r *Resolved) readFile(path string) error {
 		return nil
 	}
 	text, err := document.ReadFile(path)
-	if err != nil {
+	if err != nil || onlyComments.Match(text) {
 		return err
 	}
 	var report document.Report

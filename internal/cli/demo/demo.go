@@ -70,7 +70,7 @@ func Run(ctx context.Context, out *screen.Screen, options Options) (err error) {
 	if t.stopStatus(); ctx.Err() == nil && !errors.Is(context.Cause(running), errTimeIsUp) {
 		return context.Cause(running)
 	}
-	t.end(ctx.Err() != nil)
+	t.end()
 	return nil
 }
 

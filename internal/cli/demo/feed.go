@@ -15,7 +15,7 @@ const departureEvery = 200 * time.Millisecond
 // feed publishes made-up departures, the same ones every time, until ctx ends.
 func feed(ctx context.Context, c *client.Client) error {
 	airports := [...]string{"SFO", "JFK", "ORD", "SEA", "DEN"}
-	random := rand.New(rand.NewPCG(7, 1))
+	random := rand.New(rand.NewPCG(208, 1)) // its first ten have three late, and several from SFO
 	ticks := time.NewTicker(departureEvery)
 	defer ticks.Stop()
 	for {

@@ -88,6 +88,7 @@ func (t *tour) show(ctx context.Context, m message.Message) error {
 	if t.stream.Print(); t.late.Load() < lateShown {
 		return nil
 	}
+	t.say(indent, "  ", screen.Dim.Of("The numbers between are Ordo's own records, such as how far the workflow has read."))
 	if err := t.showCache(ctx); err != nil {
 		return err
 	}
@@ -130,17 +131,18 @@ func (t *tour) suggest() {
 
 func (t *tour) status() screen.Text {
 	latest := *t.latest.Load()
-	return screen.Plain.Of(screen.Green.Of("● "), t.totals(), ", the last ", topicOf(latest), screen.Dim.Of("   Ctrl-C stops the demo"))
+	return screen.Plain.Of(screen.Green.Of("● "), t.totals(), "; the latest is ", topicOf(latest), screen.Dim.Of("   Ctrl-C stops the demo"))
 }
 
 func (t *tour) totals() string {
 	return fmt.Sprintf("%s, %s late", screen.Count(t.flights.Load(), "flight"), screen.Number(t.late.Load()))
 }
 
-func (t *tour) end(interrupted bool) {
-	if interrupted || !t.out.Human() || t.late.Load() < lateShown {
-		t.say()
-	}
+func (t *tour) end() {
+	t.say()
 	t.say("The demo is over, after ", t.totals(), "; its folder is removed.")
+	if !t.out.Terminal() {
+		t.say("To keep it running for longer, pass --duration.")
+	}
 	t.say("For a server that keeps its journal: ", screen.Green.Of(invocation(t.options.Program), " serve"))
 }

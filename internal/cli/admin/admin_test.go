@@ -1,0 +1,63 @@
+package admin
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/internal/problem"
+)
+
+func call(t *testing.T, timeout time.Duration, handler http.HandlerFunc) (result string, err error) {
+	mock := httptest.NewServer(handler)
+	defer mock.Close()
+	caller := New(client.Options{Servers: []string{mock.Listener.Addr().String()}, Key: "k", Timeout: timeout})
+	err = caller.Call(t.Context(), Request{Method: http.MethodPost, Path: "/x", Body: []byte(`"body"`)}, &result)
+	return result, err
+}
+
+func TestACallRidesOutARestart(t *testing.T) {
+	var calls atomic.Int32
+	got, err := call(t, time.Minute, func(w http.ResponseWriter, r *http.Request) {
+		switch n := calls.Add(1); {
+		case r.Header.Get("Authorization") != "Bearer k":
+			w.WriteHeader(http.StatusUnauthorized)
+		case n == 1:
+			panic(http.ErrAbortHandler)
+		case n == 2:
+			http.Error(w, `{"problems":[{"code":"unavailable","cause":"shutting down"}]}`, http.StatusServiceUnavailable)
+		default:
+			_, _ = io.Copy(w, r.Body)
+		}
+	})
+	if got != "body" || err != nil || calls.Load() != 3 {
+		t.Errorf("got %q, %v after %d calls", got, err, calls.Load())
+	}
+}
+
+func TestAnswersThatAreNoResult(t *testing.T) {
+	for _, c := range []struct {
+		status int
+		body   string
+		want   problem.Code
+	}{
+		{http.StatusOK, "<html>", problem.Protocol},
+		{http.StatusNotFound, `{"problems":[null]}`, problem.Protocol},
+		{http.StatusForbidden, "", problem.Forbidden},
+		{http.StatusBadRequest, `{"problems":[{"code":"invalid-workflow","cause":"x"}]}`, problem.InvalidWorkflow},
+		{http.StatusBadGateway, "", problem.Unavailable},
+	} {
+		timeout := time.Minute
+		if c.want == problem.Unavailable {
+			timeout = 50 * time.Millisecond
+		}
+		_, err := call(t, timeout, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, c.body, c.status) })
+		if !problem.Has(err, c.want) {
+			t.Errorf("for %d %s got %v, want %s", c.status, c.body, err, c.want)
+		}
+	}
+}

@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ordo-bus/ordo/internal/settings"
+)
+
+func TestEveryCommandFlagAndSettingIsDocumented(t *testing.T) {
+	page, err := os.ReadFile("../../docs/commands.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := func(text string) {
+		if !strings.Contains(string(page), text) {
+			t.Errorf("docs/commands.md does not mention %s", text)
+		}
+	}
+	var visit func(*cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { want("`--" + flag.Name) })
+		for _, child := range cmd.Commands() {
+			want(child.CommandPath())
+			if !child.HasSubCommands() && (child.Long == "" || !strings.Contains(child.Example, child.CommandPath())) {
+				t.Errorf("the help of %s lacks a description or an example", child.CommandPath())
+			}
+			visit(child)
+		}
+	}
+	visit(new(invocation).root())
+	for _, key := range settings.Keys {
+		want("| `" + key.Name + "` | " + key.Default)
+	}
+}
