@@ -43,24 +43,26 @@ type Batch struct {
 	Notes []byte
 }
 
-// Draft is a batch being filled. It can be used again after Reset.
+// Draft is a batch being filled. It can be used again after Reset. Its Records
+// may be read while it is being appended.
 type Draft struct {
 	Notes []byte
 	buf   []byte // room for the header, then the records
 	count uint64
+	raw   []byte // as last encoded; buf's memory, unless the notes outgrew it
 }
 
 // Add copies in count stamped records.
 func (d *Draft) Add(records []byte, count uint64) {
-	d.makeHeaderRoom()
-	d.buf = append(d.buf, records...)
+	d.buf = append(withHeaderRoom(d.buf), records...)
 	d.count += count
 }
 
-func (d *Draft) makeHeaderRoom() {
-	if len(d.buf) == 0 {
-		d.buf = append(d.buf, make([]byte, batchHeaderSize)...)
+func withHeaderRoom(buf []byte) []byte {
+	if len(buf) == 0 {
+		return append(buf, make([]byte, batchHeaderSize)...)
 	}
+	return buf
 }
 
 // Records returns those added so far.
@@ -72,6 +74,9 @@ func (d *Draft) Size() int { return len(d.Records()) + len(d.Notes) }
 // Reset empties the draft, keeping its memory unless a rare large message grew it.
 func (d *Draft) Reset() {
 	const mostKept = 8 << 20
+	if cap(d.raw) > cap(d.buf) {
+		d.buf = d.raw
+	}
 	if cap(d.buf) > mostKept {
 		d.buf = nil
 	}
@@ -80,10 +85,8 @@ func (d *Draft) Reset() {
 
 // encode returns the batch that follows after, and its bytes without the seal.
 func (d *Draft) encode(after Tip) (Batch, []byte) {
-	d.makeHeaderRoom()
-	recordsEnd := len(d.buf)
-	raw := append(d.buf, d.Notes...) //nolint:gocritic // d.buf keeps its length, so Records stays true
-	d.buf = raw[:recordsEnd]
+	d.raw = append(withHeaderRoom(d.buf), d.Notes...)
+	raw, recordsEnd := d.raw, len(d.raw)-len(d.Notes)
 	copy(raw, batchMagic)
 	le.PutUint32(raw[16:], after.Checksum)
 	le.PutUint32(raw[20:], uint32(d.count))
