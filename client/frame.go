@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"time"
 
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -14,6 +15,7 @@ type frame struct {
 	first, count uint64 // in the publisher's numbering
 	units        int
 	pipelined    bool
+	begun        time.Time
 	data         []byte
 	everSent     bool
 	inWrite      bool // a write is reading data
@@ -24,7 +26,7 @@ type frame struct {
 }
 
 func (p *publisher) newFrame(pipelined bool) *frame {
-	f := &frame{first: p.numbered + 1, pipelined: pipelined, done: make(chan struct{})}
+	f := &frame{first: p.numbered + 1, pipelined: pipelined, begun: time.Now(), done: make(chan struct{})}
 	if n := len(p.spare); n > 0 {
 		f.data, p.spare = p.spare[n-1], p.spare[:n-1]
 	}

@@ -22,14 +22,14 @@ type Ack struct {
 //
 // If ctx ends first, the message may still be stored.
 func (c *Client) Publish(ctx context.Context, m message.Message) (Ack, error) {
-	return c.publishNow(ctx, []entry{{message: m}})
+	return c.publishNow(ctx, []entry{newEntry(m, false, 0)})
 }
 
 // PublishIf is [Client.Publish] on condition that the topic's cached value has
 // the sequence number version, or that it has none if version is 0. Otherwise
 // it fails with [ErrConflict].
 func (c *Client) PublishIf(ctx context.Context, m message.Message, version uint64) (Ack, error) {
-	return c.publishNow(ctx, []entry{{message: m, conditional: true, version: version}})
+	return c.publishNow(ctx, []entry{newEntry(m, true, version)})
 }
 
 // PublishBatch stores all of a batch, with no other message between, or none of it.
@@ -56,7 +56,9 @@ func (c *Client) publishNow(ctx context.Context, entries []entry) (Ack, error) {
 // An error means that the message was not sent. A later refusal is reported by
 // the [Pending] and by the next [Client.Flush].
 func (c *Client) Send(ctx context.Context, m message.Message) (Pending, error) {
-	pending, err := c.publisher.add(ctx, []entry{{message: m}}, true)
+	var one [1]entry
+	one[0].set(&m)
+	pending, err := c.publisher.add(ctx, one[:], true)
 	return pending, public(err)
 }
 
@@ -98,11 +100,11 @@ type positionChange struct {
 }
 
 // Add adds a message. Its payload must not change until the batch is published.
-func (b *Batch) Add(m message.Message) { b.entries = append(b.entries, entry{message: m}) }
+func (b *Batch) Add(m message.Message) { b.entries = append(b.entries, newEntry(m, false, 0)) }
 
 // AddIf adds a message with a condition, as in [Client.PublishIf].
 func (b *Batch) AddIf(m message.Message, version uint64) {
-	b.entries = append(b.entries, entry{message: m, conditional: true, version: version})
+	b.entries = append(b.entries, newEntry(m, true, version))
 }
 
 // SavePosition stores a named position with the batch, on condition that it
@@ -126,7 +128,7 @@ func (b *Batch) Reset() {
 }
 
 func (b *Batch) finished(application string) ([]entry, error) {
-	entries := b.entries
+	entries := append(make([]entry, 0, len(b.entries)+len(b.positions)), b.entries...)
 	for _, p := range b.positions {
 		m := message.Void(wire.PositionTopic(application, p.Name))
 		if !p.forget {
@@ -136,7 +138,8 @@ func (b *Batch) finished(application string) ([]entry, error) {
 			}
 			m = message.New(m.Topic(), payload)
 		}
-		entries = append(entries, entry{message: m.WithCacheMode(message.CacheForever), conditional: true, version: p.Version, position: true})
+		entries = append(entries, newEntry(m.WithCacheMode(message.CacheForever), true, p.Version))
+		entries[len(entries)-1].position = true
 	}
 	if len(entries) == 0 {
 		return nil, problem.New(problem.InvalidMessage, "the batch is empty").Fix("add a message or a position")

@@ -15,15 +15,6 @@ const (
 	windowBytes = 16 << 20
 )
 
-// entry is one message of a publish.
-type entry struct {
-	message     message.Message
-	conditional bool
-	version     uint64
-	position    bool
-	id          wire.TypeID // set by resolve
-}
-
 // publisher numbers what is published, and keeps it until it is answered.
 // Its connection is kept up by the goroutine in session.go.
 type publisher struct {
@@ -81,7 +72,6 @@ func (p *publisher) add(ctx context.Context, entries []entry, pipelined bool) (P
 	if err := ctx.Err(); err != nil {
 		return Pending{}, context.Cause(ctx)
 	}
-	now := time.Now().UnixNano()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.awaitTurn(ctx, entries); err != nil {
@@ -91,8 +81,12 @@ func (p *publisher) add(ctx context.Context, entries []entry, pipelined bool) (P
 		p.filling = nil
 	}
 	f := p.filling
+	var now int64
 	if f == nil {
 		f = p.newFrame(pipelined)
+		now = f.begun.UnixNano()
+	} else {
+		now = f.begun.UnixNano() + int64(time.Since(f.begun)) // it reads one clock, where time.Now reads two
 	}
 	before, index, appSequence := len(f.data), f.count, p.appSequence
 	for i := range entries {
@@ -121,25 +115,6 @@ func (p *publisher) add(ctx context.Context, entries []entry, pipelined bool) (P
 		p.writeOrWake(false)
 	}
 	return Pending{f, index, count}, nil
-}
-
-// check does what needs no lock.
-func (e *entry) check() error {
-	topic := e.message.Topic()
-	if err := topic.Validate(); err != nil {
-		return problem.From(err, problem.InvalidTopic)
-	}
-	if topic.Reserved() && !e.position {
-		return problem.New(problem.Forbidden, "types that start with ordo. are Ordo's own").In("%s", topic).Fix("choose another name")
-	}
-	if payload := e.message.Payload(); payload.IsJSON() {
-		checked, err := payload.Checked()
-		if err != nil {
-			return problem.New(problem.InvalidMessage, "the payload has %w", err).In("%s", topic).Fix("mend it, or publish it as bytes")
-		}
-		e.message = e.message.WithPayload(checked)
-	}
-	return nil
 }
 
 // awaitTurn waits until the publisher is open, knows the entries' types and has room.
@@ -188,23 +163,23 @@ func (p *publisher) announce() {
 func (p *publisher) resolve(entries []entry) *registration {
 	for i := range entries {
 		e := &entries[i]
-		if name := e.message.Topic().Type; name != p.lastTypeName {
+		if name := e.Header.Topic.Type; name != p.lastTypeName {
 			id, found := p.names.TypeID(name)
 			if !found {
-				return p.register(name, &e.message)
+				return p.register(name, e.json || e.Header.Voided)
 			}
 			p.lastTypeName, p.lastType = name, id
 		}
-		e.id = p.lastType
+		e.Type = p.lastType
 	}
 	return nil
 }
 
-func (p *publisher) register(name string, m *message.Message) *registration {
+func (p *publisher) register(name string, json bool) *registration {
 	r := p.registering[name]
 	if r == nil {
 		r = &registration{schema: wire.SchemaBytes}
-		if m.Payload().IsJSON() || m.Header().Voided {
+		if json {
 			r.schema = wire.SchemaJSON
 		}
 		p.registering[name] = r
@@ -215,17 +190,14 @@ func (p *publisher) register(name string, m *message.Message) *registration {
 }
 
 func (p *publisher) encode(f *frame, e *entry, now int64, unitStart int) error {
-	h, payload := e.message.Header(), e.message.Payload()
-	if e.id.JSON() && !payload.IsJSON() && (payload.Size() > 0 || !h.Voided) {
-		checked, err := message.ParseJSON(payload.Bytes())
+	h := &e.Header
+	if e.Type.JSON() && !e.json && (len(e.Payload) > 0 || !h.Voided) {
+		checked, err := message.ParseJSON(e.Payload)
 		if err != nil {
 			return problem.New(problem.InvalidMessage, "the type %s holds JSON, and the payload has %w", h.Topic.Type, err).
 				In("%s", h.Topic).Fix("publish JSON, or give these bytes a type of their own")
 		}
-		payload = checked
-	}
-	if h.CacheMode > message.DoNotCache {
-		return problem.New(problem.InvalidMessage, "%s is not a cache mode", h.CacheMode).In("%s", h.Topic).Fix("use one of package message's")
+		e.Payload = checked.Bytes()
 	}
 	if !e.position {
 		if h.ApplicationSequenceNumber == 0 {
@@ -236,13 +208,8 @@ func (p *publisher) encode(f *frame, e *entry, now int64, unitStart int) error {
 	if h.PublicationNanoTime == 0 {
 		h.PublicationNanoTime = now
 	}
-	if payload.Size() <= p.maxMessageBytes {
-		// Nothing of the draft may reach an error, or every entry would move to the heap.
-		d := wire.Draft{Header: h, Type: e.id, Payload: payload.Bytes(), Conditional: e.conditional, Version: e.version}
-		if !e.message.Plain() {
-			d.Rest = &e.message
-		}
-		if f.data = wire.AppendRecord(f.data, &d); len(f.data)-unitStart <= p.maxMessageBytes {
+	if len(e.Payload) <= p.maxMessageBytes {
+		if f.data = wire.AppendRecord(f.data, &e.Draft); len(f.data)-unitStart <= p.maxMessageBytes {
 			return nil
 		}
 	}

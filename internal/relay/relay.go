@@ -72,7 +72,6 @@ func (r *Relay) Apply(records []byte, through uint64) error {
 				return err
 			}
 		}
-		r.cache.Apply(record, now)
 		for _, group := range r.router.match(record) {
 			for _, s := range group {
 				s.push(record, now)
@@ -80,6 +79,7 @@ func (r *Relay) Apply(records []byte, through uint64) error {
 		}
 		r.headTime = record.Time()
 	}
+	r.cache.Apply(records, now)
 	r.head = through
 	for _, s := range r.touched {
 		s.release(through)

@@ -119,13 +119,13 @@ func (c *connection) screen(records []byte, faults []sequencer.Fault) ([]sequenc
 }
 
 func (c *connection) faultOf(r wire.Record) (_ sequencer.Reason, found bool) {
-	topic := r.Topic("-")
 	switch id := r.Type(); {
-	case topic.Validate() != nil:
+	case !r.ValidTopic():
 		return sequencer.BadTopic, true
 	case !r.WellFormed():
 		return sequencer.BadSections, true
 	case id == wire.TypePosition:
+		topic := r.Topic("")
 		own := wire.PositionTopic(c.application, topic.ID)
 		if topic.Source != own.Source || topic.Group != own.Group || len(r) > wire.MaxPositionBytes || r.CacheMode() != message.CacheForever {
 			return sequencer.BadPosition, true

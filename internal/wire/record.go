@@ -151,6 +151,28 @@ func (r Record) Topic(typeName string) message.Topic {
 	return message.Topic{Type: typeName, Source: parts[:group], Group: parts[group:id], ID: parts[id:]}
 }
 
+// ValidTopic reports whether the source, group and id are ones that a topic may have.
+func (r Record) ValidTopic() bool {
+	var unusual byte
+	for _, c := range r[HeaderSize:r.topicEnd()] {
+		unusual |= unusualInTopics[c]
+	}
+	if unusual == 0 {
+		return r[atPartSizes] > 0 && r[atPartSizes+1] > 0 && r[atPartSizes+2] > 0
+	}
+	return r.Topic("-").Validate() == nil
+}
+
+// unusualInTopics marks each byte that is not a valid source by itself.
+var unusualInTopics = func() (table [256]byte) {
+	for c := range table {
+		if (message.Topic{Type: "-", Source: string([]byte{byte(c)}), Group: "-", ID: "-"}).Validate() != nil {
+			table[c] = 1
+		}
+	}
+	return table
+}()
+
 // HasSections reports whether anything lies between the topic and the payload.
 func (r Record) HasSections() bool { return le.Uint32(r[atSectionsSize:]) != 0 }
 
