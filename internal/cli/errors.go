@@ -21,18 +21,18 @@ func exitCode(err error) int {
 	return exitFailed
 }
 
-// afterword is an error with a line to print after it.
-type afterword struct {
+// prefaced is an error with a line to print before it, so that the last line is still the cause.
+type prefaced struct {
 	error
 	line string
 }
 
-func (a afterword) Unwrap() error { return a.error }
+func (p prefaced) Unwrap() error { return p.error }
 
 // report prints an error and returns its exit code.
 func (in *invocation) report(ctx context.Context, err error) int {
-	if after, ok := errors.AsType[afterword](err); ok {
-		defer in.screen.Remark(after.line)
+	if preface, ok := errors.AsType[prefaced](err); ok {
+		in.screen.Remark(preface.line)
 	}
 	if interrupted(ctx, err) {
 		err = errors.New("interrupted before the end")

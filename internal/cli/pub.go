@@ -78,7 +78,7 @@ func (in *invocation) pub(ctx context.Context, f *pubFlags, args []string) error
 		}
 		summary, err := job.Rows(ctx, file, *f.rows)
 		if err != nil {
-			err = afterword{err, outcome(summary, job.Key != "")}
+			err = prefaced{err, outcome(summary, job.Key != "")}
 		}
 		return summary, err
 	})

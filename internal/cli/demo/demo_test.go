@@ -14,7 +14,7 @@ func TestTheWorkflowIsTheExample(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !bytes.Equal(example[bytes.Index(example, []byte("workflowId:")):], workflow) {
+	if !bytes.HasPrefix(workflow, []byte("workflowId:")) || !bytes.HasSuffix(example, workflow) {
 		t.Error("late-flights.yaml differs from the one in examples/; copy it, without its opening comment")
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ordo-bus/ordo/client"
@@ -61,6 +62,7 @@ type batcher struct {
 	added   uint64      // by this run
 	waiting []sized
 	bytes   int
+	batch   client.Batch
 	scratch []byte
 	failure error
 }
@@ -105,7 +107,8 @@ func (b *batcher) misused(format string, args ...any) error {
 // extend returns the fingerprint with one more message.
 func (b *batcher) extend(f fingerprint, m message.Message) fingerprint {
 	h := m.Header()
-	text := append(b.scratch[:0], f.hash[:]...)
+	text := b.scratch[:0]
+	text = append(text, f.hash[:]...)
 	for _, part := range [...]string{h.Topic.Type, h.Topic.Source, h.Topic.Group, h.Topic.ID} {
 		text = append(append(text, part...), 0)
 	}
@@ -114,7 +117,8 @@ func (b *batcher) extend(f fingerprint, m message.Message) fingerprint {
 		flags |= 1
 	}
 	text = binary.BigEndian.AppendUint64(append(text, flags), h.CauseSequenceNumber)
-	b.scratch = append(m.Metadata().AppendJSON(text), m.Payload().Bytes()...)
+	b.scratch = m.Metadata().AppendJSON(text)
+	b.scratch = append(b.scratch, m.Payload().Bytes()...)
 	return fingerprint{f.count + 1, sha256.Sum256(b.scratch)}
 }
 
@@ -144,7 +148,7 @@ func (b *batcher) take(ctx context.Context, m sized) error {
 func (b *batcher) commit(ctx context.Context) error {
 	for len(b.waiting) > 0 {
 		waiting := b.waiting
-		b.waiting, b.bytes = nil, 0
+		b.waiting, b.bytes = waiting[:0], 0
 		err := b.publish(ctx, waiting)
 		if b.job.Key == "" || !errors.Is(err, client.ErrConflict) {
 			return err
@@ -154,7 +158,7 @@ func (b *batcher) commit(ctx context.Context) error {
 		if loadErr := b.loadReceipt(ctx); loadErr != nil || b.position.Version == before {
 			return cmp.Or(loadErr, err)
 		}
-		for _, m := range waiting {
+		for _, m := range slices.Clone(waiting) {
 			if err := b.take(ctx, m); err != nil {
 				return err
 			}
@@ -164,7 +168,8 @@ func (b *batcher) commit(ctx context.Context) error {
 }
 
 func (b *batcher) publish(ctx context.Context, messages []sized) error {
-	var batch client.Batch
+	batch := &b.batch
+	batch.Reset()
 	next := b.passed
 	for _, m := range messages {
 		if next = b.extend(next, m.Message); b.job.IfSequence != nil {
@@ -179,7 +184,7 @@ func (b *batcher) publish(ctx context.Context, messages []sized) error {
 		batch.SavePosition(b.position)
 	}
 	count := uint64(len(messages))
-	ack, err := b.job.Client.PublishBatch(ctx, &batch)
+	ack, err := b.job.Client.PublishBatch(ctx, batch)
 	if errors.Is(err, client.ErrOutcomeUnknown) {
 		b.stored.Unknown = count
 	}

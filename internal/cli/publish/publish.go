@@ -9,8 +9,12 @@ package publish
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
+	"maps"
+	"regexp"
+	"slices"
 	"sync/atomic"
 
 	"github.com/ordo-bus/ordo/client"
@@ -200,9 +204,7 @@ func (j *Job) build(payload message.Payload) (_ message.Message, size int, _ err
 		j.scope.SetMessage(&j.current)
 		topic, err := j.Topic.Eval(&j.scope)
 		if err != nil {
-			found := *problem.From(err, problem.InvalidTopic)
-			found.Code = problem.InvalidTopic // whatever went wrong, the input is at fault
-			return message.Message{}, 0, &found
+			return message.Message{}, 0, j.noTopic(err, payload)
 		}
 		j.current = j.current.WithTopic(topic)
 	}
@@ -219,6 +221,23 @@ func (j *Job) build(payload message.Payload) (_ message.Message, size int, _ err
 		return message.Message{}, 0, j.tooLarge()
 	}
 	return j.current, size, nil
+}
+
+var topLevelField = regexp.MustCompile(`\$\{payload\.(\w+)`)
+
+// noTopic explains a payload that makes no topic. Often a column is just spelled another way.
+func (j *Job) noTopic(err error, payload message.Payload) error {
+	found := *problem.From(err, problem.InvalidTopic)
+	found.Code = problem.InvalidTopic // whatever went wrong, the input is at fault
+	var object map[string]json.RawMessage
+	_ = payload.Decode(&object) // anything else has no fields to suggest
+	fields := slices.Sorted(maps.Keys(object))
+	for _, match := range topLevelField.FindAllStringSubmatch(j.Topic.String(), -1) {
+		if nearest := problem.Nearest(match[1], fields); nearest != "" && nearest != match[1] && object[match[1]] == nil {
+			return found.Fix("for %q did you mean the field %.60q?", match[1], nearest)
+		}
+	}
+	return &found
 }
 
 // room is how many bytes of messages fit in one atomic batch.
