@@ -24,7 +24,7 @@ var Ordo = &System{
 	Program: &Program{
 		Name:       "ordo",
 		Default:    "build it from this checkout",
-		versionArg: "version",
+		versionArg: "--version",
 		locate:     buildOrdo,
 	},
 	command: func(dir string, mode Mode) (child.Command, error) {
