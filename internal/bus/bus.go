@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/disk"
@@ -26,6 +27,9 @@ type Options struct {
 	Journal       journal.Options
 	CacheTTL      time.Duration
 	CacheMaxBytes int64
+	// Retention keeps the journal within these; zero is no limit.
+	JournalMaxBytes int64
+	JournalMaxAge   time.Duration
 	// CheckpointBytes is the least journal written between two checkpoints.
 	CheckpointBytes int64
 	Now             func() time.Time
@@ -42,6 +46,8 @@ type Bus struct {
 	folder    disk.Folder
 	options   Options
 	state     *state
+	holds     holds
+	retaining atomic.Bool
 	choresDue chan struct{}
 	stop      context.CancelFunc
 	chores    sync.WaitGroup
