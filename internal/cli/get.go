@@ -35,7 +35,7 @@ func (in *invocation) get(ctx context.Context, c *client.Client, filters []strin
 	if err != nil {
 		return err
 	}
-	out := in.screen.Messages()
+	out := in.messages(ctx, c)
 	if in.screen.Saving() {
 		defer in.screen.Progress(func() screen.Text {
 			return screen.Plain.Of(screen.Bar(out.Count(), uint64(snapshot.Len())), screen.Count(out.Count(), "message"))

@@ -39,7 +39,7 @@ ends at the present. With no filter it prints all but Ordo's own ordo. types.`,
 }
 
 func (in *invocation) log(ctx context.Context, c *client.Client, options client.LogOptions) error {
-	out := in.screen.Messages()
+	out := in.messages(ctx, c)
 	var reached atomic.Uint64
 	if in.screen.Saving() {
 		status, _ := in.status(ctx) // without it there is a count and no bar

@@ -46,7 +46,7 @@ func (in *invocation) sub(ctx context.Context, c *client.Client, options client.
 		return err
 	}
 	in.hintAt(ctx, c, options.Filters)
-	out := in.screen.Messages()
+	out := in.messages(ctx, c)
 	errEnough := errors.New("the count is reached")
 	show := func(m message.Message) error {
 		if err := out.Print(m); err != nil || out.Count() != count {
