@@ -107,7 +107,8 @@ func (s *Server) start(life context.Context, o *Options) error {
 	}
 	b, err := bus.Open(o.folder, bus.Options{
 		Journal:  journal.Options{Lazy: o.Sync == SyncInterval},
-		CacheTTL: values.CacheTTL, CacheMaxBytes: values.CacheMaxBytes, Logger: o.Logger,
+		CacheTTL: values.CacheTTL, CacheMaxBytes: values.CacheMaxBytes,
+		JournalMaxBytes: values.JournalMaxBytes, JournalMaxAge: values.JournalMaxAge, Logger: o.Logger,
 	})
 	if err != nil {
 		return err

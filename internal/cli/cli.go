@@ -27,18 +27,21 @@ const (
 	exitMisuse = 2
 )
 
+type declarations = []func(*invocation) *cobra.Command
+
 type group struct {
 	title   string
-	members []func(*invocation) *cobra.Command
+	members declarations
 }
 
 // commands lists every command, as `ordo help` shows them.
 func commands() []group {
-	type declarations = []func(*invocation) *cobra.Command
 	return []group{
 		{"Servers", declarations{demoCommand, serveCommand, statusCommand, benchCommand}},
 		{"Messages", declarations{pubCommand, voidCommand, getCommand, subCommand, logCommand}},
-		{"Workflows", declarations{applyCommand}},
+		{"Workflows", workflowCommands()},
+		{"Workflows on a server", durableCommands()},
+		{"Administration", slices.Concat(schemaCommands(), accessCommands(), storageCommands())},
 		{"This program", declarations{versionCommand, completionCommand}},
 	}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,13 +13,18 @@ import (
 )
 
 func TestEveryCommandFlagAndSettingIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/commands.md")
-	if err != nil {
-		t.Fatal(err)
+	var page []byte
+	names, _ := filepath.Glob("../../docs/*.md")
+	for _, name := range names {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		page = append(page, text...)
 	}
 	want := func(text string) {
 		if !strings.Contains(string(page), text) {
-			t.Errorf("docs/commands.md does not mention %s", text)
+			t.Errorf("no page under docs/ mentions %s", text)
 		}
 	}
 	var visit func(*cobra.Command)

@@ -26,6 +26,9 @@ type Settings struct {
 	CacheTTL        time.Duration
 	CacheMaxBytes   int64
 	AllowedHosts    []string
+	JournalMaxBytes int64
+	JournalMaxAge   time.Duration
+	Plugins         Plugins
 }
 
 // Key describes one setting.
@@ -38,7 +41,7 @@ type Key struct {
 }
 
 // Keys lists every setting.
-var Keys = []Key{
+var Keys = append([]Key{
 	{"bus.max-message-bytes", "", "65MiB", "The largest message, or atomic batch, with its header and envelope.",
 		size(func(s *Settings) *int64 { return &s.MaxMessageBytes }, 1<<10, wire.MaxMessageCeiling)},
 	{"cache.max-bytes", "", "1GiB", "Past this the oldest CACHE values are evicted, and CACHE_FOREVER values may not grow.",
@@ -49,9 +52,13 @@ var Keys = []Key{
 		list(func(s *Settings) *[]string { return &s.AllowedHosts })},
 	{"http.max-body-bytes", "spring.codec.max-in-memory-size", "1MiB", "The largest body of an HTTP request.",
 		size(func(s *Settings) *int64 { return &s.MaxBodyBytes }, 1, wire.MaxMessageCeiling)},
+	{"journal.max-age", "", "30d", "Messages older than this leave the journal, unless a workflow has yet to read them. The cache keeps its values.",
+		duration(func(s *Settings) *time.Duration { return &s.JournalMaxAge })},
+	{"journal.max-bytes", "", "32GiB", "Past this the oldest messages leave the journal. The cache keeps its values.",
+		size(func(s *Settings) *int64 { return &s.JournalMaxBytes }, 64<<10, 1<<60)},
 	{"messaging.max-payload-bytes", "yukta.messaging.max-payload-bytes", "64MiB", "The largest payload into or out of a workflow's node; 0 is any size.",
 		size(func(s *Settings) *int64 { return &s.MaxPayloadBytes }, 0, 1<<40)},
-}
+}, pluginKeys...)
 
 // Find returns the key with this name or alias.
 func Find(name string) (Key, error) {

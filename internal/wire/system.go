@@ -8,6 +8,54 @@ import (
 	"github.com/ordo-bus/ordo/message"
 )
 
+// The ordo. types. Their templates are stored, so the list only grows at its end.
+const (
+	TypeEpoch TypeID = (iota+1)<<32 | TypeID(SchemaSystem)
+	TypeApplication
+	TypeType
+	TypePosition
+	TypeEviction
+	TypeSession
+	TypeWorkflow
+	TypeCommit
+	TypeDeadLetter
+	TypeKey
+	TypeEdit
+	TypeLeader
+	TypeGroup
+	TypeRun
+	TypeState
+	TypeTick
+	TypeSchema
+)
+
+// SystemTypes names the ordo. types.
+var SystemTypes = map[TypeID]string{
+	TypeEpoch:       "ordo.epoch",
+	TypeApplication: "ordo.application",
+	TypeType:        "ordo.type",
+	TypePosition:    "ordo.position",
+	TypeEviction:    "ordo.eviction",
+	TypeSession:     "ordo.session",
+	TypeDeadLetter:  "ordo.dead",
+	TypeWorkflow:    "ordo.workflow",
+	TypeCommit:      "ordo.commit",
+	TypeKey:         "ordo.key",
+	TypeEdit:        "ordo.edit",
+	TypeLeader:      "ordo.leader",
+	TypeGroup:       "ordo.group",
+	TypeRun:         "ordo.run",
+	TypeState:       "ordo.state",
+	TypeTick:        "ordo.tick",
+	TypeSchema:      "ordo.schema",
+}
+
+// Ordo itself publishes as this application.
+const (
+	SystemApplication     uint32 = 1
+	SystemApplicationName        = "ordo"
+)
+
 // Position names a place in one bus's order. The epoch tells a sequence number
 // from one that was given again after a crash or a restore.
 type Position struct {

@@ -13,7 +13,16 @@ const (
 	SchemaSystem uint32 = 0x10000 + iota // the ordo. types
 	SchemaJSON
 	SchemaBytes
+	SchemaDTO
+	SchemaCustom // custom codecs whose owners chose no ids
+	SchemaVoid   // names that have only been voided; such a type is retired from the start
 )
+
+// MaxOwnSchema is the highest schema id that a user may choose.
+const MaxOwnSchema = SchemaSystem - 1
+
+// SchemaNone, in a request to register a name, only looks it up.
+const SchemaNone uint32 = 0
 
 // NewTypeID joins a schema and a template.
 func NewTypeID(schema, template uint32) TypeID { return TypeID(template)<<32 | TypeID(schema) }
@@ -30,41 +39,16 @@ func (t TypeID) System() bool { return t.Schema() == SchemaSystem }
 // JSON reports whether the type's payloads are JSON text.
 func (t TypeID) JSON() bool { return t.Schema() == SchemaJSON || t.System() }
 
-func (t TypeID) String() string { return fmt.Sprintf("%d.%d", t.Schema(), t.Template()) }
-
-// The ordo. types. Their templates are stored, so the list only grows at its end.
-const (
-	TypeEpoch TypeID = (iota+1)<<32 | TypeID(SchemaSystem)
-	TypeApplication
-	TypeType
-	TypePosition
-	TypeEviction
-	TypeSession
-	TypeWorkflow
-	TypeCommit
-	TypeDeadLetter
-)
-
-// SystemTypes names the ordo. types.
-var SystemTypes = map[TypeID]string{
-	TypeEpoch:       "ordo.epoch",
-	TypeApplication: "ordo.application",
-	TypeType:        "ordo.type",
-	TypePosition:    "ordo.position",
-	TypeEviction:    "ordo.eviction",
-	TypeSession:     "ordo.session",
-	TypeDeadLetter:  "ordo.dead",
-	TypeWorkflow:    "ordo.workflow",
-	TypeCommit:      "ordo.commit",
+// Encoded reports whether the type's payloads have an encoding of their own, so that JSON text is not one.
+func (t TypeID) Encoded() bool {
+	s := t.Schema()
+	return s <= MaxOwnSchema || s == SchemaDTO || s == SchemaCustom
 }
 
-// Ordo itself publishes as this application.
-const (
-	SystemApplication     uint32 = 1
-	SystemApplicationName        = "ordo"
-)
+func (t TypeID) String() string { return fmt.Sprintf("%d.%d", t.Schema(), t.Template()) }
 
-// Name binds a type's or an application's name to its id.
+// Name binds a type's or an application's name to its id. A type's comes again
+// whenever the type changes, and with the id 0 when it is retired.
 type Name struct {
 	Application bool // else a type
 	ID          uint64
@@ -74,15 +58,21 @@ type Name struct {
 // Names resolves the ids in records.
 type Names struct {
 	types        map[TypeID]string
-	typeIDs      map[string]TypeID
+	holders      map[string]holder
 	applications map[uint32]string
+}
+
+// holder is the type that had a name last.
+type holder struct {
+	id      TypeID
+	retired bool
 }
 
 // NewNames returns a table that knows only Ordo's own names.
 func NewNames() *Names {
 	n := &Names{
 		types:        map[TypeID]string{},
-		typeIDs:      map[string]TypeID{},
+		holders:      map[string]holder{},
 		applications: map[uint32]string{SystemApplication: SystemApplicationName},
 	}
 	for id, text := range SystemTypes {
@@ -93,26 +83,36 @@ func NewNames() *Names {
 
 // Clone returns a table that can learn without changing this one.
 func (n *Names) Clone() *Names {
-	return &Names{maps.Clone(n.types), maps.Clone(n.typeIDs), maps.Clone(n.applications)}
+	return &Names{maps.Clone(n.types), maps.Clone(n.holders), maps.Clone(n.applications)}
 }
 
 // Add learns one name.
 func (n *Names) Add(name Name) {
-	if name.Application {
+	switch id := TypeID(name.ID); {
+	case name.Application:
 		n.applications[uint32(name.ID)] = name.Text
-		return
+	case id == 0:
+		n.holders[name.Text] = holder{n.holders[name.Text].id, true}
+	default:
+		n.types[id], n.holders[name.Text] = name.Text, holder{id: id}
 	}
-	n.types[TypeID(name.ID)] = name.Text
-	n.typeIDs[name.Text] = TypeID(name.ID)
 }
 
-// Type returns a type's name, or "" if it is unknown.
+// Type returns a type's name, which it keeps when retired, or "" if it is unknown.
 func (n *Names) Type(id TypeID) string { return n.types[id] }
 
-// TypeID returns the id under a name.
+// TypeID returns the id to publish under for a name. A retired type has none.
 func (n *Names) TypeID(name string) (TypeID, bool) {
-	id, found := n.typeIDs[name]
-	return id, found
+	if h, found := n.holders[name]; found && !h.retired {
+		return h.id, true
+	}
+	return 0, false
+}
+
+// LatestTypeID returns the type that had a name last, retired or not. The name's cached values are all of that type.
+func (n *Names) LatestTypeID(name string) (TypeID, bool) {
+	id := n.holders[name].id
+	return id, id != 0
 }
 
 // Application returns an application's name, or "" if it is unknown.

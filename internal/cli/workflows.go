@@ -1,0 +1,4 @@
+package cli
+
+// workflowCommands lists those that need no server.
+func workflowCommands() declarations { return declarations{} }
