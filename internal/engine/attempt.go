@@ -242,7 +242,7 @@ func (s *stage) messageFailed(t *task) {
 	case policy.OnError == Route:
 		s.routeDeadLetter(t)
 	case s.run.logs(slog.LevelWarn):
-		s.log(slog.LevelWarn, fmt.Sprintf("dropped message %s: %s", t.item.Message.Envelope().ID, node.Detail(t.err)))
+		s.log(slog.LevelWarn, t.item.Cause, fmt.Sprintf("dropped message %s: %s", t.item.Message.Envelope().ID, node.Detail(t.err)))
 	}
 }
 

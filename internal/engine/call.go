@@ -103,7 +103,7 @@ func (c *call) Ticket() uint64              { return c.ticket }
 func (c *call) Run() *node.RunInfo          { return &c.stage.run.info }
 func (c *call) Logs(level slog.Level) bool  { return c.stage.run.logs(level) }
 
-func (c *call) Log(level slog.Level, text string) { c.stage.log(level, c.redact(text)) }
+func (c *call) Log(level slog.Level, text string) { c.stage.log(level, c.input.Cause, c.redact(text)) }
 
 func (c *call) Park(wait node.Wait) {
 	if c.ticket == 0 {

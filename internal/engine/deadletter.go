@@ -121,6 +121,6 @@ func (s *stage) forgetLetters() {
 // for as long as a rejoiner after it still holds parts.
 func (s *stage) awaitsRedrive() bool {
 	return s.keptLetters > 0 && slices.ContainsFunc(s.run.stages, func(later *stage) bool {
-		return later.node.upstream != nil && later.node.upstream[s.node.index] && later.memory != nil && later.memory.held > 0
+		return later.node.Plan.Rejoin != nil && later.node.upstream[s.node.index] && later.memory != nil && later.memory.held > 0
 	})
 }

@@ -128,7 +128,7 @@ func (w *Workflow) pairSplits() {
 		if n.Plan.Splits {
 			n.rejoiners = rejoinersOf(n)
 		}
-		if n.Plan.Rejoin != nil {
+		if n.Plan.Rejoin != nil || n.Plan.Timer != nil {
 			n.upstream = make([]bool, len(w.Nodes))
 			markUpstream(n, n.upstream)
 		}

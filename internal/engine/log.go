@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/message"
 )
 
@@ -17,20 +18,20 @@ func (r *Run) logs(level slog.Level) bool {
 }
 
 // log is safe on a worker.
-func (s *stage) log(level slog.Level, text string) {
+func (s *stage) log(level slog.Level, cause uint64, text string) {
 	if r := s.run; r.logs(level) {
-		r.options.OnLog(LogEntry{Time: r.options.Clock(), Level: level, Node: s.node, Text: text})
+		r.options.OnLog(LogEntry{Time: r.options.Clock(), Level: level, Node: s.node, Text: text, Cause: cause})
 	}
 }
 
 func (s *stage) echo(payload message.Payload) {
 	r := s.run
-	r.options.OnLog(LogEntry{Time: r.now(), Level: echoLevel, Node: s.node, Text: echoText(payload), Echo: true})
+	r.options.OnLog(LogEntry{Time: r.now(), Level: echoLevel, Node: s.node, Text: echoText(payload, r.options.Secrets), Echo: true})
 }
 
 // echoText writes a payload as Java prints maps and lists, {a=1, b=[x, y]},
 // since scripts search the log for that form.
-func echoText(payload message.Payload) string {
+func echoText(payload message.Payload, secrets *expr.Secrets) string {
 	rest, err := payload.JSON()
 	if err != nil {
 		return fmt.Sprintf("(%d bytes)", payload.Size())
@@ -53,13 +54,13 @@ func echoText(payload message.Payload) string {
 			length++
 			var text string
 			_ = json.Unmarshal(rest[:length], &text) // the payload was checked
-			line.WriteString(firstChars(text, MaxEchoChars))
+			line.WriteString(firstChars(secrets.Redact(text), MaxEchoChars))
 		default:
 			line.WriteByte(rest[0])
 		}
 		rest = rest[length:]
 	}
-	return firstChars(line.String(), MaxEchoChars)
+	return firstChars(secrets.Redact(line.String()), MaxEchoChars)
 }
 
 func firstChars(text string, count int) string {

@@ -145,10 +145,15 @@ func (s *stage) setTimer(queue *timerQueue, key string, at time.Time) error {
 	case s.timers == nil:
 		s.timers = map[string]*timer{}
 	}
-	s.timers[key] = queue.set(at, func() {
+	fire := func() {
 		delete(s.timers, key)
 		s.callOwn(func(c node.Call) error { return s.node.Plan.Timer(c, key) })
-	})
+	}
+	if queue == &s.run.timers {
+		s.timers[key] = queue.set(at, fire)
+	} else {
+		s.timers[key] = queue.set(at, func() { s.timers[key], s.run.anyOverdue = s.overdue.set(at, fire), true })
+	}
 	return nil
 }
 

@@ -39,6 +39,9 @@ type Options struct {
 	// Tenant picks among secrets of one name.
 	Environment *expr.Environment
 	Tenant      string
+	// Secrets gathers those that the run uses, to mask them in its errors and its
+	// log. Nil means a set of the run's own.
+	Secrets *expr.Secrets
 	// Host is for the host's own node types, which find it in Call.Run.
 	Host any
 
@@ -102,4 +105,6 @@ type LogEntry struct {
 	Node  *Node
 	Text  string
 	Echo  bool // the line is an output's payload
+	// Cause is that of the message that the line is about; 0 for an echo, or if there is none.
+	Cause uint64
 }

@@ -38,6 +38,7 @@ type Run struct {
 
 	stepTime              time.Time // zero until this step has read the clock
 	timers, messageTimers timerQueue
+	anyOverdue            bool // some stage may have overdue timers
 	deadline              *timer
 	deadlineLeft          time.Duration // while it stands still
 
@@ -57,10 +58,13 @@ func (w *Workflow) NewRun(options Options) *Run {
 	if options.Deadline == 0 && !slices.ContainsFunc(w.Nodes, func(n *Node) bool { return n.Plan.Endless }) {
 		options.Deadline = DefaultDeadline
 	}
+	if options.Secrets == nil {
+		options.Secrets = new(expr.Secrets)
+	}
 	options.MaxPayloadBytes = cmp.Or(options.MaxPayloadBytes, DefaultMaxPayloadBytes)
 	options.MaxHeld = cmp.Or(options.MaxHeld, DefaultMaxHeld)
 
-	r := &Run{workflow: w, options: options, workers: newWorkers(), deadlineLeft: options.Deadline}
+	r := &Run{workflow: w, options: options, workers: newWorkers(options.Secrets), deadlineLeft: options.Deadline}
 	r.info = node.RunInfo{SessionID: w.SessionID, WorkflowID: w.ID, ExecutionID: options.ExecutionID, Start: options.Start, Host: options.Host}
 	r.stages = make([]*stage, len(w.Nodes))
 	for i, n := range w.Nodes {
@@ -113,7 +117,7 @@ func (r *Run) Push(trigger *Node, port string, m message.Message, origin Origin)
 	if origin.Time.IsZero() {
 		origin.Time = r.now()
 	}
-	r.messageTimers.fire(origin.Time)
+	r.reachMessageTime(origin.Time)
 	s.accept(port, &m, &origin)
 	r.settle()
 	if r.status.Ended() {
@@ -147,7 +151,7 @@ func (r *Run) Step() {
 	}
 	r.timers.fire(now)
 	if r.messageTimers.Len() > 0 && !r.options.HostKeepsMessageTime {
-		r.messageTimers.fire(r.now())
+		r.reachMessageTime(r.now())
 	}
 	r.unsettled = r.unsettled || r.options.Groups != nil
 	r.settle()
@@ -175,7 +179,7 @@ func (r *Run) NextMessageTime() (time.Time, bool) { return r.messageTimers.next(
 // AdvanceMessageTime fires the message timers due by then, as a push would.
 func (r *Run) AdvanceMessageTime(to time.Time) {
 	if r.enter() && !r.paused {
-		r.messageTimers.fire(to)
+		r.reachMessageTime(to)
 		r.settle()
 	}
 }
@@ -313,13 +317,14 @@ func (r *Run) now() time.Time {
 
 // settle lets every stage do what it now can.
 func (r *Run) settle() {
-	r.unsettled = r.unsettled || r.inputClosed
+	r.unsettled = r.unsettled || r.inputClosed || r.anyOverdue
 	for r.unsettled && !r.paused && r.status == Running {
 		r.unsettled = false
 		// Children first, since that makes room for their parents.
 		for _, s := range slices.Backward(r.stages) {
 			s.pump()
 		}
+		r.fireOverdue()
 		if r.inputClosed {
 			for _, s := range r.stages {
 				s.endIfDone()

@@ -13,6 +13,7 @@ func (r *Run) newScope() *expr.Scope {
 	scope := &expr.Scope{
 		Run:         expr.Run{SessionID: r.info.SessionID, WorkflowID: r.info.WorkflowID, ExecutionID: r.info.ExecutionID, Tenant: r.options.Tenant},
 		Environment: r.options.Environment,
+		Secrets:     r.options.Secrets,
 	}
 	if start, err := r.info.Start.JSON(); err == nil {
 		scope.Start = expr.FromJSON(start)
@@ -49,13 +50,9 @@ func (c *call) aimScope() {
 	}
 }
 
-// redact masks the secrets that the call may have been given.
-func (c *call) redact(text string) string {
-	if c.scope == nil {
-		return text
-	}
-	return c.scope.Redact(text)
-}
+// redact masks every secret that the run has used: one may have reached this
+// node inside a message.
+func (c *call) redact(text string) string { return c.stage.run.options.Secrets.Redact(text) }
 
 func (c *call) redactError(err error) error {
 	if text := c.redact(err.Error()); text != err.Error() {

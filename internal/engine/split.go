@@ -1,6 +1,10 @@
 package engine
 
-import "github.com/ordo-bus/ordo/internal/node"
+import (
+	"slices"
+
+	"github.com/ordo-bus/ordo/internal/node"
+)
 
 // openSplit counts, for each node that undoes a split, what could still bring
 // it a part: the splitter while it is at work, each unfinished part on the way
@@ -71,6 +75,16 @@ func (r *Run) countInSplit(open *openSplit, at *Node, reach reach, change int) {
 		}
 		r.countPart(&open.split.Parent.Provenance, s, below, -1)
 	}
+}
+
+func (c *call) AwaitsRejoin(split *node.Split) bool {
+	s := c.ownStage()
+	open := s.run.splits[split.Key]
+	if open == nil {
+		return false
+	}
+	i := slices.Index(open.splitter.rejoiners, s.node)
+	return i >= 0 && open.live[i] != over
 }
 
 // holdsSplitOpen reports whether a rejoiner would wait for this message at this stage.

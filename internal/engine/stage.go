@@ -42,7 +42,9 @@ type stage struct {
 
 	memory      *memory
 	timers      map[string]*timer
-	ownCalls    uint64 // calls with no input; each one's seed comes from its place
+	overdue     timerQueue // message timers whose time has come; see fireOverdue
+	awaited     *stage     // where a message that they wait for was last seen
+	ownCalls    uint64     // calls with no input; each one's seed comes from its place
 	failures    []time.Time
 	keptLetters int
 

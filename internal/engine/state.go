@@ -153,7 +153,7 @@ func (s *stage) state() NodeState {
 	inOrderSet := func(a, b string) int { return cmp.Compare(s.timers[a].order, s.timers[b].order) }
 	for _, key := range slices.SortedFunc(maps.Keys(s.timers), inOrderSet) {
 		t := s.timers[key]
-		state.Timers = append(state.Timers, TimerState{key, t.at, t.queue == &s.run.messageTimers})
+		state.Timers = append(state.Timers, TimerState{key, t.at, t.queue != &s.run.timers})
 	}
 	return state
 }

@@ -30,7 +30,7 @@ func (s *stage) feedWatchdogs() {
 	}
 	if policy.StallAfter > 0 && !s.stallTimer.pending() {
 		s.afterSilence(&s.stallTimer, policy.StallAfter, func() {
-			s.log(slog.LevelWarn, fmt.Sprintf("NodeStalled: node %q has been silent for %s", s.node.ID, policy.StallAfter))
+			s.log(slog.LevelWarn, 0, fmt.Sprintf("NodeStalled: node %q has been silent for %s", s.node.ID, policy.StallAfter))
 		})
 	}
 }

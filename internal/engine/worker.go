@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/ordo-bus/ordo/internal/expr"
 )
 
 // work is one call of a blocking node. The worker has it to itself until it
@@ -26,9 +28,9 @@ type workers struct {
 	done []*work // at most one for each attempt under way
 }
 
-func newWorkers() *workers {
+func newWorkers(secrets *expr.Secrets) *workers {
 	w := &workers{wake: make(chan struct{}, 1)}
-	w.ctx, w.cancel = context.WithCancel(context.Background())
+	w.ctx, w.cancel = context.WithCancel(expr.WithSecrets(context.Background(), secrets))
 	return w
 }
 

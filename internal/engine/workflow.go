@@ -58,7 +58,7 @@ type Node struct {
 	parents, children []*Node
 
 	rejoiners []*Node // of a splitter: the nodes that undo its splits
-	upstream  []bool  // of a rejoiner: by index, the nodes that lead to it
+	upstream  []bool  // of a rejoiner or a node with timers: by index, the nodes that lead to it
 }
 
 // Load parses and compiles a workflow file. The name is used in problems. The

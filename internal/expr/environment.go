@@ -164,25 +164,3 @@ func (s *Scope) secret(name string) (Value, error) {
 	return Value{}, newError(MissingSecret, "the secret %q is not set", name).
 		fix("set the environment variable ORDO_SECRET_%s", spelled)
 }
-
-func (s *Scope) reveal(secret string) {
-	if secret == "" || slices.Contains(s.revealed, secret) {
-		return
-	}
-	s.revealed = append(s.revealed, strings.Clone(secret))
-	// Longest first, so that a secret which holds another is masked whole.
-	slices.SortFunc(s.revealed, func(a, b string) int { return len(b) - len(a) })
-}
-
-// Redact masks every secret that this Scope has handed out, plain or escaped.
-// Pass through it any text that may quote a resolved option, such as a driver's error.
-func (s *Scope) Redact(text string) string {
-	if len(s.revealed) == 0 {
-		return text
-	}
-	var pairs []string
-	for _, secret := range s.revealed {
-		pairs = append(pairs, secret, "******")
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
-}

@@ -17,6 +17,8 @@ type Scope struct {
 	Run Run
 	// Environment supplies variables and secrets. Nil means those of the process.
 	Environment *Environment
+	// Secrets is told of each secret handed out. Nil means a set of the Scope's own.
+	Secrets *Secrets
 
 	message   *message.Message
 	variables []Member
@@ -27,11 +29,10 @@ type Scope struct {
 	indexed     bool
 	metadata    Value // null until it is read
 
-	element  Value // the item that the innermost selection or projection is at
-	meter    meter
-	scratch  []byte
-	kept     []byte   // the chunk that short strings are cut from; never overwritten
-	revealed []string // every secret handed out, for Redact
+	element Value // the item that the innermost selection or projection is at
+	meter   meter
+	scratch []byte
+	kept    []byte // the chunk that short strings are cut from; never overwritten
 }
 
 // Run names where an evaluation takes place. An empty field is absent.

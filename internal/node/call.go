@@ -28,6 +28,9 @@ type Call interface {
 	// Uses records that later outputs also depend on the message with this number.
 	Uses(number uint64)
 
+	// AwaitsRejoin reports whether Plan.Rejoin is still to be called for a split.
+	AwaitsRejoin(*Split) bool
+
 	// Park leaves the message unfinished once Handle returns nil. Handle is
 	// called with it again, in the same attempt, when the wait is over.
 	Park(Wait)
@@ -47,7 +50,9 @@ type Call interface {
 	// timer with the same key. A trigger lives on while it has a timer.
 	SetTimer(key string, at time.Time)
 	// SetMessageTimer is SetTimer on the time of pushed messages, so that a
-	// replay fires it between the same two messages.
+	// replay fires it between the same two messages. It waits for messages with
+	// an earlier timestamp that are still on their way to the node, unless they
+	// wait for a signal.
 	SetMessageTimer(key string, at time.Time)
 	// CancelTimer removes a timer, if there is one.
 	CancelTimer(key string)

@@ -10,8 +10,9 @@ import (
 // Catalogue is the set of types that workflows may use. It never changes: its
 // methods return new catalogues.
 type Catalogue struct {
-	types    []*Type
-	withheld map[string]refusal // by type name
+	types     []*Type
+	withheld  map[string]refusal // by type name
+	journaled bool
 }
 
 type refusal struct{ cause, mend string }
@@ -21,7 +22,7 @@ func NewCatalogue(types ...*Type) *Catalogue { return new(Catalogue).With(types.
 
 // With adds types. One that has the name of an earlier type replaces it.
 func (c *Catalogue) With(types ...*Type) *Catalogue {
-	next := &Catalogue{slices.Clone(c.types), maps.Clone(c.withheld)}
+	next := &Catalogue{slices.Clone(c.types), maps.Clone(c.withheld), c.journaled}
 	for _, t := range types {
 		next.types = append(slices.DeleteFunc(next.types, func(old *Type) bool { return old.Name == t.Name }), t)
 		delete(next.withheld, t.Name)
@@ -32,11 +33,15 @@ func (c *Catalogue) With(types ...*Type) *Catalogue {
 // Withhold refuses a type by name, whether or not the catalogue has it. The
 // cause completes the sentence "the node type X ...".
 func (c *Catalogue) Withhold(name, cause, mend string) *Catalogue {
-	next := &Catalogue{c.types, map[string]refusal{}}
+	next := &Catalogue{c.types, map[string]refusal{}, c.journaled}
 	maps.Copy(next.withheld, c.withheld)
 	next.withheld[name] = refusal{cause, mend}
 	return next
 }
+
+// Journaled is for a host that stores messages. Its workflows are refused if
+// an option that becomes part of a message holds a secret.
+func (c *Catalogue) Journaled() *Catalogue { return &Catalogue{c.types, c.withheld, true} }
 
 // Types lists the types in the order added, withheld ones included.
 func (c *Catalogue) Types() []*Type { return slices.Clone(c.types) }

@@ -107,16 +107,12 @@ func TestBadOptionsAreRefused(t *testing.T) {
 	}
 }
 
-func TestTheReferenceNamesEveryOptionAndItsExampleRuns(t *testing.T) {
+func TestThePageNamesEveryEngineOptionAndItsExampleRuns(t *testing.T) {
 	page, err := os.ReadFile("../../docs/workflows.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := engine.PolicyOptions()[1].Members
-	for _, typ := range nodes.Catalogue().Types() {
-		options = append(append(options, &node.Option{Name: typ.Name}), typ.Options()...)
-	}
-	for _, option := range options {
+	for _, option := range engine.PolicyOptions()[1].Members {
 		if !strings.Contains(string(page), option.Name+"`") {
 			t.Errorf("docs/workflows.md does not mention %s", option.Name)
 		}

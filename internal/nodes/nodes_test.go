@@ -11,6 +11,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/engine/enginetest"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/internal/nodes"
+	"github.com/ordo-bus/ordo/internal/nodes/local"
 	"github.com/ordo-bus/ordo/message"
 )
 
@@ -41,6 +42,7 @@ func TestEveryExampleDoesWhatItSays(t *testing.T) {
 			t.Run(typ.Name+"/"+example.Title, func(t *testing.T) {
 				var outputs []string
 				h := enginetest.New(t, nodes.Catalogue(), around(t, typ, example.Config), engine.Options{
+					Host:  new(local.Store),
 					Start: message.JSON([]byte(example.Input)),
 					OnOutput: func(from *engine.Node, port string, output node.Item) {
 						if from.ID == "it" {
