@@ -111,6 +111,11 @@ func (v *survey) takeHeader(r record) error {
 		}
 		v.columns[i].name, places[name], v.named = name, i, i+1
 	}
+	for _, name := range v.textColumns {
+		if i, ok := places[name]; ok {
+			v.columns[i].kind, v.columns[i].declared = typeText, true
+		}
+	}
 	for _, override := range v.types {
 		i, ok := places[override.column]
 		if !ok {

@@ -59,6 +59,7 @@ type settings struct {
 	format      format
 	encoding    encoding.Encoding
 	types       []typeOverride
+	textColumns []string // see Reader.ExpectText
 	delimiter   byte
 	decimal     notations // 0 leaves it to the cells
 	headerLine  int

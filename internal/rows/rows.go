@@ -86,6 +86,10 @@ func NewReader(ctx context.Context, name string, input io.Reader, options Option
 	return r, nil
 }
 
+// ExpectText makes these CSV columns text, where the file has them and
+// Options.Types does not name them. Call it before Check or Next.
+func (r *Reader) ExpectText(columns []string) { r.textColumns = columns }
+
 // Next returns the next row, or io.EOF after the last. Any error is final.
 func (r *Reader) Next() (Row, error) {
 	if r.parser == nil && r.err == nil {
