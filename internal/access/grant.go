@@ -93,6 +93,15 @@ func (g *Grant) ReadsAll() bool { return slices.Contains(g.subscribe, message.Fi
 // MayPublish reports whether the grant may publish to a topic, and void it.
 func (g *Grant) MayPublish(t message.Topic) bool { return matchesAny(g.publish, t) }
 
+// MayPublishType reports whether the grant may publish to any topic of a type.
+func (g *Grant) MayPublishType(name string) bool {
+	return slices.ContainsFunc(g.publish, func(f message.Filter) bool {
+		topic := f.Fixed()
+		topic.Type = name
+		return f.Matches(topic)
+	})
+}
+
 // MayEdit reports whether the grant may ask for a topic's value to be edited.
 func (g *Grant) MayEdit(t message.Topic) bool { return matchesAny(g.edit, t) }
 
