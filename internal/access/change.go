@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -19,7 +20,7 @@ type Committer interface {
 func (k *Keys) Create(by *Grant, key Key, hash string, journal Committer) (Key, error) {
 	k.changing.Lock()
 	defer k.changing.Unlock()
-	if err := by.mayChangeKeys(); err != nil {
+	if err := cmp.Or(by.mayChangeKeys(), CheckName(key.Name)); err != nil {
 		return Key{}, err
 	}
 	k.mu.RLock()

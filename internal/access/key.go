@@ -63,16 +63,22 @@ var (
 	hashPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 )
 
+// CheckName says why a name cannot be a key's, or returns nil.
+func CheckName(name string) error {
+	if !namePattern.MatchString(name) {
+		return problem.New(problem.Usage, "%.100q is not a key's name", name).Fix("use up to 64 letters, digits and . _ @ -, starting with a letter or digit")
+	}
+	return nil
+}
+
 // complete checks a key that someone asks for, and fills in its defaults.
 func (k *Key) complete(now time.Time) *problem.Problem {
 	k.Application, k.RequestsPerMinute = cmp.Or(k.Application, k.Name), cmp.Or(k.RequestsPerMinute, DefaultRate)
 	k.Created, k.Expires = now.UTC().Truncate(time.Second), k.Expires.UTC()
 	application := message.Topic{Type: k.Application, Source: "-", Group: "-", ID: "-"}
 	switch {
-	case !namePattern.MatchString(k.Name):
-		return problem.New(problem.Usage, "that is not a key's name").Fix("use up to 64 letters, digits and . _ @ -, starting with a letter or digit")
 	case k.Role == 0:
-		return problem.New(problem.Usage, "it has no role").Fix("give it VIEWER, OPERATOR or ADMIN")
+		return problem.New(problem.Usage, "it has no role").Fix("give it the role VIEWER, OPERATOR or ADMIN, as with --role viewer")
 	case application.Validate() != nil || application.Reserved() || k.Application == wire.SystemApplicationName:
 		return problem.New(problem.Usage, "%.300q cannot be its application", k.Application).
 			Fix("use up to %d bytes with no slash or control character; ordo and names that start with ordo. are taken", message.MaxTopicPart)
