@@ -1,7 +1,12 @@
 // Package registry gives applications and types their ids.
 //
-// It is a fold over the journal's ordo.application and ordo.type messages: a
-// name exists once its message is stored, and an id never changes its meaning.
+// It is a fold over the journal's ordo.application, ordo.type and ordo.schema
+// messages, and the cached ones alone give the same result.
+//
+// Invariants:
+//   - A name exists once its message is stored, and an id keeps its name for ever.
+//   - A type's latest definition reads every message stored under its id.
+//   - Of the types that have had one name, only the last has cached values.
 package registry
 
 import (
@@ -9,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ordo-bus/ordo/internal/cache"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 	"github.com/ordo-bus/ordo/message"
@@ -26,59 +32,64 @@ type applicationState struct {
 	ID uint32 `json:"id"`
 }
 
-type typeState struct {
-	Schema   uint32 `json:"schemaId"`
-	Template uint32 `json:"templateId"`
-}
-
 // Registry is safe for any number of goroutines.
 type Registry struct {
 	registering sync.Mutex // held across a commit, so that two callers cannot pick one id
+	snapshot    func() *cache.Snapshot
 
 	mu           sync.RWMutex
 	names        *wire.Names
 	applications map[string]uint32
 	lastApp      uint32
-	lastTemplate map[uint32]uint32 // by schema
-	log          []wire.Name       // in the order learned
+	types        map[wire.TypeID]*entry
+	definitions  map[string]*definition // by digest
+	lastTemplate map[uint32]uint32      // by schema
+	log          []wire.Name            // in the order learned
 	logged       atomic.Int64
 }
 
 // New returns a registry that knows only Ordo's own names.
 func New() *Registry {
 	return &Registry{
-		names: wire.NewNames(), applications: map[string]uint32{},
-		lastApp: wire.SystemApplication, lastTemplate: map[uint32]uint32{},
+		names: wire.NewNames(), applications: map[string]uint32{}, lastApp: wire.SystemApplication,
+		types: map[wire.TypeID]*entry{}, definitions: map[string]*definition{}, lastTemplate: map[uint32]uint32{},
 	}
 }
 
+// SeeCache tells the registry how to read the cache. Call it before the registry is shared.
+func (g *Registry) SeeCache(snapshot func() *cache.Snapshot) { g.snapshot = snapshot }
+
 // Fold takes in a stored message of an ordo. type.
 func (g *Registry) Fold(r wire.Record) error {
-	id := r.Type()
-	if id != wire.TypeApplication && id != wire.TypeType {
+	var fold func(name string, r wire.Record) error
+	switch r.Type() {
+	case wire.TypeApplication:
+		fold = g.foldApplication
+	case wire.TypeType:
+		fold = g.foldType
+	case wire.TypeSchema:
+		fold = g.foldDefinition
+	default:
 		return nil
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	name := wire.Name{Application: id == wire.TypeApplication, Text: strings.Clone(r.Topic("").ID)}
-	if name.Application {
-		state, err := wire.ReadState[applicationState](r)
-		if err != nil {
-			return err
-		}
-		name.ID, g.applications[name.Text], g.lastApp = uint64(state.ID), state.ID, max(g.lastApp, state.ID)
-	} else {
-		state, err := wire.ReadState[typeState](r)
-		if err != nil {
-			return err
-		}
-		name.ID = uint64(wire.NewTypeID(state.Schema, state.Template))
-		g.lastTemplate[state.Schema] = max(g.lastTemplate[state.Schema], state.Template)
+	defer func() { g.logged.Store(int64(len(g.log))) }()
+	return fold(strings.Clone(r.Topic("").ID), r)
+}
+
+func (g *Registry) foldApplication(name string, r wire.Record) error {
+	state, err := wire.ReadState[applicationState](r)
+	if err == nil {
+		g.applications[name], g.lastApp = state.ID, max(g.lastApp, state.ID)
+		g.learn(wire.Name{Application: true, ID: uint64(state.ID), Text: name})
 	}
+	return err
+}
+
+func (g *Registry) learn(name wire.Name) {
 	g.names.Add(name)
 	g.log = append(g.log, name)
-	g.logged.Store(int64(len(g.log)))
-	return nil
 }
 
 // Since returns the names learned after the first known, in order. The caller must not change them.
@@ -98,11 +109,11 @@ func (g *Registry) TypeName(id wire.TypeID) string {
 	return g.names.Type(id)
 }
 
-// TypeID returns the id under a type's name.
+// TypeID returns the type whose values are cached under a name. It may be retired; publishers ask Type.
 func (g *Registry) TypeID(name string) (wire.TypeID, bool) {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	return g.names.TypeID(name)
+	return g.names.LatestTypeID(name)
 }
 
 // ApplicationID returns the id under an application's name.
@@ -117,7 +128,7 @@ func (g *Registry) ApplicationID(name string) (uint32, bool) {
 func (g *Registry) Counts() (types, applications int) {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	return len(g.log) - len(g.applications), len(g.applications)
+	return len(g.types), len(g.applications)
 }
 
 // CheckApplication says why a name cannot be an application's, or returns nil.
@@ -150,43 +161,8 @@ func (g *Registry) Application(name string, journal Committer) (uint32, error) {
 	g.mu.RLock()
 	state := applicationState{g.lastApp + 1}
 	g.mu.RUnlock()
-	return state.ID, register(journal, wire.TypeApplication, name, state)
-}
-
-// Type returns the id for a name, registering it under schema if it is new.
-func (g *Registry) Type(name string, schema uint32, journal Committer) (wire.TypeID, error) {
-	asTopic := message.Topic{Type: name, Source: "-", Group: "-", ID: "-"}
-	if asTopic.Reserved() {
-		return 0, problem.New(problem.Forbidden, "types that start with ordo. are Ordo's own").In("%s", name).Fix("choose another name")
-	}
-	if id, found := g.TypeID(name); found {
-		return id, nil
-	}
-	if err := asTopic.Validate(); err != nil {
-		return 0, problem.From(err, problem.InvalidTopic)
-	}
-	if schema != wire.SchemaJSON && schema != wire.SchemaBytes {
-		return 0, problem.New(problem.InvalidMessage, "a type cannot register itself under schema %d", schema).
-			In("%s", name).Fix("use %d for JSON or %d for bytes", wire.SchemaJSON, wire.SchemaBytes)
-	}
-	g.registering.Lock()
-	defer g.registering.Unlock()
-	if id, found := g.TypeID(name); found {
-		return id, nil
-	}
-	if types, _ := g.Counts(); types >= MaxNames {
-		return 0, problem.New(problem.LimitReached, "the bus has %d types", MaxNames).In("%s", name).
-			Fix("put what varies in the topic's source, group or id")
-	}
-	g.mu.RLock()
-	state := typeState{schema, g.lastTemplate[schema] + 1}
-	g.mu.RUnlock()
-	return wire.NewTypeID(state.Schema, state.Template), register(journal, wire.TypeType, name, state)
-}
-
-func register(journal Committer, id wire.TypeID, name string, state any) error {
-	_, err := journal.Commit(wire.AppendRecord(nil, wire.SystemDraft(id, wire.SystemApplicationName, name, state).If(0)))
-	return err
+	_, err := journal.Commit(wire.AppendRecord(nil, wire.SystemDraft(wire.TypeApplication, wire.SystemApplicationName, name, state).If(0)))
+	return state.ID, err
 }
 
 // Mirror is one goroutine's own copy of the names, read without a lock.
