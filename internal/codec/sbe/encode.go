@@ -11,8 +11,11 @@ import (
 	"github.com/ordo-bus/ordo/internal/problem"
 )
 
-// maxPayloadBytes bounds what FromJSON writes. Padding lets short JSON ask for much.
-const maxPayloadBytes = 64 << 20
+// Limits on what FromJSON writes. Padding and omitted fields let short JSON ask for much.
+const (
+	maxPayloadBytes = 64 << 20
+	maxValues       = 1 << 26
+)
 
 // FromJSON appends to dst the header and body of the message that a JSON object
 // describes. A problem's place is the path of the field at fault. On an error,
@@ -36,6 +39,7 @@ type encoder struct {
 	order        ByteOrder
 	out          []byte
 	limit        int // of len(out)
+	weight       int // of the bodies so far
 	emptyEntries int
 	values       []gjson.Result // a stack of the members of the objects being written
 }
@@ -102,6 +106,9 @@ func (e *encoder) members(names *nameIndex, object gjson.Result) (values []gjson
 func (e *encoder) pop(values []gjson.Result) { e.values = e.values[:len(e.values)-len(values)] }
 
 func (e *encoder) body(b *Body, object gjson.Result) *problem.Problem {
+	if e.weight += b.weight; e.weight > maxValues {
+		return problem.New(problem.TooLarge, "the message would have more than %d values", maxValues)
+	}
 	values, p := e.members(&b.names, object)
 	if p != nil {
 		return p

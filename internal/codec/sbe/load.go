@@ -30,11 +30,12 @@ func Load(filename string) (*Schema, error) {
 		return nil, err
 	}
 	l := loader{folder: filepath.Dir(filename), bytes: len(f.text)}
-	l.text.WriteString(f.text[:root.start])
+	before, after := f.text[:root.start], f.text[root.end:] // root may itself be an include
+	l.text.WriteString(before)
 	if err := l.expand(root, []string{filepath.Base(filename)}); err != nil {
 		return nil, err
 	}
-	l.text.WriteString(f.text[root.end:])
+	l.text.WriteString(after)
 
 	// The tree knows which file each element came from, so it gives the better problems.
 	if _, err := parse(root, ""); err != nil {

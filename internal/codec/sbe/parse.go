@@ -181,6 +181,9 @@ func (p *parser) body(parent *element, framing Framing) Body {
 			end = p.place(e, f, end)
 			b.Fields = append(b.Fields, f)
 			p.weigh(e, f.weight())
+			if b.weight++; f.Type.Kind != Enum { // an enum is one value, however many it might be
+				b.weight += f.Type.weight - 1
+			}
 		case e.tag == "group" && len(b.Data) == 0:
 			b.Groups = append(b.Groups, p.group(e))
 		case e.tag == "data":

@@ -86,7 +86,8 @@ type Body struct {
 	Groups      []*Group
 	Data        []*Data
 
-	names nameIndex // fields, groups and data, in that order
+	names  nameIndex // fields, groups and data, in that order
+	weight int       // the values in its fields
 }
 
 // Needs returns how many bytes of the block a writer of that version must fill.
@@ -199,6 +200,7 @@ type Type struct {
 	since    uint32
 	names    nameIndex      // of Values or Members
 	byBits   map[uint64]int // of Values
+	first    *Field         // of Members, to take any bytes
 	depth    int
 	// weight counts the values in the type once every composite is written out
 	// in full. Composites that refer to each other can double it at each step.
@@ -215,13 +217,11 @@ type Value struct {
 // depth, and its offset. It says whether an optional composite is null. A type
 // with no such member returns itself.
 func (t *Type) Leading() (leaf *Type, offset int) {
-	for _, m := range t.Members {
-		if m.Size() > 0 {
-			leaf, offset = m.Type.Leading()
-			return leaf, m.Offset + offset
-		}
+	if t.first == nil {
+		return t, 0
 	}
-	return t, 0
+	leaf, offset = t.first.Type.Leading()
+	return leaf, t.first.Offset + offset
 }
 
 // PutNull writes the type's null value at the start of b.

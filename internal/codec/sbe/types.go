@@ -225,6 +225,9 @@ func (p *parser) composite(parent *element) *Type {
 		p.unique(e, &t.names)
 		t.Size = p.place(e, f, t.Size)
 		t.Members = append(t.Members, f)
+		if t.first == nil && f.Size() > 0 {
+			t.first = f
+		}
 		t.depth = max(t.depth, f.Type.depth+1)
 		t.weight = min(t.weight+f.weight(), maxWeight+1)
 	}

@@ -10,8 +10,12 @@ import (
 	"github.com/ordo-bus/ordo/internal/codec/sbe/sbetest"
 )
 
-func TestVectors(t *testing.T) {
-	for _, v := range sbetest.Vectors(t) {
+func TestVectors(t *testing.T) { testMessages(t, sbetest.Vectors(t)) }
+
+func TestEveryFeature(t *testing.T) { testMessages(t, sbetest.Everything(t)) }
+
+func testMessages(t *testing.T, vectors []sbetest.Vector) {
+	for _, v := range vectors {
 		t.Run(v.Dir+"/"+v.Name, func(t *testing.T) {
 			m, err := v.Schema.MessageOf(v.Payload)
 			if err != nil {

@@ -1,4 +1,4 @@
-// Package sbetest gives tests the messages that other SBE implementations wrote.
+// Package sbetest gives tests SBE messages whose values are known.
 package sbetest
 
 import (
@@ -29,7 +29,8 @@ type Vector struct {
 	JSON    []byte // as the reference prints it, but with null at each of Nulls
 }
 
-// Vectors returns them all. It skips the test if they are absent, except in CI.
+// Vectors returns the messages that other implementations wrote. It skips the
+// test if they are absent, except in CI.
 func Vectors(t testing.TB) []Vector {
 	t.Helper()
 	_, here, _, _ := runtime.Caller(0)

@@ -1,0 +1,33 @@
+package gen_test
+
+import (
+	"go/ast"
+	"go/importer"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"testing"
+
+	"github.com/ordo-bus/ordo/internal/codec/sbe"
+	"github.com/ordo-bus/ordo/internal/codec/sbe/gen"
+	"github.com/ordo-bus/ordo/internal/codec/sbe/sbetest"
+)
+
+// Whatever parses must give code that compiles.
+func FuzzSource(f *testing.F) {
+	f.Add(sbetest.Everything(f)[0].Schema.Text)
+	config := types.Config{Importer: importer.Default()}
+	f.Fuzz(func(t *testing.T, text string) {
+		schema, err := sbe.Parse("fuzz.xml", text)
+		if err != nil {
+			return
+		}
+		source, err := gen.Source(schema, "")
+		check(t, err)
+		files := token.NewFileSet()
+		file, err := parser.ParseFile(files, "sbe.go", source, 0)
+		check(t, err)
+		_, err = config.Check("p", files, []*ast.File{file}, nil)
+		check(t, err)
+	})
+}
