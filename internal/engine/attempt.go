@@ -17,6 +17,7 @@ func (s *stage) attempt(t *task) {
 	r, policy := s.run, &s.node.Policy
 	s.noteActivity()
 	t.phase = Working
+	r.changes.task(t)
 	if t.resumption == nil {
 		if !t.ordinary && s.hasExpired(&t.item.Message) {
 			t.expired, t.err = true, nil
@@ -93,6 +94,7 @@ func (s *stage) callReturned(t *task, c *call, err error) {
 		return // one of its outputs ended the run
 	}
 	t.emitted, t.used, t.split, t.resumption = c.emitted, c.used, c.split, nil
+	s.run.changes.task(t)
 	if c.outputs != nil {
 		t.outputs = append(t.outputs, c.outputs...)
 	}
@@ -105,6 +107,7 @@ func (s *stage) callReturned(t *task, c *call, err error) {
 
 // attemptEnded decides between another attempt and the end of the message.
 func (s *stage) attemptEnded(t *task, err error) {
+	s.run.changes.task(t)
 	if s.countsAttempts || t.resumption != nil {
 		s.stopWaiting(t)
 	}
@@ -184,6 +187,7 @@ func (s *stage) resumeAt(t *task, at time.Time) {
 
 // resume ends a back-off or a parking.
 func (s *stage) resume(t *task) {
+	s.run.changes.task(t)
 	s.endWait(t)
 	t.phase, s.ready = Ready, append(s.ready, t)
 	s.pump()
@@ -235,6 +239,8 @@ func (s *stage) messageFailed(t *task) {
 	policy := &s.node.Policy
 	s.counts.Failed++
 	switch {
+	case (policy.OnError == Fail || policy.FailureWindow > 0 || aborts(t.err)) && s.excused(t):
+		s.routeDeadLetter(t)
 	case policy.OnError == Fail || aborts(t.err):
 		s.fail(Failed, t, t.err)
 	case !s.withinBudget():

@@ -61,7 +61,7 @@ func (s *stage) callOwn(do func(node.Call) error) {
 	input.Seed = s.run.options.Seed.Derive(saltOwnCall).Derive(s.node.salt).Derive(s.ownCalls)
 	c := &s.call
 	c.callState = callState{input: input, direct: true}
-	if err := c.guard(do); err != nil {
+	if err := c.guard(do); err != nil && !s.excused(nil) {
 		s.fail(Failed, nil, err)
 	}
 	s.releaseTaken()

@@ -93,6 +93,7 @@ func (s *stage) keepLetter(letter DeadLetter) {
 		r.letters = map[uint64]DeadLetter{}
 	}
 	r.letters[letter.Ticket] = letter
+	r.changes.letter(letter.Ticket, true)
 	r.unfinished++
 	s.keptLetters++
 	r.countPart(&letter.Input.Provenance, s, reachable, +1)
@@ -101,6 +102,7 @@ func (s *stage) keepLetter(letter DeadLetter) {
 func (s *stage) releaseLetter(letter DeadLetter) {
 	r := s.run
 	delete(r.letters, letter.Ticket)
+	r.changes.letter(letter.Ticket, false)
 	r.unfinished--
 	s.keptLetters--
 	r.countPart(&letter.Input.Provenance, s, reachable, -1)

@@ -80,6 +80,9 @@ func (s *stage) send(t *task, out *output) {
 	if out.noParts {
 		return
 	}
+	if out.port == node.ErrorPort && t != nil {
+		s.buryUnwired(t, out)
+	}
 	envelope := out.item.Message.Envelope()
 	changed, ordinary := resetEnvelope(&envelope, out.port)
 	if changed {
@@ -138,6 +141,7 @@ func (s *stage) relay(t *task, port string, payload *message.Payload, seed node.
 func (s *stage) sendKeptOutputs(t *task) {
 	outputs := t.outputs
 	t.outputs = nil
+	s.run.changes.task(t)
 	for i := range outputs {
 		s.send(t, &outputs[i])
 	}
@@ -147,6 +151,7 @@ func (s *stage) sendKeptOutputs(t *task) {
 func (s *stage) accept(port string, m *message.Message, origin *Origin) {
 	out := output{port: port, from: m.Route()}
 	out.item.Seed, out.item.Cause, out.item.Hops = origin.Seed.Derive(s.node.salt), origin.Cause, origin.Hops
+	out.item.Trail = origin.Trail
 	envelope := m.Envelope()
 	giveIdentity(&envelope, out.item.Seed, origin.Time)
 	_, ordinary := resetEnvelope(&envelope, port)

@@ -80,6 +80,9 @@ func merge(m message.Message, members []node.Item, now time.Time) node.Item {
 		if i == 0 || member.Cause != members[i-1].Cause || !slices.Equal(member.Inputs, members[i-1].Inputs) {
 			numbers = append(append(numbers, member.Cause), member.Inputs...)
 		}
+		if member.Hops > merged.Hops {
+			merged.Trail = member.Trail
+		}
 		merged.Cause, merged.Hops = max(merged.Cause, member.Cause), max(merged.Hops, member.Hops)
 		merged.Attempts = max(merged.Attempts, member.Attempts)
 		merged.Split, merged.Part = sharedPart(&merged.Provenance, member)

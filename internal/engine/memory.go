@@ -12,6 +12,7 @@ type Entry struct {
 	Key   string
 	Value []byte // nil if none was put
 	Held  []node.Item
+	mark  mark
 }
 
 // memory is a stage's node.Memory.
@@ -50,6 +51,7 @@ func (m *memory) entry(key string, newlyHeld int) *Entry {
 		e = &Entry{Key: key}
 		m.entries[key] = m.byAge.PushBack(e)
 	}
+	m.stage.run.changes.entry(m.stage, e)
 	return e
 }
 
@@ -88,6 +90,7 @@ func (m *memory) Take(key string) []node.Item {
 		return nil
 	}
 	delete(m.entries, key)
+	m.stage.run.changes.entryGone(element.Value.(*Entry))
 	held := m.byAge.Remove(element).(*Entry).Held
 	if len(held) > 0 {
 		m.held -= len(held)
@@ -121,6 +124,7 @@ func (s *stage) releaseTaken() {
 
 func (s *stage) forgetMemory() {
 	for _, t := range s.timers {
+		s.run.changes.timerGone(t)
 		t.stop()
 	}
 	s.timers = nil
@@ -146,18 +150,25 @@ func (s *stage) setTimer(queue *timerQueue, key string, at time.Time) error {
 		s.timers = map[string]*timer{}
 	}
 	fire := func() {
+		s.run.changes.timerGone(s.timers[key])
 		delete(s.timers, key)
 		s.callOwn(func(c node.Call) error { return s.node.Plan.Timer(c, key) })
 	}
 	if queue == &s.run.timers {
 		s.timers[key] = queue.set(at, fire)
 	} else {
-		s.timers[key] = queue.set(at, func() { s.timers[key], s.run.anyOverdue = s.overdue.set(at, fire), true })
+		s.timers[key] = queue.set(at, func() {
+			overdue := s.overdue.set(at, fire)
+			overdue.mark = s.timers[key].mark
+			s.timers[key], s.run.anyOverdue = overdue, true
+		})
 	}
+	s.run.changes.timer(s, key, s.timers[key])
 	return nil
 }
 
 func (s *stage) cancelTimer(key string) {
+	s.run.changes.timerGone(s.timers[key])
 	s.timers[key].stop()
 	delete(s.timers, key)
 }

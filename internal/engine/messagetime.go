@@ -21,7 +21,7 @@ func (r *Run) fireOverdue() {
 	// Parents first, since what their timers emit is earlier than their children's.
 	for _, s := range r.stages {
 		at, due := s.overdue.next()
-		for due && !s.awaitsBefore(at) {
+		for due && !r.changes.heavy() && !s.awaitsBefore(at) {
 			s.overdue.fire(at)
 			at, due = s.overdue.next()
 		}

@@ -67,6 +67,9 @@ type Options struct {
 	// is set, a letter that is part of a split keeps the split open until it is
 	// given to Run.Redrive or Run.Discard.
 	OnDeadLetter func(DeadLetter)
+	// Excuse is asked about a failure that may end a node. If it says so, the
+	// input becomes a dead letter instead. The input is nil in a timer or a rejoin.
+	Excuse func(at *Node, input *node.Item) bool
 	// OnPark is told of each message that starts to wait for a signal.
 	OnPark func(Record)
 	// OnStatus is told each change of a node's status.
@@ -94,6 +97,8 @@ type Origin struct {
 	Cause uint64
 	// Hops is how many workflows in a row led to it.
 	Hops int
+	// Trail is the host's note of which ones.
+	Trail string
 	// Time becomes its timestamp, and advances message time. Zero means now.
 	Time time.Time
 }

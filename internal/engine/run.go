@@ -44,6 +44,7 @@ type Run struct {
 
 	scope   *expr.Scope
 	workers *workers
+	changes *changes
 }
 
 // NewRun returns a run that has not begun. Driving it in any way begins it.
@@ -246,6 +247,7 @@ func (r *Run) Resume() {
 	}
 	pause := r.now().Sub(r.pausedAt)
 	r.timers.postpone(pause)
+	r.changes.clocksMoved(r)
 	for _, s := range r.stages {
 		s.lastActivity = s.lastActivity.Add(pause)
 	}

@@ -15,6 +15,7 @@ type openSplit struct {
 	splitter *Node
 	live     []int // by place in splitter.rejoiners; over once it is told
 	untold   int
+	mark     mark
 }
 
 const over = -1
@@ -37,7 +38,8 @@ func (r *Run) openSplit(split *node.Split, splitter *stage) {
 	if r.splits == nil {
 		r.splits = map[node.Seed]*openSplit{}
 	}
-	open := &openSplit{split, splitter.node, make([]int, len(rejoiners)), len(rejoiners)}
+	open := &openSplit{split, splitter.node, make([]int, len(rejoiners)), len(rejoiners), mark{}}
+	r.changes.split(open)
 	r.splits[split.Key] = open
 	for i, rejoiner := range rejoiners {
 		open.live[i] = 1
@@ -68,6 +70,7 @@ func (r *Run) countInSplit(open *openSplit, at *Node, reach reach, change int) {
 		if open.untold--; open.untold == 0 {
 			delete(r.splits, open.split.Key)
 		}
+		r.changes.split(open)
 		s := r.stages[rejoiner.index]
 		if !s.status.Ended() && r.status == Running {
 			s.noteActivity()

@@ -121,6 +121,7 @@ func (s *stage) enqueue(t *task) {
 		s.noteActivity()
 	}
 	s.queue.push(t)
+	r.changes.task(t)
 	s.pump()
 	if size := s.node.Policy.BufferSize; size > 0 && s.queue.len > size {
 		dropped := s.queue.first
@@ -197,6 +198,7 @@ func (s *stage) pushBack() {
 func (s *stage) retire(t *task) {
 	r := s.run
 	r.unfinished--
+	r.changes.taskGone(t)
 	if t.opened {
 		r.countPart(&node.Provenance{Split: t.split}, s, below, -1)
 	}

@@ -50,6 +50,7 @@ type progress struct {
 	due          *timer // ends a back-off or a parking
 	attemptTimer *timer
 	work         *work
+	mark         mark
 
 	previous, next *task
 }

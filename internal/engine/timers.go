@@ -12,6 +12,7 @@ type timer struct {
 	do    func()
 	queue *timerQueue // nil once fired or stopped
 	index int
+	mark  mark
 }
 
 // stop is safe on a timer that is nil, fired or stopped.
@@ -27,6 +28,7 @@ func (t *timer) pending() bool { return t != nil && t.queue != nil }
 type timerQueue struct {
 	timers []*timer
 	count  uint64 // ever set
+	burst  int    // the most that fire at once; 0 is all
 }
 
 func (q *timerQueue) set(at time.Time, do func()) *timer {
@@ -46,7 +48,7 @@ func (q *timerQueue) next() (time.Time, bool) {
 // fire does what is due by now. It stops at a timer set meanwhile, so that a
 // node which always asks for "now" cannot keep the host from its turn.
 func (q *timerQueue) fire(now time.Time) {
-	for newest := q.count; len(q.timers) > 0; {
+	for newest, fired := q.count, 0; len(q.timers) > 0 && (q.burst == 0 || fired < q.burst); fired++ {
 		t := q.timers[0]
 		if t.at.After(now) || t.order > newest {
 			return

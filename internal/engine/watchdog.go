@@ -51,6 +51,14 @@ func (s *stage) watchIdle() {
 		for silent.work == nil {
 			silent = silent.next
 		}
+		if s.excused(silent) {
+			s.attemptEnded(silent, node.Timeout.Errorf("it showed no sign of life for timeoutSeconds (%s)", s.idleTimeout))
+			if s.pump(); s.working > 0 {
+				s.noteActivity()
+				s.watchIdle()
+			}
+			return
+		}
 		s.fail(TimedOut, silent, node.Timeout.Errorf("it worked for longer than timeoutSeconds (%s) with no sign of life", s.idleTimeout))
 	})
 }

@@ -26,6 +26,8 @@ type Provenance struct {
 	Inputs []uint64
 	// Hops is how many workflows in a row led to the pushed message.
 	Hops int
+	// Trail is the host's note of which ones. After a merge it is that of the most hops.
+	Trail string
 	// Attempts is the most attempts that any one node needed on the way.
 	Attempts int
 	// Split is the innermost split that the message is a part of, or nil, and
