@@ -12,6 +12,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"os"
 	"path/filepath"
@@ -34,10 +35,15 @@ type Options struct {
 	// Servers are HOST:PORT addresses of one bus, tried in turn.
 	Servers []string
 	// Application is the name on what this client publishes. The default is
-	// the program's file name. Several processes may share one.
+	// the key's, or without a key the program's file name. Several processes may share one.
 	Application string
 	// Key is the API key, for a server that asks for one.
 	Key string
+	// TLS, unless nil, is how to secure connections. The zero Config trusts the system's authorities.
+	TLS *tls.Config
+	// ServerEdits lets the server apply edits to the editable values that this
+	// client publishes. Otherwise they go to [Client.HandleEdits].
+	ServerEdits bool
 	// Timeout is how long an outage is ridden out before what waits on it
 	// fails. The default is 30 seconds; a negative value is for ever.
 	Timeout time.Duration
@@ -46,7 +52,9 @@ type Options struct {
 // Client is a connection to one bus.
 type Client struct {
 	options   Options
+	fence     uint64 // as a leader
 	publisher publisher
+	catalog   catalog
 	life      context.Context // ends at Close
 	end       context.CancelCauseFunc
 
@@ -62,19 +70,24 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	if len(options.Servers) == 0 {
 		options.Servers = []string{DefaultServer}
 	}
-	if options.Application == "" {
+	if options.Application == "" && options.Key == "" {
 		options.Application = programName(os.Args[0])
 	}
 	options.Timeout = cmp.Or(options.Timeout, 30*time.Second)
-	c := &Client{options: options}
-	c.publisher.init(c)
+	c := newClient(context.Background(), options, 0)
 	first, err := c.dial(ctx)
 	if err != nil {
 		return nil, public(err)
 	}
-	c.life, c.end = context.WithCancelCause(context.Background())
-	c.idle = []*link{first}
+	c.idle, c.options.Application = []*link{first}, first.conn.Application
 	return c, nil
+}
+
+func newClient(parent context.Context, options Options, fence uint64) *Client {
+	c := &Client{options: options, fence: fence}
+	c.life, c.end = context.WithCancelCause(parent)
+	c.publisher.init(c)
+	return c
 }
 
 // programName avoids the names that are Ordo's own, such as ordo and ordo.exe.

@@ -35,6 +35,17 @@ const (
 	ErrOutcomeUnknown Code = "outcome-unknown"
 	// ErrPositionLost: the messages after a position are gone, or it is not of this bus.
 	ErrPositionLost Code = "position-lost"
+	// ErrTypeRetired: the message's type was retired, and it was not stored.
+	// Publishing it again uses whatever type has the name now.
+	ErrTypeRetired Code = "type-retired"
+	// ErrInvalidExpression: a Where is not well formed.
+	ErrInvalidExpression Code = "invalid-expression"
+	// ErrNotLeader: another instance leads the application, or this one's term is over.
+	ErrNotLeader Code = "not-leader"
+	// ErrRejected: the value's publisher would not make the edit.
+	ErrRejected Code = "rejected"
+	// ErrTimedOut: the edit was not answered in time, and can no longer be accepted.
+	ErrTimedOut Code = "timed-out"
 	// ErrUnavailable: no server answered in time. A publish that fails so was not stored.
 	ErrUnavailable Code = "unavailable"
 	// ErrClosed: the client or the subscription was closed.

@@ -42,6 +42,9 @@ func (c *Client) PublishBatch(ctx context.Context, b *Batch) (Ack, error) {
 }
 
 func (c *Client) publishNow(ctx context.Context, entries []entry) (Ack, error) {
+	for i := range entries {
+		entries[i].ServerEdits = c.options.ServerEdits
+	}
 	pending, err := c.publisher.add(ctx, entries, false)
 	if err != nil {
 		return Ack{}, public(err)
@@ -58,6 +61,7 @@ func (c *Client) publishNow(ctx context.Context, entries []entry) (Ack, error) {
 func (c *Client) Send(ctx context.Context, m message.Message) (Pending, error) {
 	var one [1]entry
 	one[0].set(&m)
+	one[0].ServerEdits = c.options.ServerEdits
 	pending, err := c.publisher.add(ctx, one[:], true)
 	return pending, public(err)
 }

@@ -17,6 +17,8 @@ type SnapshotOptions struct {
 
 	// Filters select the topics, as [message.ParseFilter] reads them. None means "*".
 	Filters []string
+	// Where is an expression that values must pass, as in [SubscribeOptions].
+	Where string
 }
 
 // Snapshot is the cached values of some topics at one place in the order.
@@ -35,7 +37,7 @@ func (c *Client) Snapshot(ctx context.Context, options SnapshotOptions) (*Snapsh
 	}
 	var s *Snapshot
 	err = c.persist(ctx, func(l *link, _ func()) (err error) {
-		if s, err = readSnapshot(l, &wire.Subscribe{Filters: filters, Snapshot: true, Seen: c.ownWrites(l)}); err == nil {
+		if s, err = readSnapshot(l, &wire.Subscribe{Filters: filters, Snapshot: true, Where: options.Where, Seen: c.ownWrites(l)}); err == nil {
 			_, err = l.await(wire.KindEnd)
 		}
 		return err
@@ -95,12 +97,20 @@ func (s *Snapshot) Len() int { return s.count }
 func (s *Snapshot) All() iter.Seq[message.Message] {
 	return func(yield func(message.Message) bool) {
 		decoder := wire.Decoder{Names: s.names}
-		for _, body := range s.bodies {
-			for len(body) > 0 {
-				relayNanoTime, r, rest, _ := wire.CutCached(body) // readSnapshot has checked it
-				if body = rest; !yield(decoder.Decode(r, message.Cached, relayNanoTime)) {
-					return
-				}
+		for r, relayNanoTime := range s.records {
+			if !yield(decoder.Decode(r, message.Cached, relayNanoTime)) {
+				return
+			}
+		}
+	}
+}
+
+func (s *Snapshot) records(yield func(wire.Record, int64) bool) {
+	for _, body := range s.bodies {
+		for len(body) > 0 {
+			relayNanoTime, r, rest, _ := wire.CutCached(body) // readSnapshot has checked it
+			if body = rest; !yield(r, relayNanoTime) {
+				return
 			}
 		}
 	}

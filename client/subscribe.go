@@ -1,8 +1,8 @@
 package client
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"sync/atomic"
 
 	"github.com/ordo-bus/ordo/internal/problem"
@@ -24,6 +24,19 @@ type SubscribeOptions struct {
 	After Position
 	// LiveOnly starts with the next message to be published.
 	LiveOnly bool
+
+	// Where is an expression, such as "payload.bid > 1.1", that the server tests
+	// each value against. A topic whose new value fails it leaves the view.
+	Where string
+	// Conflate skips to each topic's newest message, or void, when the
+	// handlers are slower than the stream. Sequence numbers still only rise.
+	Conflate bool
+	// Group shares the stream with all who give this name and the same filters.
+	// Each topic goes to one member at a time, in order. A message counts as
+	// handled when its handler returns nil; otherwise it goes to another member,
+	// so after a crash some are handled twice. The server keeps the group's place.
+	// A new group starts with the next message, or at From. It has no snapshot.
+	Group string
 }
 
 // Handlers receive a subscription's events, one at a time and in order. A nil
@@ -35,6 +48,9 @@ type Handlers struct {
 	Message func(message.Message) error
 	// Void gets each message that takes its topic out of the cache.
 	Void func(message.Message) error
+	// Leave gets a void with no payload for each topic that Where no longer
+	// lets through. If it is nil, Void gets them.
+	Leave func(message.Message) error
 	// SnapshotEnd follows the last CACHED message, even if there was none.
 	SnapshotEnd func(Position) error
 	// Evict says that the cache has dropped every CACHE value numbered through or lower.
@@ -80,13 +96,18 @@ func (c *Client) Subscribe(ctx context.Context, options SubscribeOptions) (*Subs
 		return nil, public(err)
 	}
 	s.life, s.end = context.WithCancelCause(c.life)
-	context.AfterFunc(s.life, s.link.close)
+	first := s.link
+	context.AfterFunc(s.life, func() {
+		if !s.started.Load() {
+			first.close()
+		}
+	})
 	return s, nil
 }
 
 func (o *SubscribeOptions) request() (wire.Subscribe, error) {
 	filters, err := parseFilters(o.Filters)
-	request := wire.Subscribe{Filters: filters, From: o.From, Follow: true}
+	request := wire.Subscribe{Filters: filters, From: o.From, Follow: true, Where: o.Where, Conflate: o.Conflate, Group: o.Group}
 	starts := 0
 	for _, set := range []bool{o.From != 0, o.After != Position{}, o.LiveOnly} {
 		if set {
@@ -96,7 +117,10 @@ func (o *SubscribeOptions) request() (wire.Subscribe, error) {
 	if starts > 1 {
 		return request, problem.New(problem.Usage, "the subscription has more than one start").Fix("set only one of From, After and LiveOnly")
 	}
-	if request.Snapshot = starts == 0; o.LiveOnly {
+	if o.Group != "" && o.After != (Position{}) {
+		return request, problem.New(problem.Usage, "a group keeps its own place").Fix("leave After out")
+	}
+	if request.Snapshot = starts == 0 && o.Group == ""; o.LiveOnly || starts == 0 && o.Group != "" {
 		request.From = wire.FromNow
 	}
 	return request, err
@@ -112,26 +136,39 @@ func (s *Subscription) Run(ctx context.Context, handlers Handlers) error {
 	defer s.Close()
 	defer context.AfterFunc(ctx, func() { s.end(context.Cause(ctx)) })()
 	err := s.deliverSnapshot(&handlers)
-	if err == nil {
-		err = s.deliver(s.life, s.link, &handlers)
+	for down := (outage{}); ; {
+		began := s.position
+		if err == nil {
+			// Only reading is cut short, since a group's member has a last acknowledgement to send.
+			stop := context.AfterFunc(s.life, s.link.conn.StopReading)
+			err = s.deliver(s.life, s.link, &handlers)
+			stop()
+		}
+		if s.link.close(); s.position != began {
+			down = outage{}
+		}
+		if err = down.pause(s.life, err, -1); err == nil {
+			err = s.client.persist(s.life, func(l *link, _ func()) error {
+				s.link = l
+				return cmp.Or(s.start(l), errKeepLink)
+			})
+		}
+		if err != nil {
+			return public(err)
+		}
 	}
-	if passing(err) {
-		s.link.close()
-		err = s.client.persist(s.life, func(l *link, healthy func()) error {
-			if err := s.start(l); err != nil {
-				return err
-			}
-			healthy()
-			return s.deliver(s.life, l, &handlers)
-		})
-	}
-	return public(err)
 }
 
 func (s *Subscription) deliverSnapshot(h *Handlers) error {
 	snapshot := s.snapshot
 	if s.snapshot = nil; snapshot == nil {
 		return nil
+	}
+	if s.request.Where != "" {
+		s.inView = map[string]uint64{}
+		for r := range snapshot.records {
+			s.enterView(r)
+		}
 	}
 	if h.Message != nil {
 		for m := range snapshot.All() {
@@ -156,96 +193,6 @@ func (s *Subscription) Position() Position { return s.position }
 
 // Close ends the subscription. Any goroutine may call it, at any time.
 func (s *Subscription) Close() { s.end(errClosed) }
-
-// stream follows KindLive frames, and can go on from where it was on another connection.
-type stream struct {
-	client   *Client
-	request  wire.Subscribe
-	position Position
-	first    []byte // the body of the frame that start read
-}
-
-// start asks for the rest of the stream, and waits for the server to accept.
-func (s *stream) start(l *link) (err error) {
-	request := s.request
-	request.Snapshot, request.Seen = false, s.client.ownWrites(l)
-	if s.position != (Position{}) {
-		// A log that starts past the end is first told of a position before its start.
-		if next := s.position.SequenceNumber + 1; request.From == wire.FromNow || next > request.From {
-			request.From = next
-		}
-		request.Seen = s.position.wire()
-	}
-	if err := l.write(request.Append(nil)); err != nil {
-		return err
-	}
-	s.first, err = l.await(wire.KindLive)
-	return err
-}
-
-// deliver hands on the stream until it ends.
-func (s *stream) deliver(ctx context.Context, l *link, h *Handlers) (err error) {
-	var decoder wire.Decoder
-	kind, body := wire.KindHeartbeat, s.first
-	if s.first != nil {
-		kind, s.first = wire.KindLive, nil
-	}
-	for ; err == nil && kind != wire.KindEnd; kind, body, err = l.read() {
-		if kind == wire.KindLive {
-			decoder.Names = l.names
-			if err := s.deliverFrame(ctx, l, body, &decoder, h); err != nil {
-				return err
-			}
-		}
-		if h.Idle != nil && !l.frames.Ready() {
-			if err := h.Idle(s.position); err != nil {
-				return handlerError{err}
-			}
-		}
-	}
-	return err
-}
-
-func (s *stream) deliverFrame(ctx context.Context, l *link, body []byte, decoder *wire.Decoder, h *Handlers) error {
-	relayNanoTime, through, records, err := wire.ReadLive(body)
-	if err != nil {
-		return err
-	}
-	for len(records) > 0 {
-		var r wire.Record
-		if r, records, err = wire.Cut(records); err != nil {
-			return err
-		}
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		s.position = Position{l.bus, l.epoch, r.Sequence()}
-		handler := h.Message
-		if r.Voided() {
-			handler = h.Void
-		} else if r.Type() == wire.TypeEviction {
-			if h.Evict != nil {
-				err = h.Evict(r.EvictsThrough())
-			}
-			if !s.selects(r.Topic(l.names.Type(r.Type()))) {
-				handler = nil
-			}
-		}
-		if handler != nil && err == nil {
-			err = handler(decoder.Decode(r, message.Live, relayNanoTime))
-		}
-		if err != nil {
-			s.position.SequenceNumber--
-			return handlerError{err}
-		}
-	}
-	s.position = Position{l.bus, l.epoch, through}
-	return nil
-}
-
-func (s *stream) selects(topic message.Topic) bool {
-	return slices.ContainsFunc(s.request.Filters, func(f message.Filter) bool { return f.Matches(topic) })
-}
 
 func blame(err error) error {
 	if err == nil {

@@ -14,10 +14,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/access"
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/journal"
+	"github.com/ordo-bus/ordo/internal/nodes/outside"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner"
 	"github.com/ordo-bus/ordo/internal/settings"
@@ -120,15 +122,23 @@ func (s *Server) start(life context.Context, o *Options) error {
 	}
 	s.address = listener.Addr().String()
 	s.runner, err = runner.Start(b, runner.Options{
-		Catalogue: runner.Catalogue(), MaxPayloadBytes: int(values.MaxPayloadBytes), MaxMessageBytes: int(values.MaxMessageBytes), Logger: o.Logger,
+		Catalogue:       outside.Enable(runner.Catalogue(), values.Plugins.Enabled, outside.Policy{Limits: values.Plugins.Limits}),
+		MaxPayloadBytes: int(values.MaxPayloadBytes), MaxMessageBytes: int(values.MaxMessageBytes), Logger: o.Logger,
 	})
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	protocol := transport.New(b, int(values.MaxMessageBytes), o.Logger)
+	b.Retain()
+	protocol, err := transport.New(b, transport.Options{
+		MaxMessageBytes: int(values.MaxMessageBytes), MaxConnections: values.MaxConnections, MaxSubscriptions: values.MaxSubscriptions, Logger: o.Logger,
+	})
+	if err != nil {
+		return err
+	}
 	api := &httpapi.API{Bus: b, Runner: s.runner, Transport: protocol, Settings: values, Sync: string(o.Sync), Started: time.Now()}
 	web := &http.Server{
-		Handler: api.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		BaseContext: func(net.Listener) context.Context { return access.With(context.Background(), access.Owner()) },
+		Handler:     api.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelWarn),
 	}
 	var serving sync.WaitGroup

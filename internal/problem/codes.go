@@ -24,6 +24,10 @@ const (
 	DiskFull       Code = "disk-full"
 	OutcomeUnknown Code = "outcome-unknown"
 	PositionLost   Code = "position-lost"
+	TypeRetired    Code = "type-retired"
+	NotLeader      Code = "not-leader"
+	Rejected       Code = "rejected"
+	TimedOut       Code = "timed-out"
 
 	// The connection or the server is at fault.
 	Protocol    Code = "protocol"

@@ -11,7 +11,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/access"
 	"github.com/ordo-bus/ordo/internal/cache"
+	"github.com/ordo-bus/ordo/internal/latency"
 	"github.com/ordo-bus/ordo/internal/registry"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
@@ -33,6 +35,11 @@ type Cursor interface {
 
 // Relay is safe for any number of goroutines, of which one calls Apply.
 type Relay struct {
+	// Keys is folded from the same records as the cache.
+	Keys *access.Keys
+	// Latency samples how long records took to get here.
+	Latency latency.Sampler
+
 	bus     uint64
 	history History
 	names   *registry.Registry
@@ -45,18 +52,24 @@ type Relay struct {
 	router        router
 	subscriptions map[*Subscription]struct{}
 	overflowed    map[*Subscription]struct{} // those with a full buffer that they have yet to take
-	touched       []*Subscription            // those given something by the Apply under way
-	bufferBytes   int                        // the capacity of all subscribers' buffers
-	advanced      chan struct{}              // closed by the next Apply, if anyone waits
+	crowd         crowd
+	touched       []*Subscription // those given something by the Apply under way
+	bufferBytes   int             // the capacity of all subscribers' buffers
+	advanced      chan struct{}   // closed by the next Apply, if anyone waits
 }
 
 // New returns a relay that has seen nothing yet. It keeps names up to date.
 func New(bus uint64, history History, names *registry.Registry) *Relay {
-	return &Relay{
-		bus: bus, history: history, names: names,
+	r := &Relay{
+		Keys: access.NewKeys(), bus: bus, history: history, names: names,
 		cache: cache.New(), router: newRouter(names),
 		subscriptions: map[*Subscription]struct{}{}, overflowed: map[*Subscription]struct{}{},
 	}
+	names.SeeCache(func() (values *cache.Snapshot) {
+		r.View(func(c *cache.Cache, head uint64) { values = c.Snapshot(head) })
+		return values
+	})
+	return r
 }
 
 // Apply takes in the records up to the number through. They are the next in
@@ -80,6 +93,7 @@ func (r *Relay) Apply(records []byte, through uint64) error {
 		r.headTime = record.Time()
 	}
 	r.cache.Apply(records, now)
+	r.Latency.Offer(records, now)
 	r.head = through
 	for _, s := range r.touched {
 		s.release(through)
@@ -97,6 +111,8 @@ func (r *Relay) fold(record wire.Record, now int64) error {
 	switch record.Type() {
 	case wire.TypeEpoch:
 		return r.epochs.fold(record)
+	case wire.TypeKey:
+		return r.Keys.Fold(record)
 	case wire.TypeEviction:
 		for s := range r.subscriptions {
 			s.push(record, now)

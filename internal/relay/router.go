@@ -20,6 +20,8 @@ type router struct {
 	last     []*routes
 	haveLast bool
 
+	everything []*Subscription // they take Ordo's own records too
+
 	key     []byte
 	matches [][]*Subscription
 }
@@ -65,13 +67,21 @@ func (s shape) appendKey(dst []byte, t *message.Topic) []byte {
 }
 
 func (x *router) add(s *Subscription) {
-	x.edit(s.filters, func(list []*Subscription) []*Subscription { return append(list, s) })
+	x.change(s, func(list []*Subscription) []*Subscription { return append(list, s) })
 }
 
 func (x *router) remove(s *Subscription) {
-	x.edit(s.filters, func(list []*Subscription) []*Subscription {
+	x.change(s, func(list []*Subscription) []*Subscription {
 		return slices.DeleteFunc(list, func(other *Subscription) bool { return other == s })
 	})
+}
+
+func (x *router) change(s *Subscription, change func([]*Subscription) []*Subscription) {
+	if s.everything {
+		x.everything = change(x.everything)
+	} else {
+		x.edit(s.filters, change)
+	}
 }
 
 // edit changes the list under each filter, and drops whatever that leaves empty.
@@ -116,7 +126,9 @@ func (x *router) match(record wire.Record) [][]*Subscription {
 	if id := record.Type(); id != x.lastID || !x.haveLast {
 		x.lastID, x.last, x.haveLast = id, x.routesFor(id), true
 	}
-	x.matches = x.matches[:0]
+	if x.matches = x.matches[:0]; len(x.everything) > 0 {
+		x.matches = append(x.matches, x.everything)
+	}
 	for _, r := range x.last {
 		if len(r.whole) > 0 {
 			x.matches = append(x.matches, r.whole)
@@ -145,4 +157,11 @@ func (x *router) routesFor(id wire.TypeID) []*routes {
 	}
 	x.byID[id] = found
 	return found
+}
+
+// Selector returns a test of whether any of the filters selects a record. It is for one goroutine.
+func (r *Relay) Selector(filters []message.Filter) func(wire.Record) bool {
+	s := &Subscription{filters: filters, own: newRouter(r.names)}
+	s.own.add(s)
+	return s.selects
 }

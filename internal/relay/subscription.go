@@ -26,11 +26,12 @@ const (
 
 // Subscription is one reader's stream of frames. One goroutine calls Next and Close.
 type Subscription struct {
-	relay   *Relay
-	name    string
-	filters []message.Filter
-	follow  bool
-	inbox   inbox
+	relay      *Relay
+	name       string
+	filters    []message.Filter
+	everything bool
+	follow     bool
+	inbox      inbox
 
 	own      router // these filters alone, for snapshots and replays
 	snapshot *cache.Snapshot
@@ -46,6 +47,7 @@ type Subscription struct {
 	started  bool
 	ended    bool
 	ticker   *time.Ticker
+	pace     pace
 }
 
 // Subscribe opens a stream. The name is for people who read the status.
@@ -53,7 +55,7 @@ func (r *Relay) Subscribe(ctx context.Context, name string, request *wire.Subscr
 	if err := r.reach(ctx, request.Seen); err != nil {
 		return nil, err
 	}
-	s := &Subscription{relay: r, name: name, filters: request.Filters, follow: request.Follow, own: newRouter(r.names)}
+	s := &Subscription{relay: r, name: name, filters: request.Filters, everything: request.Everything, follow: request.Follow, own: newRouter(r.names)}
 	s.own.add(s)
 	oldest := r.history.Oldest()
 	r.mu.Lock()
@@ -61,7 +63,7 @@ func (r *Relay) Subscribe(ctx context.Context, name string, request *wire.Subscr
 	s.replayTo = r.head
 	switch from := cmp.Or(request.From, oldest); {
 	case request.Snapshot:
-		s.snapshot = r.snapshot(s.filters)
+		s.snapshot = r.snapshot(s)
 		s.position.Store(r.head)
 	case from == wire.FromNow:
 		s.position.Store(r.head)
@@ -100,12 +102,12 @@ func (r *Relay) reach(ctx context.Context, seen wire.Position) error {
 	return r.WaitFor(ctx, seen.Sequence)
 }
 
-// snapshot returns at least the values that the filters select. It needs the lock.
-func (r *Relay) snapshot(filters []message.Filter) *cache.Snapshot {
+// snapshot returns at least the values that a subscription selects. It needs the lock.
+func (r *Relay) snapshot(s *Subscription) *cache.Snapshot {
 	var keys [][]byte
-	for _, filter := range filters {
+	for _, filter := range s.filters {
 		fixed := filter.Fixed()
-		if fixed.Type == "" || fixed.Source == "" || fixed.Group == "" || fixed.ID == "" {
+		if s.everything || fixed.Type == "" || fixed.Source == "" || fixed.Group == "" || fixed.ID == "" {
 			return r.cache.Snapshot(r.head)
 		}
 		if id, found := r.names.TypeID(fixed.Type); found {
@@ -226,6 +228,7 @@ func (s *Subscription) closeCursor() {
 // nextLive waits for the inbox. It returns nil if the subscription has fallen
 // behind and must replay, or if ctx has ended.
 func (s *Subscription) nextLive(ctx context.Context) []byte {
+	s.pace.wait(ctx)
 	for quiet := false; ; {
 		if frames, behind := s.takeInbox(quiet); frames != nil || behind {
 			return frames
@@ -257,6 +260,7 @@ func (s *Subscription) takeInbox(quiet bool) (frames []byte, behind bool) {
 	switch {
 	case len(in.frames.data) > 0:
 		s.spare, in.frames.data, s.busy = in.frames.data, s.spare[:0], true
+		s.pace.took(&r.crowd, len(s.spare))
 		return s.spare, false
 	case !in.joined:
 		s.replayTo, in.joined, in.through, in.after = r.head, true, r.head, r.head

@@ -20,6 +20,7 @@ const (
 // Proposal is one publish frame.
 type Proposal struct {
 	Publisher *Publisher
+	Fence     Fence
 	// First is the publisher's number for the first record; it has seen all outcomes through Acked.
 	First, Acked uint64
 	// Records are whole, and the last does not continue. They are stamped in place and copied before Propose returns.
@@ -27,6 +28,13 @@ type Proposal struct {
 	// Faults are the records that screening refused, in order.
 	Faults []Fault
 	Reply  Replier
+}
+
+// Fence is a claim to lead an application, or with Number 0 that nobody does.
+// It holds while the cached value under Key has that number. The zero Fence always holds.
+type Fence struct {
+	Key    string
+	Number uint64
 }
 
 // Fault marks one record of a proposal as refused, and its atomic batch with it.
@@ -58,6 +66,8 @@ type core struct {
 	usage    cache.Usage // as of the last stored batch
 	open     *batch      // takes new records
 	storing  *batch      // on its way to the journal; empty if none is
+
+	leaders map[string]uint64 // remembers what value said of each Fence.Key
 }
 
 // batch is what one write of the journal will settle.
@@ -124,6 +134,25 @@ func (c *core) value(key []byte) cache.Value {
 	return value
 }
 
+// checkFence refuses a claim that does not hold at this place in the order.
+func (c *core) checkFence(fence Fence) verdict {
+	if fence.Key == "" {
+		return verdict{}
+	}
+	number, known := c.leaders[fence.Key]
+	if !known {
+		number = c.value([]byte(fence.Key)).Sequence
+		if c.leaders == nil {
+			c.leaders = map[string]uint64{}
+		}
+		c.leaders[fence.Key] = number
+	}
+	if number != fence.Number {
+		return verdict{reason: notLeader, value: number}
+	}
+	return verdict{}
+}
+
 // cutUnit splits off a single message or a whole atomic batch.
 func cutUnit(records []byte) (unit, rest []byte, count uint64) {
 	for size := 0; ; {
@@ -160,12 +189,12 @@ func (c *core) step(now int64, p *Proposal, room bool) error {
 	notes := &c.open.draft.Notes
 	var accepted run
 	var lastAppSequence uint64
-	number, faults := p.First, p.Faults
+	number, faults, fenced := p.First, p.Faults, c.checkFence(p.Fence)
 	for rest := p.Records; len(rest) > 0; {
 		first, index := number, number-p.First
 		var unit []byte
 		var count uint64
-		var v verdict
+		v := fenced
 		if first >= who.next {
 			sound := uint64(math.MaxUint64)
 			if len(faults) > 0 {
@@ -212,6 +241,24 @@ func (c *core) step(now int64, p *Proposal, room bool) error {
 	}
 	c.open.replies = append(c.open.replies, reply{p.Reply, who.id, p.First, number - p.First})
 	return nil
+}
+
+// decide takes one atomic batch that will never be resent.
+func (c *core) decide(now int64, author Author, records []byte) verdict {
+	c.lastTime = max(c.lastTime, now)
+	v := c.checkFence(author.Fence)
+	if v.reason == stored {
+		v = c.judge(records)
+	}
+	if v.reason != stored {
+		return v
+	}
+	v.value = c.last + 1
+	var lastAppSequence uint64
+	if c.add(records, author.Application, &lastAppSequence); lastAppSequence != 0 && author.Application != wire.SystemApplication {
+		c.open.draft.Notes = appendNote(c.open.draft.Notes, noteLast, uint64(author.Application), lastAppSequence)
+	}
+	return v
 }
 
 // judge decides one unit against the state just before it.
@@ -264,8 +311,9 @@ func (c *core) charge(r wire.Record, class cache.Class, nearForever bool, growth
 		old := c.value(r.Key())
 		growth[old.Class] -= int64(old.Size)
 	}
-	// The bus cannot start or take a publisher without these, and they are bounded otherwise.
-	vital := r.Type() == wire.TypeEpoch || r.Type() == wire.TypeApplication || r.Type() == wire.TypeType
+	// The bus cannot start, take a publisher or shut one out without these, and they are bounded otherwise.
+	vital := r.Type() == wire.TypeEpoch || r.Type() == wire.TypeApplication || r.Type() == wire.TypeType ||
+		r.Type() == wire.TypeKey || r.Type() == wire.TypeLeader
 	if class != cache.Evictable && !vital && growth[class] > before && c.used(class)+growth[class] > limit {
 		return verdict{reason: refusal, value: uint64(limit)}
 	}
@@ -281,8 +329,11 @@ func (c *core) add(unit []byte, application uint32, lastAppSequence *uint64) {
 		if n := r.AppSequence(); n != 0 {
 			*lastAppSequence = n
 		}
-		if r.Type() == wire.TypeEviction {
+		switch r.Type() {
+		case wire.TypeEviction:
 			c.open.evictThrough = max(c.open.evictThrough, r.EvictsThrough())
+		case wire.TypeLeader:
+			delete(c.leaders, string(r.Key()))
 		}
 	}
 	c.open.draft.Add(unit, c.last-before)

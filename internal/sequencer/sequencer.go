@@ -55,6 +55,7 @@ type Sequencer struct {
 	publishers map[uint64]*Publisher
 	committing bool // some goroutine is storing batches until none is left
 	stopped    error
+	exclusive  bool // CommitAlone keeps proposals waiting
 
 	// These belong to whoever is committing.
 	stored   uint64
@@ -108,6 +109,17 @@ func (s *Sequencer) Propose(p *Proposal, idle bool) error {
 // first one's number once they are folded. On a full disk only records of the
 // ordo. types are tried.
 func (s *Sequencer) Commit(records []byte) (first uint64, err error) {
+	return s.CommitAs(Author{Application: wire.SystemApplication}, records)
+}
+
+// Author is who a commit is stored for.
+type Author struct {
+	Application uint32
+	Fence       Fence
+}
+
+// CommitAs is Commit on behalf of an application, for records that have been screened.
+func (s *Sequencer) CommitAs(author Author, records []byte) (first uint64, err error) {
 	stateOnly := true
 	for r := range wire.Records(records) {
 		stateOnly = stateOnly && r.Type().System()
@@ -116,21 +128,41 @@ func (s *Sequencer) Commit(records []byte) (first uint64, err error) {
 		return 0, verdict{reason: diskFull}.problem()
 	}
 	var v verdict
-	decide := func() {
-		s.core.lastTime = max(s.core.lastTime, s.config.Now().UnixNano())
-		if v = s.core.judge(records); v.reason == stored {
-			first = s.core.last + 1
-			s.core.add(records, wire.SystemApplication, new(uint64))
-		}
-	}
+	decide := func() { v = s.core.decide(s.config.Now().UnixNano(), author, records) }
 	// A write that fills the disk frees the reserve, which state may then use.
 	if err = s.settle(decide); stateOnly && problem.Has(err, problem.DiskFull) {
 		err = s.settle(decide)
 	}
-	if err == nil && v.reason != stored {
-		err = v.problem()
+	return v.result(err)
+}
+
+// CommitAlone is CommitAs for records that depend on the whole cache. It calls
+// build with everything so far folded, and nothing comes between that and the
+// records, so every publisher waits meanwhile. If there are none it returns 0.
+func (s *Sequencer) CommitAlone(author Author, build func() ([]byte, error)) (first uint64, err error) {
+	if !s.config.Journal.HasRoom() {
+		return 0, verdict{reason: diskFull}.problem()
 	}
-	return first, err
+	s.mu.Lock()
+	if err := s.awaitRoom(); err != nil {
+		s.mu.Unlock()
+		return 0, err
+	}
+	for s.exclusive = true; s.committing; {
+		s.settled.Wait()
+	}
+	s.mu.Unlock()
+	records, err := build()
+	s.mu.Lock()
+	s.exclusive = false
+	s.settled.Broadcast()
+	if err != nil || len(records) == 0 {
+		s.mu.Unlock()
+		return 0, err
+	}
+	var v verdict
+	err = s.settleLocked(func() { v = s.core.decide(s.config.Now().UnixNano(), author, records) })
+	return v.result(err)
 }
 
 // LastNumber returns an application's last applicationSequenceNumber, counting all proposed so far.
@@ -143,8 +175,13 @@ func (s *Sequencer) LastNumber(application uint32) (uint64, error) {
 
 // settle runs decide under the lock, and waits until the open batch is stored.
 func (s *Sequencer) settle(decide func()) error {
-	done := make(chan error, 1)
 	s.mu.Lock()
+	return s.settleLocked(decide)
+}
+
+// settleLocked is settle for a caller that has the lock, which it gives up.
+func (s *Sequencer) settleLocked(decide func()) error {
+	done := make(chan error, 1)
 	if err := s.awaitRoom(); err != nil {
 		s.mu.Unlock()
 		return err
@@ -157,7 +194,7 @@ func (s *Sequencer) settle(decide func()) error {
 }
 
 func (s *Sequencer) awaitRoom() error {
-	for s.stopped == nil && (s.core.open.draft.Size() >= fullBatchBytes || len(s.core.open.replies) >= fullBatchReplies) {
+	for s.stopped == nil && (s.exclusive || s.core.open.draft.Size() >= fullBatchBytes || len(s.core.open.replies) >= fullBatchReplies) {
 		s.settled.Wait()
 	}
 	return s.stopped
@@ -237,6 +274,7 @@ func (s *Sequencer) abandon(err error) {
 	s.answer(c.open, err)
 	c.open.reset()
 	c.last = s.stored
+	clear(c.leaders)
 }
 
 // Failed is closed once a batch has failed for good; Err says why.

@@ -25,6 +25,9 @@ const (
 	TooLarge // its value is the limit
 	UncachedCondition
 	BadPosition
+	NotAllowed
+	notLeader
+	RetiredType
 )
 
 // verdict is the decision on one message or atomic batch.
@@ -41,6 +44,20 @@ func (v verdict) outcome(count, skip uint64) wire.Outcome {
 	}
 	return wire.Outcome{Count: count, Refusal: v.problem(), Culprit: v.culprit}
 }
+
+// result is the verdict as a commit returns it, unless storing it failed.
+func (v verdict) result(storing error) (first uint64, _ error) {
+	if storing != nil {
+		return 0, storing
+	}
+	if v.reason != stored {
+		return 0, v.problem()
+	}
+	return v.value, nil
+}
+
+// Problem returns the refusal that the fault stands for.
+func (f Fault) Problem() *problem.Problem { return verdict{reason: f.Reason, value: f.Value}.problem() }
 
 func (v verdict) problem() *problem.Problem {
 	switch v.reason {
@@ -60,13 +77,23 @@ func (v verdict) problem() *problem.Problem {
 	case BadSections:
 		return problem.New(problem.InvalidMessage, "the record has flags or sections that a client may not send").Fix("follow docs/formats.md")
 	case UnknownType:
-		return problem.New(problem.InvalidMessage, "no type has the record's schema and template ids").Fix("register the type first")
+		return problem.New(problem.InvalidMessage, "no type in use has the record's schema and template ids").Fix("register the type first")
 	case ReservedType:
 		return problem.New(problem.Forbidden, "types that start with ordo. are Ordo's own").Fix("choose another name")
 	case TooLarge:
 		return problem.New(problem.TooLarge, "the message or atomic batch is over the limit of %d bytes", v.value).Fix("send less, or raise bus.max-message-bytes")
 	case UncachedCondition:
 		return problem.New(problem.InvalidMessage, "a DO_NOT_CACHE message cannot be conditional").Fix("cache it, or drop the condition")
+	case RetiredType:
+		return problem.New(problem.TypeRetired, "the type was retired, so the message was not stored").Fix("publish it again, to use the type that has the name now")
+	case NotAllowed:
+		return problem.New(problem.Forbidden, "the key may not publish to this topic").Fix("use a key whose publish filters select it")
+	case notLeader:
+		if v.value == 0 {
+			return problem.New(problem.NotLeader, "this instance's term as leader has ended").Fix("seek to lead again")
+		}
+		return problem.New(problem.NotLeader, "only the application's leader, with fencing number %d, may publish", v.value).
+			Fix("publish as the leader, or under another application's name")
 	case BadPosition:
 		return problem.New(problem.InvalidMessage, "a named position must be the application's own, CACHE_FOREVER, and at most %d bytes", wire.MaxPositionBytes).
 			Fix("shorten its note")

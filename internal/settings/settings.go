@@ -20,15 +20,18 @@ import (
 
 // Settings holds a checked value for every key.
 type Settings struct {
-	MaxPayloadBytes int64
-	MaxBodyBytes    int64
-	MaxMessageBytes int64
-	CacheTTL        time.Duration
-	CacheMaxBytes   int64
-	AllowedHosts    []string
-	JournalMaxBytes int64
-	JournalMaxAge   time.Duration
-	Plugins         Plugins
+	MaxPayloadBytes                  int64
+	MaxBodyBytes                     int64
+	MaxMessageBytes                  int64
+	CacheTTL                         time.Duration
+	CacheMaxBytes                    int64
+	AllowedHosts                     []string
+	JournalMaxBytes                  int64
+	JournalMaxAge                    time.Duration
+	MaxConnections, MaxSubscriptions int
+	ShutdownTimeout                  time.Duration
+	CertFile, KeyFile                string
+	Plugins                          Plugins
 }
 
 // Key describes one setting.
@@ -42,6 +45,10 @@ type Key struct {
 
 // Keys lists every setting.
 var Keys = append([]Key{
+	{"bus.max-connections", "", "10000", "How many connections may speak the binary protocol at once.",
+		count(func(s *Settings) *int { return &s.MaxConnections })},
+	{"bus.max-subscriptions", "", "10000", "How many subscriptions, snapshots and reads of the log may be open at once.",
+		count(func(s *Settings) *int { return &s.MaxSubscriptions })},
 	{"bus.max-message-bytes", "", "65MiB", "The largest message, or atomic batch, with its header and envelope.",
 		size(func(s *Settings) *int64 { return &s.MaxMessageBytes }, 1<<10, wire.MaxMessageCeiling)},
 	{"cache.max-bytes", "", "1GiB", "Past this the oldest CACHE values are evicted, and CACHE_FOREVER values may not grow.",
@@ -58,6 +65,12 @@ var Keys = append([]Key{
 		size(func(s *Settings) *int64 { return &s.JournalMaxBytes }, 64<<10, 1<<60)},
 	{"messaging.max-payload-bytes", "yukta.messaging.max-payload-bytes", "64MiB", "The largest payload into or out of a workflow's node; 0 is any size.",
 		size(func(s *Settings) *int64 { return &s.MaxPayloadBytes }, 0, 1<<40)},
+	{"shutdown.timeout", "", "10s", "How long a server may take to answer publishers and feed subscribers when it is asked to stop.",
+		duration(func(s *Settings) *time.Duration { return &s.ShutdownTimeout })},
+	{"tls.cert-file", "", "", "A PEM file with the server's certificate chain. With it the server speaks only TLS.",
+		text(func(s *Settings) *string { return &s.CertFile })},
+	{"tls.key-file", "", "", "A PEM file with that certificate's private key.",
+		text(func(s *Settings) *string { return &s.KeyFile })},
 }, pluginKeys...)
 
 // Find returns the key with this name or alias.
@@ -140,6 +153,23 @@ func duration(field func(*Settings) *time.Duration) func(*Settings, string) erro
 func list(field func(*Settings) *[]string) func(*Settings, string) error {
 	return func(s *Settings, text string) error {
 		*field(s) = strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
+		return nil
+	}
+}
+
+func count(field func(*Settings) *int) func(*Settings, string) error {
+	return func(s *Settings, text string) (err error) {
+		const most = 1 << 24
+		if *field(s), err = strconv.Atoi(text); err != nil || *field(s) < 1 || *field(s) > most {
+			return problem.New(problem.Usage, "%.40q is not a whole number from 1 to %d", text, most).Fix("write it as 500")
+		}
+		return nil
+	}
+}
+
+func text(field func(*Settings) *string) func(*Settings, string) error {
+	return func(s *Settings, text string) error {
+		*field(s) = text
 		return nil
 	}
 }

@@ -6,45 +6,47 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/sequencer"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
 // connection is one client's socket. Its fields belong to the goroutine in serve.
 type connection struct {
 	*Server
-	ctx         context.Context
-	cancel      context.CancelFunc
-	socket      net.Conn
-	frames      *wire.FrameReader
-	out         outbox
-	application string
-	namesSent   int
-	largeFrame  int64 // the room held for the frame in hand
-	publishing  *publishing
-	helpers     sync.WaitGroup
-}
+	ctx        context.Context
+	cancel     context.CancelFunc
+	caller     Caller
+	key        string
+	greeted    wire.Position
+	socket     net.Conn
+	frames     *wire.FrameReader
+	out        outbox
+	namesSent  int
+	largeFrame int64 // the room held for the frame in hand
+	helpers    sync.WaitGroup
 
-func (s *Server) newConnection(socket net.Conn, source io.Reader, application string) *connection {
-	c := &connection{
-		Server: s, socket: socket, application: application,
-		frames: wire.NewFrameReader(source, maxRequestBytes),
-		out:    outbox{socket: socket, wake: make(chan struct{}, 1)},
-	}
-	c.ctx, c.cancel = context.WithCancel(s.ctx)
-	c.frames.Admit = c.admitLargeFrame
-	return c
+	proposal    *sequencer.Proposal // nil unless it is a publisher's
+	isPublisher atomic.Bool
+	stopping    atomic.Bool
+
+	// On a relay process: the client's own connection upstream, once it needs one.
+	above     *dial.Conn
+	fromAbove *wire.FrameReader
 }
 
 func (c *connection) serve() {
 	context.AfterFunc(c.ctx, func() { c.socket.Close() })
+	defer context.AfterFunc(c.caller.Grant.Context(), c.cancel)() // the client learns why when it connects again
 	defer c.helpers.Wait()
 	defer c.cancel()
 	defer c.detach(false)
 	var err error
-	for err == nil {
+	for err == nil && !c.stopping.Load() {
 		var kind wire.Kind
 		var body []byte
 		if kind, body, err = c.frames.Next(); err == nil {
@@ -52,12 +54,22 @@ func (c *connection) serve() {
 		}
 		c.releaseLargeFrame()
 	}
+	if c.stopping.Load() {
+		_, _ = c.bus.Sequencer.LastNumber(0) // it returns once all that was proposed has been answered
+		err = errShuttingDown
+	}
 	if p, ok := errors.AsType[*problem.Problem](err); ok {
 		if p.Code == problem.Protocol || p.Code == problem.TooLarge || p.Code == problem.Corrupt {
-			c.logger.Warn("closing a connection", "application", c.application, "address", c.socket.RemoteAddr().String(), "cause", p)
+			c.Logger.Warn("closing a connection", "application", c.caller.Application, "address", c.caller.Address, "cause", p)
 		}
 		c.sayLastWords(p)
 	}
+}
+
+// stopReading has a publisher's connection answer what it has taken, and end.
+func (c *connection) stopReading() {
+	c.stopping.Store(true)
+	_ = c.socket.SetReadDeadline(time.Now()) // it fails only on a closed socket
 }
 
 // sayLastWords sends an error, then reads on for a moment: closing a socket
@@ -73,7 +85,10 @@ func (c *connection) sayLastWords(p *problem.Problem) {
 }
 
 func (c *connection) handle(kind wire.Kind, body []byte) error {
-	if c.publishing != nil {
+	switch {
+	case c.caller.Grant.Context().Err() != nil:
+		return context.Cause(c.caller.Grant.Context())
+	case c.proposal != nil:
 		switch kind {
 		case wire.KindPublish:
 			return c.publish(body)
@@ -83,15 +98,21 @@ func (c *connection) handle(kind wire.Kind, body []byte) error {
 			c.detach(true)
 			return io.EOF
 		}
-	} else {
+	case kind == wire.KindSubscribe:
+		return c.stream(body)
+	case c.upstream != nil:
 		switch kind {
 		case wire.KindOpen:
-			return c.open(body)
-		case wire.KindSubscribe:
-			return c.stream(body)
-		case wire.KindAskLast:
-			return c.tellLast()
+			return c.splice(kind, body)
+		case wire.KindAskLast, wire.KindCall:
+			return c.ask(kind, body)
 		}
+	case kind == wire.KindOpen:
+		return c.open(body)
+	case kind == wire.KindAskLast:
+		return c.tellLast()
+	case kind == wire.KindCall:
+		return c.call(body)
 	}
 	return problem.New(problem.Protocol, "a frame of kind %d is unknown or out of place", kind).
 		Fix("use an Ordo client no newer than the server, or follow docs/formats.md")
@@ -117,7 +138,7 @@ func (c *connection) releaseLargeFrame() {
 // appendNewNames appends frames with the names that the client has not been told.
 func (c *connection) appendNewNames(dst []byte) []byte {
 	const namesPerFrame = 1024
-	for names := c.bus.Names.Since(c.namesSent); len(names) > 0; {
+	for names := c.names.Since(c.namesSent); len(names) > 0; {
 		n := min(len(names), namesPerFrame)
 		dst, names, c.namesSent = wire.AppendNames(dst, names[:n]), names[n:], c.namesSent+n
 	}
@@ -126,53 +147,10 @@ func (c *connection) appendNewNames(dst []byte) []byte {
 
 func (c *connection) tellLast() (err error) {
 	var last uint64
-	if id, found := c.bus.Names.ApplicationID(c.application); found {
+	if id, found := c.names.ApplicationID(c.caller.Application); found {
 		if last, err = c.bus.Sequencer.LastNumber(id); err != nil {
 			return err
 		}
 	}
 	return c.out.send(wire.AppendFrame(nil, wire.KindLast, last))
-}
-
-func (c *connection) stream(body []byte) error {
-	request, err := wire.ReadSubscribe(body)
-	if err != nil {
-		return err
-	}
-	c.releaseLargeFrame() // the stream may last for ever
-	subscription, err := c.bus.Relay.Subscribe(c.ctx, c.application+" at "+c.socket.RemoteAddr().String(), request)
-	if err != nil {
-		return err
-	}
-	defer subscription.Close()
-	if request.Follow {
-		// The client sends nothing more, so a read returns only when it has gone.
-		c.helpers.Go(func() {
-			_, _ = io.Copy(io.Discard, c.socket)
-			c.cancel()
-		})
-	}
-	for deadlineSet := false; ; {
-		frames, err := subscription.Next(c.ctx)
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if holding := subscription.InSnapshot(); holding || deadlineSet {
-			var deadline time.Time
-			if deadlineSet = holding; holding {
-				deadline = time.Now().Add(stallLimit)
-			}
-			_ = c.socket.SetWriteDeadline(deadline) // it fails only on a closed socket
-		}
-		if names := c.appendNewNames(nil); names != nil {
-			if _, err := c.socket.Write(names); err != nil {
-				return err
-			}
-		}
-		if _, err := c.socket.Write(frames); err != nil {
-			return err
-		}
-	}
 }

@@ -4,27 +4,21 @@ import (
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/sequencer"
 	"github.com/ordo-bus/ordo/internal/wire"
-	"github.com/ordo-bus/ordo/message"
 )
 
 // A frame up to this size, with nothing behind it, comes from a client that is waiting for the answer.
 const loneFrameBytes = 8 << 10
-
-// publishing is the state of a publisher's connection.
-type publishing struct {
-	proposal  sequencer.Proposal
-	knownType wire.TypeID // the last that screening looked up
-}
 
 func (c *connection) open(body []byte) error {
 	request, err := wire.ReadOpen(body)
 	if err != nil {
 		return err
 	}
-	application, err := c.bus.Names.Application(c.application, c.bus.Sequencer)
+	author, err := c.author(c.caller)
 	if err != nil {
 		return err
 	}
+	application := author.Application
 	var publisher *sequencer.Publisher
 	if request.Resume {
 		publisher = c.bus.Sequencer.Resume(request.Publisher, application)
@@ -34,8 +28,9 @@ func (c *connection) open(body []byte) error {
 	if publisher == nil {
 		return c.out.send(wire.Opened{}.Append(nil))
 	}
-	c.publishing = &publishing{proposal: sequencer.Proposal{Publisher: publisher, Reply: &c.out}}
-	c.frames.MaxBody = c.maxMessageBytes + wire.FrameSlack
+	c.proposal = &sequencer.Proposal{Publisher: publisher, Fence: author.Fence, Reply: &c.out}
+	c.isPublisher.Store(true)
+	c.frames.MaxBody = c.MaxMessageBytes + wire.FrameSlack
 	opened := wire.Opened{Known: true}
 	if opened.LastAppSequence, err = c.bus.Sequencer.LastNumber(application); err != nil {
 		return err
@@ -48,9 +43,9 @@ func (c *connection) open(body []byte) error {
 }
 
 func (c *connection) detach(final bool) {
-	if c.publishing != nil {
-		c.bus.Sequencer.Detach(c.publishing.proposal.Publisher, final)
-		c.publishing = nil
+	if c.proposal != nil {
+		c.bus.Sequencer.Detach(c.proposal.Publisher, final)
+		c.proposal = nil
 	}
 }
 
@@ -60,7 +55,7 @@ func (c *connection) register(body []byte) error {
 		return err
 	}
 	var refusal *problem.Problem
-	if _, err := c.bus.Names.Type(request.Name, request.Schema, c.bus.Sequencer); err != nil {
+	if _, err := c.TypeID(c.caller, request.Name, request.Schema); err != nil {
 		if refusal = problem.From(err, problem.Internal); refusal.Code == problem.Unavailable || refusal.Code == problem.Storage {
 			return err // the client asks again after the restart
 		}
@@ -69,11 +64,11 @@ func (c *connection) register(body []byte) error {
 }
 
 func (c *connection) publish(body []byte) (err error) {
-	p := &c.publishing.proposal
+	p := c.proposal
 	if p.First, p.Acked, p.Records, err = wire.ReadPublish(body); err != nil {
 		return err
 	}
-	if p.Faults, err = c.screen(p.Records, p.Faults[:0]); err != nil {
+	if p.Faults, err = c.screen(c.caller, p.Records, p.Faults[:0]); err != nil {
 		return err
 	}
 	idle := len(body) <= loneFrameBytes && !c.frames.Buffered()
@@ -83,65 +78,4 @@ func (c *connection) publish(body []byte) (err error) {
 		return c.out.send(nil)
 	}
 	return err
-}
-
-// screen checks all that needs no lock. Records that cannot be told apart are
-// an error; one that is merely wrong is a fault of its own.
-func (c *connection) screen(records []byte, faults []sequencer.Fault) ([]sequencer.Fault, error) {
-	var unitBytes, units int
-	var unitRefused bool
-	for index := uint64(0); len(records) > 0; index++ {
-		r, rest, err := wire.Cut(records)
-		if err != nil {
-			return nil, err
-		}
-		records, unitBytes = rest, unitBytes+len(r)
-		if !unitRefused {
-			fault := sequencer.Fault{Index: index, Reason: sequencer.TooLarge, Value: uint64(c.maxMessageBytes)}
-			if unitRefused = unitBytes > c.maxMessageBytes; !unitRefused {
-				fault.Reason, unitRefused = c.faultOf(r)
-			}
-			if unitRefused {
-				faults = append(faults, fault)
-			}
-		}
-		if !r.Continues() {
-			unitBytes, unitRefused, units = 0, false, units+1
-		}
-	}
-	if unitBytes > 0 {
-		return nil, problem.New(problem.Protocol, "a frame ends inside an atomic batch").Fix("send each batch in one frame")
-	}
-	if units > wire.MaxUnacked {
-		return nil, problem.New(problem.Protocol, "a frame holds %d messages", units).Fix("send at most %d in one", wire.MaxUnacked)
-	}
-	return faults, nil
-}
-
-func (c *connection) faultOf(r wire.Record) (_ sequencer.Reason, found bool) {
-	switch id := r.Type(); {
-	case !r.ValidTopic():
-		return sequencer.BadTopic, true
-	case !r.WellFormed():
-		return sequencer.BadSections, true
-	case id == wire.TypePosition:
-		topic := r.Topic("")
-		own := wire.PositionTopic(c.application, topic.ID)
-		if topic.Source != own.Source || topic.Group != own.Group || len(r) > wire.MaxPositionBytes || r.CacheMode() != message.CacheForever {
-			return sequencer.BadPosition, true
-		}
-	case id.System():
-		return sequencer.ReservedType, true
-	case id != c.publishing.knownType || id == 0:
-		if c.bus.Names.TypeName(id) == "" {
-			return sequencer.UnknownType, true
-		}
-		c.publishing.knownType = id
-	}
-	if !r.TouchesCache() {
-		if _, conditional := r.Condition(); conditional {
-			return sequencer.UncachedCondition, true
-		}
-	}
-	return 0, false
 }

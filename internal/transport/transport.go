@@ -1,4 +1,5 @@
-// Package transport is the server's end of the binary protocol.
+// Package transport is the one way in to a bus: the server's end of the binary
+// protocol, and the same operations for HTTP. It checks access for both.
 //
 // A connection is a publisher's, or else carries one request at a time. Each
 // has its own goroutine and bounded buffers, and whatever it sends wrong ends
@@ -7,133 +8,126 @@ package transport
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"log/slog"
-	"net"
-	"net/http"
-	"net/url"
-	"strings"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ordo-bus/ordo/internal/bus"
+	"github.com/ordo-bus/ordo/internal/dial"
+	"github.com/ordo-bus/ordo/internal/edits"
+	"github.com/ordo-bus/ordo/internal/groups"
+	"github.com/ordo-bus/ordo/internal/leaders"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/registry"
+	"github.com/ordo-bus/ordo/internal/relay"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
 const (
-	// MaxConnections is how many connections may speak the protocol at once.
-	MaxConnections = 10000
-	// maxRequestBytes bounds every frame but a publisher's. The longest list of filters fits.
-	maxRequestBytes = 2 << 20
 	// largeFrameBytes is how much all the large frames being read may take, unless one alone is more.
 	largeFrameBytes = 256 << 20
+	// maxRequestBytes bounds every frame but a publisher's. The longest list of filters fits.
+	maxRequestBytes = 2 << 20
 	// A client that holds a scarce thing (a large frame's room, a snapshot)
 	// loses its connection after this long.
 	stallLimit = 30 * time.Second
 )
 
-// Server serves one bus.
-type Server struct {
-	bus             *bus.Bus
-	maxMessageBytes int
-	logger          *slog.Logger
-	largeFrames     *semaphore.Weighted
-
-	ctx    context.Context
-	cancel context.CancelFunc
-
-	mu          sync.Mutex
-	connections int
-	serving     sync.WaitGroup
+// Options configure a Server.
+type Options struct {
+	MaxMessageBytes int
+	// MaxConnections bounds connections of the protocol, and MaxSubscriptions streams of any kind.
+	MaxConnections, MaxSubscriptions int
+	Logger                           *slog.Logger
 }
 
-// New returns a server for messages of up to maxMessageBytes.
-func New(b *bus.Bus, maxMessageBytes int, logger *slog.Logger) *Server {
+// Upstream connects to where a relay process sends what it cannot serve.
+type Upstream func(ctx context.Context, hello dial.Hello) (*dial.Conn, error)
+
+// Server serves one bus, for one epoch.
+type Server struct {
+	Options
+	relay *relay.Relay
+	names *registry.Registry
+
+	// A sequencer's server has these. A relay process has only upstream.
+	bus      *bus.Bus
+	edits    *edits.Desk
+	leaders  *leaders.Leaders
+	groups   *groups.Groups
+	methods  map[string]method
+	upstream Upstream
+
+	largeFrames *semaphore.Weighted
+	ctx         context.Context
+	cancel      context.CancelFunc
+
+	mu            sync.Mutex
+	draining      bool
+	connections   map[*connection]struct{}
+	subscriptions int
+	serving       sync.WaitGroup
+}
+
+func newServer(r *relay.Relay, names *registry.Registry, options Options) *Server {
 	s := &Server{
-		bus: b, maxMessageBytes: maxMessageBytes, logger: logger,
-		largeFrames: semaphore.NewWeighted(int64(max(largeFrameBytes, maxMessageBytes+wire.FrameSlack))),
+		Options: options, relay: r, names: names, methods: map[string]method{}, connections: map[*connection]struct{}{},
+		largeFrames: semaphore.NewWeighted(int64(max(largeFrameBytes, options.MaxMessageBytes+wire.FrameSlack))),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
 
-// Upgrade takes over a request's connection and serves it to its end. If it
-// returns an error, nothing has been written and the caller must answer.
-func (s *Server) Upgrade(w http.ResponseWriter, r *http.Request) error {
-	if offered := r.Header.Get("Upgrade"); !offers(offered, wire.Protocol) {
-		w.Header().Set("Upgrade", wire.Protocol)
-		return problem.New(problem.Protocol, "the request offers the protocol %.40q, and this server speaks %s", offered, wire.Protocol).
-			Fix("use an Ordo client no newer than the server")
-	}
-	application, err := url.PathUnescape(r.Header.Get(wire.HeaderApplication))
-	if err != nil {
-		return problem.New(problem.Usage, "%s is not percent-encoded: %v", wire.HeaderApplication, err)
-	}
-	if err := registry.CheckApplication(application); err != nil {
-		return err
-	}
-	if err := s.admit(); err != nil {
-		return err
-	}
-	defer s.leave()
-	socket, buffered, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return problem.New(problem.Protocol, "the connection cannot be upgraded: %v", err).Fix("connect with HTTP/1.1")
-	}
-	defer socket.Close()
-	var source io.Reader = socket
-	if early := buffered.Reader.Buffered(); early > 0 {
-		source = io.MultiReader(io.LimitReader(buffered, int64(early)), socket)
-	}
-	if s.greet(socket) == nil {
-		s.newConnection(socket, source, application).serve()
-	}
-	return nil
-}
-
-func offers(list, protocol string) bool {
-	for offer := range strings.SplitSeq(list, ",") {
-		if strings.EqualFold(strings.TrimSpace(offer), protocol) {
-			return true
+// New returns the server of a bus whose sequencer is in this process.
+func New(b *bus.Bus, options Options) (_ *Server, err error) {
+	s := newServer(b.Relay, b.Names, options)
+	s.bus = b
+	if s.leaders, err = leaders.Start(b, options.Logger); err == nil {
+		if s.edits, err = edits.Start(b); err == nil {
+			s.groups, err = groups.Start(b)
 		}
 	}
-	return false
-}
-
-func (s *Server) greet(socket net.Conn) error {
-	head, _ := s.bus.Relay.Head()
-	if err := socket.SetDeadline(time.Time{}); err != nil {
-		return err
+	if err != nil {
+		s.Close()
+		return nil, err
 	}
-	_, err := fmt.Fprintf(socket, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n%s: %d\r\n%s: %d\r\n%s: %d\r\n\r\n",
-		wire.Protocol, wire.HeaderBus, head.Bus, wire.HeaderEpoch, head.Epoch, wire.HeaderMaxMessage, s.maxMessageBytes)
-	return err
+	s.handleBus()
+	s.handleSchemas()
+	return s, nil
 }
 
-func (s *Server) admit() error {
+// NewRelay returns a server that streams from a copy of a bus, and passes all else upstream.
+func NewRelay(r *relay.Relay, names *registry.Registry, upstream Upstream, options Options) *Server {
+	s := newServer(r, names, options)
+	s.upstream = upstream
+	return s
+}
+
+var errShuttingDown = problem.New(problem.Unavailable, "the server is shutting down").Fix("try again once it is back")
+
+func (s *Server) admit(c *connection) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ctx.Err() != nil {
-		return problem.New(problem.Unavailable, "the server is shutting down").Fix("try again once it is back")
+	if s.draining {
+		return errShuttingDown
 	}
-	if s.connections == MaxConnections {
-		return problem.New(problem.LimitReached, "the server has %d connections", MaxConnections).
-			Fix("give one subscription several filters, and close those not in use")
+	if len(s.connections) >= s.MaxConnections {
+		return problem.New(problem.LimitReached, "the server has %d connections", s.MaxConnections).
+			Fix("give one subscription several filters, close those not in use, or raise bus.max-connections")
 	}
-	s.connections++
+	s.connections[c] = struct{}{}
 	s.serving.Add(1)
 	return nil
 }
 
-func (s *Server) leave() {
+func (s *Server) leave(c *connection) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.connections--
+	delete(s.connections, c)
 	s.serving.Done()
 }
 
@@ -141,13 +135,90 @@ func (s *Server) leave() {
 func (s *Server) Connections() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.connections
+	return len(s.connections)
+}
+
+// Application is one that is connected.
+type Application = wire.Application
+
+// Applications returns those that have a connection, by name.
+func (s *Server) Applications() []Application {
+	byName := map[string]Application{}
+	s.mu.Lock()
+	for c := range s.connections {
+		a := byName[c.caller.Application]
+		if a.Connections++; c.isPublisher.Load() {
+			a.Publishers++
+		}
+		byName[c.caller.Application] = a
+	}
+	s.mu.Unlock()
+	all := make([]Application, 0, len(byName))
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		a := byName[name]
+		if a.Name = name; s.leaders != nil {
+			a.Leader, a.Fence = s.leaders.Of(name)
+		}
+		all = append(all, a)
+	}
+	return all
+}
+
+// StopPublishers takes no more connections or publishes, and returns once
+// those that were taken have been answered, or ctx ends.
+func (s *Server) StopPublishers(ctx context.Context) {
+	s.mu.Lock()
+	s.draining = true
+	connections := slices.Collect(maps.Keys(s.connections))
+	s.mu.Unlock()
+	var stopping []*connection
+	for _, c := range connections {
+		if c.isPublisher.Load() {
+			c.stopReading()
+			stopping = append(stopping, c)
+		}
+	}
+	for _, c := range stopping {
+		select {
+		case <-c.ctx.Done():
+		case <-ctx.Done():
+		}
+	}
+}
+
+// FeedSubscribers returns once subscribers have been sent all that is stored,
+// or have stopped gaining on it, or ctx ends.
+func (s *Server) FeedSubscribers(ctx context.Context) {
+	const patience, glance = 250 * time.Millisecond, 2 * time.Millisecond
+	least, gained := uint64(1<<64-1), time.Now()
+	for ctx.Err() == nil && time.Since(gained) < patience {
+		var lag uint64
+		for _, subscriber := range s.relay.Subscribers() {
+			lag += subscriber.Lag
+		}
+		if lag == 0 {
+			return
+		} else if lag < least {
+			least, gained = lag, time.Now()
+		}
+		time.Sleep(glance)
+	}
 }
 
 // Close ends every connection. Clients resend whatever was not answered.
 func (s *Server) Close() {
 	s.mu.Lock()
-	s.cancel()
+	s.draining = true
 	s.mu.Unlock()
+	s.cancel()
 	s.serving.Wait()
+	if s.groups != nil {
+		s.groups.Close()
+	}
+	if s.edits != nil {
+		s.edits.Close()
+	}
+	if s.leaders != nil {
+		s.leaders.Close()
+	}
 }

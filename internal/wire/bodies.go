@@ -205,6 +205,15 @@ type Subscribe struct {
 	Follow bool
 	// To, unless 0, is the last sequence number wanted.
 	To uint64
+
+	// Where is an expression that values must pass.
+	Where string
+	// Conflate sends only the newest of what a topic had while the client was busy.
+	Conflate bool
+	// Group shares the topics among all who give this name.
+	Group string
+	// Everything takes all records, whatever the filters, as a relay does.
+	Everything bool
 }
 
 // Append appends the frame.
@@ -216,7 +225,9 @@ func (s *Subscribe) Append(dst []byte) []byte {
 	}
 	dst = AppendUint(AppendBool(dst, s.Snapshot), s.From)
 	dst = AppendUint(AppendUint(AppendUint(dst, s.Seen.Bus), s.Seen.Epoch), s.Seen.Sequence)
-	return EndFrame(AppendUint(AppendBool(dst, s.Follow), s.To), start)
+	dst = AppendUint(AppendBool(dst, s.Follow), s.To)
+	dst = AppendText(AppendBool(AppendText(dst, s.Where), s.Conflate), s.Group)
+	return EndFrame(AppendBool(dst, s.Everything), start)
 }
 
 // ReadSubscribe decodes the body of KindSubscribe.
@@ -236,6 +247,7 @@ func ReadSubscribe(body []byte) (*Subscribe, error) {
 	s.Snapshot, s.From = f.Bool(), f.Uint()
 	s.Seen = Position{f.Uint(), f.Uint(), f.Uint()}
 	s.Follow, s.To = f.Bool(), f.Uint()
+	s.Where, s.Conflate, s.Group, s.Everything = f.Text(), f.Bool(), f.Text(), f.Bool()
 	return s, f.Err()
 }
 

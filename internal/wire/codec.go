@@ -17,6 +17,8 @@ type Draft struct {
 	// Conditional makes the record apply only while its topic has this Version.
 	Conditional bool
 	Version     uint64
+	// ServerEdits lets the server apply edits to the value, if it is editable.
+	ServerEdits bool
 	// Engine is the body of the section that only the workflow engine may write.
 	Engine []byte
 }
@@ -37,6 +39,9 @@ func AppendRecord(dst []byte, d *Draft) []byte {
 	}
 	if h.Editable {
 		fixed[atFlags] |= flagEditable
+		if d.ServerEdits {
+			fixed[atFlags] |= flagServerEdits
+		}
 	}
 	dst = AppendKey(dst, d.Type, &h.Topic)
 	if d.Rest != nil || d.Conditional || d.Engine != nil {

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"iter"
@@ -14,7 +15,8 @@ const (
 	Path     = "/api/bus/connect"
 	Protocol = "ordo/1"
 
-	HeaderApplication = "Ordo-Application" // percent-encoded
+	HeaderApplication = "Ordo-Application" // percent-encoded; the answer has the name that the key allows
+	HeaderFence       = "Ordo-Fence"       // a leader's fencing number
 	HeaderBus         = "Ordo-Bus"
 	HeaderEpoch       = "Ordo-Epoch"
 	HeaderMaxMessage  = "Ordo-Max-Message-Bytes"
@@ -31,6 +33,8 @@ const (
 	KindClose     Kind = 4 // empty: the publisher will resend nothing
 	KindSubscribe Kind = 5 // Subscribe
 	KindAskLast   Kind = 6 // empty
+	KindCall      Kind = 7 // a method and its JSON
+	KindHandled   Kind = 8 // a sequence number, and whether it answers KindWait
 )
 
 // Frames from a server. A client passes over kinds that it does not know.
@@ -46,6 +50,8 @@ const (
 	KindSnapshotEnd Kind = 72 // the snapshot's sequence number
 	KindLive        Kind = 73 // LiveHeader, records
 	KindEnd         Kind = 74 // empty: the request is done
+	KindAnswer      Kind = 75 // a problem if the call was refused, and JSON
+	KindWait        Kind = 76 // empty: nothing more comes until the client has handled all this
 )
 
 const (
@@ -122,6 +128,11 @@ func (r *FrameReader) Keep(keep bool) {
 		r.buf, r.start, r.end = slices.Clone(r.buf[r.start:r.end]), 0, r.end-r.start
 	}
 	r.keep = keep
+}
+
+// Rest returns the stream from after the last frame. The FrameReader is then spent.
+func (r *FrameReader) Rest() io.Reader {
+	return io.MultiReader(bytes.NewReader(r.buf[r.start:r.end]), r.source)
 }
 
 // Buffered reports whether bytes beyond the last frame have already arrived.

@@ -37,11 +37,13 @@ const (
 )
 
 const (
-	flagVoided     = 1 << 0
-	flagEditable   = 1 << 1
-	cacheModeShift = 2 // two bits
-	flagContinues  = 1 << 4
-	knownFlags     = 1<<5 - 1
+	flagVoided      = 1 << 0
+	flagEditable    = 1 << 1
+	cacheModeShift  = 2 // two bits
+	flagContinues   = 1 << 4
+	flagServerEdits = 1 << 5
+	flagLeft        = 1 << 6   // only in a delivery
+	knownFlags      = 1<<6 - 1 // those that a client may set
 )
 
 // Record is one encoded message.
@@ -108,6 +110,29 @@ func (r Record) Voided() bool { return r[atFlags]&flagVoided != 0 }
 
 // Editable reports whether edits may be asked for.
 func (r Record) Editable() bool { return r[atFlags]&flagEditable != 0 }
+
+// ServerEdits reports whether the publisher lets the server apply edits to the value.
+func (r Record) ServerEdits() bool { return r[atFlags]&flagServerEdits != 0 }
+
+// LetServerEdit makes ServerEdits true of an editable record.
+func (r Record) LetServerEdit() {
+	if r.Editable() {
+		r[atFlags] |= flagServerEdits
+	}
+}
+
+// Left reports whether the record is no real void, but word that its topic has left a view.
+func (r Record) Left() bool { return r[atFlags]&flagLeft != 0 }
+
+// AppendLeft appends word that the record has taken its topic out of a view: a void with its header.
+func (r Record) AppendLeft(dst []byte) []byte {
+	dst = append(dst, r[:r.topicEnd()]...)
+	left := dst[len(dst)-r.topicEnd():]
+	le.PutUint32(left[atLength:], uint32(len(left)))
+	le.PutUint32(left[atSectionsSize:], 0)
+	left[atFlags] |= flagVoided | flagLeft
+	return dst
+}
 
 // CacheMode is how the cache treats the record.
 func (r Record) CacheMode() message.CacheMode {

@@ -1,0 +1,117 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/wire"
+)
+
+// call makes a rare request, and repeats it after a lost connection. out may be nil.
+func (c *Client) call(ctx context.Context, method string, in, out any) error {
+	request, err := json.Marshal(in)
+	if err != nil {
+		return problem.From(err, problem.InvalidMessage)
+	}
+	var refusal error
+	err = c.persist(ctx, func(l *link, _ func()) error {
+		if err := l.write(wire.AppendCall(nil, method, request)); err != nil {
+			return err
+		}
+		body, err := l.await(wire.KindAnswer)
+		if err != nil {
+			return err
+		}
+		if body, refusal = wire.ReadAnswer(body); passing(refusal) {
+			return refusal
+		} else if refusal != nil || out == nil {
+			return nil
+		}
+		if err := json.Unmarshal(body, out); err != nil {
+			return problem.New(problem.Protocol, "the answer to %s cannot be read: %w", method, err).In("%s", l.address)
+		}
+		if made, ok := out.(interface{ LastSequence() uint64 }); ok {
+			c.sawWrite(l, made.LastSequence())
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return refusal
+}
+
+// sawWrite makes later reads wait for a message that a call has made.
+func (c *Client) sawWrite(l *link, sequence uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lastWrite.Bus != l.bus || c.lastWrite.Epoch != l.epoch || c.lastWrite.Sequence < sequence {
+		c.lastWrite = wire.Position{Bus: l.bus, Epoch: l.epoch, Sequence: sequence}
+	}
+}
+
+// VoidMatching voids every cached topic that a filter selects, all at one place
+// in the order. The voids are numbered from First to Last; both are 0 if there were none.
+func (c *Client) VoidMatching(ctx context.Context, filters ...string) (Ack, error) {
+	if err := c.publisher.settledOrWait(ctx); err != nil {
+		return Ack{}, public(err)
+	}
+	var stored wire.Stored
+	err := c.call(ctx, wire.CallVoidMatching, wire.VoidMatching{Filters: filters}, &stored)
+	return Ack{First: stored.First, Last: stored.Last}, public(err)
+}
+
+// settledOrWait returns once all that was published so far has its place, so that a call comes after it.
+func (p *publisher) settledOrWait(ctx context.Context) error {
+	p.mu.Lock()
+	if len(p.queue) == 0 {
+		p.mu.Unlock()
+		return nil
+	}
+	last := p.queue[len(p.queue)-1]
+	p.filling = nil
+	p.writeOrWake(false)
+	p.mu.Unlock()
+	return last.wait(ctx)
+}
+
+// Application is one that is connected to the bus.
+type Application struct {
+	_ [0]func()
+
+	Name string
+	// Connections counts those of all its instances, and Publishers the instances that publish.
+	Connections, Publishers int
+	// Leader is the address of its leader and Fence that leader's fencing number, if it has one.
+	Leader string
+	Fence  uint64
+}
+
+// Applications returns who is connected, by name. One that only reads through a relay is not among them.
+func (c *Client) Applications(ctx context.Context) (all []Application, _ error) {
+	err := c.call(ctx, wire.CallApplications, nil, &all)
+	return all, public(err)
+}
+
+// Group describes a subscriber group.
+type Group struct {
+	_ [0]func()
+
+	Name    string
+	Filters []string
+	Members int
+	// Position is how far all its topics have been handled, and Lag how much of the journal lies beyond.
+	Position, Lag uint64
+}
+
+// Groups returns the subscriber groups whose topics this client may read, by name.
+func (c *Client) Groups(ctx context.Context) (all []Group, _ error) {
+	err := c.call(ctx, wire.CallGroups, nil, &all)
+	return all, public(err)
+}
+
+// DeleteGroup forgets a group that has no members, and with it its place in the stream.
+func (c *Client) DeleteGroup(ctx context.Context, name string) error {
+	return public(c.call(ctx, wire.CallDeleteGroup, wire.Group{Name: name}, nil))
+}

@@ -1,0 +1,117 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/wire"
+	"github.com/ordo-bus/ordo/message"
+)
+
+// Edit asks for a change to a topic's value.
+type Edit struct {
+	_ [0]func()
+
+	Topic message.Topic
+	// Version is the sequence number of the value that the asker saw. Zero is whichever is there now.
+	Version uint64
+	// Patch is a JSON merge patch: its members replace the value's, and a null removes one.
+	Patch message.Payload
+	// Timeout is how long the value's publisher has to answer. The default is five seconds.
+	Timeout time.Duration
+}
+
+// Edit asks the application that published a value to change it, and returns
+// the new value. It fails with [ErrNotFound] if there is no value, [ErrForbidden]
+// if it is not editable, [ErrConflict] if it has another version, [ErrRejected]
+// or [ErrTimedOut]. After any of those the edit never takes effect.
+func (c *Client) Edit(ctx context.Context, edit Edit) (message.Message, error) {
+	if err := edit.Topic.Validate(); err != nil {
+		return message.Message{}, public(problem.From(err, problem.InvalidTopic))
+	}
+	patch, err := edit.Patch.JSON()
+	if err != nil {
+		return message.Message{}, public(problem.New(problem.InvalidMessage, "the patch is not JSON: %w", err).
+			In("%s", edit.Topic).Fix(`write a JSON merge patch, such as {"limit":10}`))
+	}
+	request := wire.EditRequest{
+		ID: rand.Text(), Topic: edit.Topic.String(), Version: edit.Version, Patch: patch,
+		TimeoutMs: (edit.Timeout + time.Millisecond - 1).Milliseconds(),
+	}
+	var edited wire.Edited
+	if err = c.publisher.settledOrWait(ctx); err == nil {
+		err = c.call(ctx, wire.CallEdit, request, &edited)
+	}
+	if passing(err) {
+		err = problem.New(problem.OutcomeUnknown, "the server did not say what became of the edit: %w", err).Fix("read the topic")
+	}
+	if err != nil {
+		return message.Message{}, public(err)
+	}
+	for m, err := range c.Log(ctx, LogOptions{Filters: []string{request.Topic}, From: edited.SequenceNumber, To: edited.SequenceNumber}) {
+		if !errors.Is(err, ErrForbidden) {
+			return m.Clone(), err
+		}
+	}
+	// The key may edit the topic and not read it.
+	return message.FromHeader(message.Header{Topic: edit.Topic, SequenceNumber: edited.SequenceNumber}, message.Payload{}), nil
+}
+
+// EditRequest is an edit as the value's publisher gets it. One that is neither
+// accepted nor rejected times out.
+type EditRequest struct {
+	Edit
+	// SequenceNumber is the request's own, and becomes the new value's cause.
+	SequenceNumber uint64
+	// Requester is the application that asks.
+	Requester string
+	// Current is the value as JSON, and Proposed that with the patch applied.
+	Current, Proposed message.Payload
+
+	client *Client
+	id     string
+}
+
+// HandleEdits calls handle with each edit of a value that this application
+// published, one at a time, until ctx ends or handle fails. Each goes to one
+// instance. While the application has a leader they go only to the [Term]'s client.
+func (c *Client) HandleEdits(ctx context.Context, handle func(*EditRequest) error) error {
+	for {
+		var offer wire.OfferedEdit
+		if err := c.call(ctx, wire.CallNextEdit, nil, &offer); err != nil {
+			return public(err)
+		}
+		topic, err := message.ParseTopic(offer.Topic)
+		if err != nil {
+			continue // none came
+		}
+		err = handle(&EditRequest{
+			Edit:           Edit{Topic: topic, Version: offer.Version, Patch: message.JSON(offer.Patch), Timeout: time.Duration(offer.TimeoutMs) * time.Millisecond},
+			SequenceNumber: offer.SequenceNumber, Requester: offer.Requester,
+			Current: message.JSON(offer.Current), Proposed: message.JSON(offer.Proposed), client: c, id: offer.ID,
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// Accept publishes the new value, usually Proposed, with the old one's cache
+// mode and labels. It fails with [ErrConflict] if the value has changed since,
+// and with [ErrTimedOut] if it is too late; the asker is then told the same.
+func (r *EditRequest) Accept(ctx context.Context, value message.Payload) (Ack, error) {
+	var edited wire.Edited
+	err := r.client.publisher.settledOrWait(ctx)
+	if err == nil {
+		err = r.client.call(ctx, wire.CallAnswerEdit, wire.EditAnswer{ID: r.id, Accept: true, Payload: value.Bytes(), JSON: value.IsJSON()}, &edited)
+	}
+	return Ack{First: edited.SequenceNumber, Last: edited.SequenceNumber}, public(err)
+}
+
+// Reject tells the asker why the value stays as it is.
+func (r *EditRequest) Reject(ctx context.Context, reason string) error {
+	return public(r.client.call(ctx, wire.CallAnswerEdit, wire.EditAnswer{ID: r.id, Reason: reason}, nil))
+}

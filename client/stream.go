@@ -1,0 +1,170 @@
+package client
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/wire"
+	"github.com/ordo-bus/ordo/message"
+)
+
+// stream follows KindLive frames, and can go on from where it was on another connection.
+type stream struct {
+	client   *Client
+	request  wire.Subscribe
+	position Position
+	first    []byte // the body of the frame that start read
+
+	// inView is the topics that a Where has let through, each with its sequence
+	// number if an eviction could take it. A server that has just been resumed
+	// does not know them. It is nil if the stream began with no snapshot.
+	inView map[string]uint64
+	// handled is how far a group's member has come on its present connection.
+	handled atomic.Uint64
+}
+
+// start asks for the rest of the stream, and waits for the server to accept.
+func (s *stream) start(l *link) (err error) {
+	request := s.request
+	request.Snapshot, request.Seen = false, s.client.ownWrites(l)
+	if s.position != (Position{}) && request.Group == "" {
+		// A log that starts past the end is first told of a position before its start.
+		if next := s.position.SequenceNumber + 1; request.From == wire.FromNow || next > request.From {
+			request.From = next
+		}
+		request.Seen = s.position.wire()
+	}
+	if err := l.write(request.Append(nil)); err != nil {
+		return err
+	}
+	s.first, err = l.await(wire.KindLive)
+	return err
+}
+
+// deliver hands on the stream until it ends.
+func (s *stream) deliver(ctx context.Context, l *link, h *Handlers) (err error) {
+	if s.request.Group != "" {
+		defer s.acknowledge(l)()
+	}
+	var decoder wire.Decoder
+	kind, body := wire.KindHeartbeat, s.first
+	if s.first != nil {
+		kind, s.first = wire.KindLive, nil
+	}
+	for ; err == nil && kind != wire.KindEnd; kind, body, err = l.read() {
+		if kind == wire.KindLive {
+			decoder.Names = l.names
+			if err := s.deliverFrame(ctx, l, body, &decoder, h); err != nil {
+				return err
+			}
+		}
+		if h.Idle != nil && !l.frames.Ready() {
+			if err := h.Idle(s.position); err != nil {
+				return handlerError{err}
+			}
+		}
+		if kind == wire.KindWait {
+			if err := l.write(wire.AppendFrame(nil, wire.KindHandled, s.handled.Swap(0), 1)); err != nil {
+				return err
+			}
+		}
+	}
+	return err
+}
+
+// acknowledge tells a group how far its member has come, and that it is alive, until stop is called.
+func (s *stream) acknowledge(l *link) (stop func()) {
+	const every = 250 * time.Millisecond
+	s.handled.Store(0)
+	done := make(chan struct{})
+	var telling sync.WaitGroup
+	telling.Go(func() {
+		ticker := time.NewTicker(every)
+		defer ticker.Stop()
+		for stopped := false; !stopped; {
+			select {
+			case <-ticker.C:
+			case <-done:
+				stopped = true
+			}
+			_ = l.socket.SetWriteDeadline(time.Now().Add(10 * every))
+			_ = l.write(wire.AppendFrame(nil, wire.KindHandled, s.handled.Load(), 0)) // the reader meets any fault too
+		}
+	})
+	return func() {
+		close(done)
+		telling.Wait()
+	}
+}
+
+func (s *stream) deliverFrame(ctx context.Context, l *link, body []byte, decoder *wire.Decoder, h *Handlers) error {
+	relayNanoTime, through, records, err := wire.ReadLive(body)
+	if err != nil {
+		return err
+	}
+	for member := s.request.Group != ""; len(records) > 0; {
+		var r wire.Record
+		if r, records, err = wire.Cut(records); err != nil {
+			return err
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		s.position = Position{l.bus, l.epoch, r.Sequence()}
+		handler := h.Message
+		if r.Voided() || s.inView != nil || r.Type() == wire.TypeEviction {
+			handler, err = s.handlerFor(r, l, h)
+		}
+		if handler != nil && err == nil {
+			err = handler(decoder.Decode(r, message.Live, relayNanoTime))
+		}
+		if err != nil {
+			s.position.SequenceNumber--
+			return handlerError{err}
+		}
+		if member {
+			s.handled.Store(r.Sequence())
+		}
+	}
+	s.position = Position{l.bus, l.epoch, through}
+	return nil
+}
+
+// handlerFor deals with all but the usual case of a value on a plain stream.
+func (s *stream) handlerFor(r wire.Record, l *link, h *Handlers) (handler func(message.Message) error, err error) {
+	switch {
+	case r.Type() == wire.TypeEviction:
+		through, topic := r.EvictsThrough(), r.Topic(l.names.Type(r.Type()))
+		maps.DeleteFunc(s.inView, func(_ string, evictable uint64) bool { return evictable != 0 && evictable <= through })
+		if h.Evict != nil {
+			err = h.Evict(through)
+		}
+		if slices.ContainsFunc(s.request.Filters, func(f message.Filter) bool { return f.Matches(topic) }) {
+			handler = h.Message
+		}
+		return handler, err
+	case !r.Voided():
+		s.enterView(r)
+		return h.Message, nil
+	}
+	if _, wasIn := s.inView[string(r.Key())]; s.inView != nil && !wasIn {
+		return nil, nil
+	}
+	if delete(s.inView, string(r.Key())); r.Left() && h.Leave != nil {
+		return h.Leave, nil
+	}
+	return h.Void, nil
+}
+
+func (s *stream) enterView(r wire.Record) {
+	switch r.CacheMode() {
+	case message.Cache:
+		s.inView[string(r.Key())] = r.Sequence()
+	case message.CacheForever:
+		s.inView[string(r.Key())] = 0
+	}
+}

@@ -1,0 +1,203 @@
+// Package dial opens a connection that speaks the binary protocol.
+package dial
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/wire"
+)
+
+const (
+	timeout = 3 * time.Second
+	// A server speaks every second, so one that is silent for this long is gone.
+	silenceLimit = 10 * time.Second
+)
+
+// Hello is who connects.
+type Hello struct {
+	Application string // "" leaves it to the key
+	Key         string
+	Fence       uint64
+	TLS         *tls.Config // nil for plain TCP
+}
+
+// Conn is an upgraded connection, and what the server said of itself.
+type Conn struct {
+	net.Conn
+	Address         string
+	Application     string
+	Bus, Epoch      uint64
+	MaxMessageBytes int
+
+	deaf atomic.Bool
+}
+
+// First connects to the first server that answers, starting with the one at an
+// index, and returns that server's index.
+func First(ctx context.Context, addresses []string, from int, hello Hello) (c *Conn, at int, err error) {
+	for i := range addresses {
+		at = (from + i) % len(addresses)
+		if c, err = one(ctx, addresses[at], hello); err != nil && ctx.Err() != nil {
+			return nil, at, context.Cause(ctx)
+		}
+		if !problem.Has(err, problem.Unavailable) {
+			break
+		}
+	}
+	return c, at, err
+}
+
+func one(ctx context.Context, address string, hello Hello) (*Conn, error) {
+	host, port, err := net.SplitHostPort(address)
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		return nil, problem.New(problem.Usage, "%.100q is not a server's address", address).Fix("write HOST:PORT, such as 127.0.0.1:9858")
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		if op, ok := errors.AsType[*net.OpError](err); ok {
+			err = op.Err
+		}
+		return nil, problem.New(problem.Unavailable, "no server answers (%w)", err).In("%s", address).
+			Fix("start one with `ordo serve`, or check the address")
+	}
+	c := &Conn{Conn: socket, Address: address}
+	stop := context.AfterFunc(ctx, func() { socket.Close() })
+	if hello.TLS != nil {
+		err = c.secure(host, hello.TLS)
+	}
+	if err == nil {
+		err = c.upgrade(hello)
+	}
+	if !stop() {
+		err = c.Lost(ctx.Err())
+	}
+	if err != nil {
+		socket.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Conn) secure(host string, config *tls.Config) error {
+	config = config.Clone()
+	config.NextProtos = []string{"http/1.1"}
+	if config.ServerName == "" {
+		config.ServerName = host
+	}
+	secured := tls.Client(c.Conn, config)
+	c.Conn = secured
+	err := secured.Handshake()
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return problem.New(problem.Forbidden, "the server's certificate is not trusted (%w)", err).In("%s", c.Address).
+			Fix("use a name that it holds, and give its authority with --tls-ca")
+	}
+	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+		return problem.New(problem.Protocol, "the server does not speak TLS").In("%s", c.Address).Fix("connect without it, or give the server a certificate")
+	}
+	if err != nil {
+		return c.Lost(err)
+	}
+	return nil
+}
+
+func (c *Conn) upgrade(hello Hello) error {
+	request := &http.Request{
+		Method: http.MethodGet, URL: &url.URL{Path: wire.Path}, Host: c.Address,
+		Header: http.Header{"Connection": {"Upgrade"}, "Upgrade": {wire.Protocol}, wire.HeaderApplication: {url.PathEscape(hello.Application)}},
+	}
+	if hello.Key != "" {
+		request.Header.Set("Authorization", "Bearer "+hello.Key)
+	}
+	if hello.Fence != 0 {
+		request.Header.Set(wire.HeaderFence, strconv.FormatUint(hello.Fence, 10))
+	}
+	if err := request.Write(c); err != nil {
+		return c.Lost(err)
+	}
+	// The server says nothing after its answer until it is asked, so this reader takes no frame's bytes.
+	const mostAnswerBytes = 64 << 10
+	answer, err := http.ReadResponse(bufio.NewReader(io.LimitReader(c, mostAnswerBytes)), request)
+	if err != nil {
+		return c.Lost(err)
+	}
+	defer answer.Body.Close()
+	if answer.StatusCode != http.StatusSwitchingProtocols {
+		return refusalIn(answer).In("%s", c.Address)
+	}
+	number := func(header string) uint64 {
+		n, _ := strconv.ParseUint(answer.Header.Get(header), 10, 64)
+		return n
+	}
+	c.Bus, c.Epoch = number(wire.HeaderBus), number(wire.HeaderEpoch)
+	c.MaxMessageBytes = int(min(number(wire.HeaderMaxMessage), wire.MaxMessageCeiling))
+	if c.Application, err = url.PathUnescape(answer.Header.Get(wire.HeaderApplication)); err != nil || c.Bus == 0 || c.MaxMessageBytes == 0 {
+		return problem.New(problem.Protocol, "what answers is not an Ordo server").In("%s", c.Address).Fix("check the address")
+	}
+	return nil
+}
+
+func refusalIn(answer *http.Response) *problem.Problem {
+	var body struct{ Problems []*problem.Problem }
+	if json.NewDecoder(answer.Body).Decode(&body) == nil && len(body.Problems) > 0 && body.Problems[0] != nil {
+		return body.Problems[0]
+	}
+	var explained problem.Problem
+	if text, err := url.PathUnescape(answer.Header.Get("Ordo-Problem")); err == nil && json.Unmarshal([]byte(text), &explained) == nil && explained.Code != "" {
+		return &explained
+	}
+	switch status := answer.StatusCode; {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return problem.New(problem.Forbidden, "the server answers %s", answer.Status).
+			Fix("check the key; a server without keys must be called localhost, 127.0.0.1 or [::1]")
+	case status >= http.StatusInternalServerError:
+		return problem.New(problem.Unavailable, "the server answers %s", answer.Status).Fix("try again")
+	case status == http.StatusBadRequest:
+		return problem.New(problem.Protocol, "the server answers %.60s", answer.Status).Fix("check the address, and use TLS (--tls) if the server does")
+	}
+	return problem.New(problem.Protocol, "what answers (%.60s) is not an Ordo server", answer.Status).Fix("check the address")
+}
+
+// Lost explains an error of the socket.
+func (c *Conn) Lost(err error) error {
+	return problem.New(problem.Unavailable, "the connection was lost (%w)", err).In("%s", c.Address).Fix("check that the server is running")
+}
+
+// Frames returns a reader of the server's frames, which fails if the server stays silent.
+func (c *Conn) Frames() *wire.FrameReader {
+	// The journal may hold messages from a time when the limit was higher.
+	return wire.NewFrameReader(watchful{c}, wire.MaxMessageCeiling+wire.FrameSlack)
+}
+
+// StopReading makes the reader of Frames fail, from any goroutine. Writing goes on.
+func (c *Conn) StopReading() {
+	c.deaf.Store(true)
+	_ = c.SetReadDeadline(time.Now()) // it fails only on a closed socket
+}
+
+type watchful struct{ *Conn }
+
+func (w watchful) Read(p []byte) (n int, err error) {
+	if err = w.SetReadDeadline(time.Now().Add(silenceLimit)); w.deaf.Load() {
+		err = net.ErrClosed
+	} else if err == nil {
+		n, err = w.Conn.Read(p)
+	}
+	if err != nil {
+		err = w.Lost(err)
+	}
+	return n, err
+}

@@ -1,0 +1,90 @@
+package edits
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/leaders"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/wire"
+	"github.com/ordo-bus/ordo/message"
+)
+
+// Owner is an instance of the application that published some values.
+type Owner struct {
+	Application string
+	Fence       uint64 // its term as leader, or 0
+	MayPublish  func(message.Topic) bool
+}
+
+func (o Owner) owns(e *edit) bool {
+	topic, err := message.ParseTopic(e.Topic)
+	return err == nil && e.Owner == o.Application && !e.ByServer && o.MayPublish(topic)
+}
+
+// Next waits a while for an edit of one of an application's values. While the
+// application has a leader, only the caller with its fence gets one. The
+// offer's SequenceNumber is 0 if none came.
+func (d *Desk) Next(ctx context.Context, owner Owner) wire.OfferedEdit {
+	const longestWait = time.Second // which is also how soon a change of leader is noticed
+	ctx, cancel := context.WithTimeout(ctx, longestWait)
+	defer cancel()
+	for ctx.Err() == nil {
+		offer, arrived := d.take(owner)
+		if offer.SequenceNumber != 0 {
+			return offer
+		}
+		select {
+		case <-arrived:
+		case <-ctx.Done():
+		}
+	}
+	return wire.OfferedEdit{}
+}
+
+func (d *Desk) take(owner Owner) (_ wire.OfferedEdit, arrived <-chan struct{}) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.bus.Relay.Value([]byte(leaders.Fence(owner.Application, 0).Key)).Sequence != owner.Fence {
+		return wire.OfferedEdit{}, d.arrived
+	}
+	for _, e := range slices.Clone(d.waiting) {
+		if e.offered || !owner.owns(e) {
+			continue
+		}
+		_, offer, err := d.propose(&e.EditRequest)
+		if err == nil {
+			e.offered, offer.SequenceNumber, offer.Requester = true, e.sequence, e.Requester
+			return offer, nil
+		}
+		_ = d.refuse(e, problem.From(err, problem.Internal)) // or else it times out
+	}
+	return wire.OfferedEdit{}, d.arrived
+}
+
+// Answer settles an edit as its value's publisher says.
+func (d *Desk) Answer(owner Owner, answer wire.EditAnswer) (wire.Edited, error) {
+	const longestReason = 1000
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	e, application, fence := d.edits[answer.ID], owner.Application, owner.Fence
+	if e == nil || !owner.owns(e) {
+		return wire.Edited{}, problem.New(problem.NotFound, "no edit %.40q waits for %q", answer.ID, application)
+	}
+	var err error
+	switch {
+	case !e.open():
+	case !answer.Accept:
+		err = d.refuse(e, problem.New(problem.Rejected, "%s rejected the edit: %.*s", application, longestReason, cmp.Or(answer.Reason, "no reason given")))
+	case answer.JSON:
+		err = d.accept(e, message.JSON(answer.Payload), leaders.Fence(application, fence))
+	default:
+		err = d.accept(e, message.Bytes(answer.Payload), leaders.Fence(application, fence))
+	}
+	if e.open() || !answer.Accept && !e.Accepted {
+		return wire.Edited{}, err
+	}
+	return e.outcome()
+}

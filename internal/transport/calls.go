@@ -1,0 +1,156 @@
+package transport
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/access"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/relay"
+	"github.com/ordo-bus/ordo/internal/wire"
+	"github.com/ordo-bus/ordo/message"
+)
+
+type method struct {
+	role access.Role
+	run  func(ctx context.Context, caller Caller, in []byte) (any, error)
+}
+
+// Handle adds a call, before the server takes connections. It must be safe to repeat.
+func Handle[In, Out any](s *Server, name string, role access.Role, run func(context.Context, Caller, In) (Out, error)) {
+	s.methods[name] = method{role, func(ctx context.Context, caller Caller, text []byte) (any, error) {
+		var in In
+		if len(text) > 0 {
+			if err := json.Unmarshal(text, &in); err != nil {
+				return nil, problem.New(problem.Usage, "the call %s cannot be read: %w", name, err).Fix("follow docs/formats.md")
+			}
+		}
+		return run(ctx, caller, in)
+	}}
+}
+
+// Call makes a call, with JSON each way.
+func (s *Server) Call(ctx context.Context, caller Caller, name string, in []byte) (out []byte, _ error) {
+	m, found := s.methods[name]
+	if !found {
+		return nil, problem.New(problem.NotFound, "the server has no call %.60q", name).Fix("use an Ordo client no newer than the server")
+	}
+	if err := caller.needs(m.role, "call "+name); err != nil {
+		return nil, err
+	}
+	result, err := m.run(ctx, caller, in)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(result)
+}
+
+// call answers a frame of KindCall, with heartbeats while it takes long.
+func (c *connection) call(body []byte) error {
+	name, in, err := wire.ReadCall(body)
+	if err != nil {
+		return err
+	}
+	done, beaten := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(beaten)
+		ticker := time.NewTicker(relay.Heartbeat)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-done:
+				return
+			case <-ticker.C:
+				if c.out.send(wire.AppendFrame(nil, wire.KindHeartbeat)) != nil {
+					c.cancel()
+				}
+			}
+		}
+	}()
+	out, err := c.Call(c.ctx, c.caller, name, in)
+	close(done)
+	<-beaten
+	if c.ctx.Err() != nil {
+		return c.ctx.Err()
+	}
+	var refusal *problem.Problem
+	if list, several := errors.AsType[problem.List](err); several && len(list) > 1 {
+		refusal = problem.New(list[0].Code, "%v", list)
+	} else if err != nil {
+		refusal = problem.From(err, problem.Internal)
+	}
+	return c.out.send(wire.AppendAnswer(c.appendNewNames(nil), refusal, out))
+}
+
+type nothing struct{}
+
+func (s *Server) handleBus() {
+	Handle(s, wire.CallVoidMatching, access.Operator, s.voidMatching)
+	Handle(s, wire.CallApplications, access.Viewer, func(context.Context, Caller, nothing) ([]Application, error) {
+		return s.Applications(), nil
+	})
+
+	Handle(s, wire.CallEdit, access.Operator, func(ctx context.Context, c Caller, request wire.EditRequest) (wire.Edited, error) {
+		topic, err := message.ParseTopic(request.Topic)
+		if err != nil {
+			return wire.Edited{}, problem.From(err, problem.InvalidTopic)
+		}
+		if topic.Reserved() || !c.Grant.MayEdit(topic) {
+			return wire.Edited{}, problem.New(problem.Forbidden, "the key may not edit this topic").In("%s", topic).Fix("use a key whose edit filters select it")
+		}
+		return s.edits.Request(ctx, c.Application, request)
+	})
+	Handle(s, wire.CallNextEdit, access.Operator, func(ctx context.Context, c Caller, _ nothing) (wire.OfferedEdit, error) {
+		return s.edits.Next(ctx, c.owner()), nil
+	})
+	Handle(s, wire.CallAnswerEdit, access.Operator, func(_ context.Context, c Caller, answer wire.EditAnswer) (wire.Edited, error) {
+		return s.edits.Answer(c.owner(), answer)
+	})
+
+	Handle(s, wire.CallLead, access.Operator, func(ctx context.Context, c Caller, campaign wire.Campaign) (wire.Term, error) {
+		return s.leaders.Lead(ctx, c.Application, c.Address, campaign)
+	})
+	Handle(s, wire.CallRenew, access.Operator, func(_ context.Context, c Caller, term wire.Term) (nothing, error) {
+		return nothing{}, s.leaders.Renew(c.Application, term.Fence)
+	})
+	Handle(s, wire.CallResign, access.Operator, func(_ context.Context, c Caller, term wire.Term) (nothing, error) {
+		return nothing{}, s.leaders.Resign(c.Application, term.Fence)
+	})
+
+	Handle(s, wire.CallGroups, access.Viewer, func(_ context.Context, c Caller, _ nothing) ([]wire.Group, error) {
+		return slices.DeleteFunc(s.groups.List(), func(g wire.Group) bool { return c.mayReadWhole(g.Filters) != nil }), nil
+	})
+	Handle(s, wire.CallDeleteGroup, access.Operator, func(_ context.Context, c Caller, group wire.Group) (nothing, error) {
+		return nothing{}, s.groups.Delete(group.Name, c.mayReadWhole)
+	})
+}
+
+// mayReadWhole refuses a caller whose key would cut any of a group's filters down.
+func (c Caller) mayReadWhole(texts []string) error {
+	filters, err := parseFilters(texts)
+	if err != nil {
+		return err
+	}
+	narrowed, err := c.Grant.Narrow(filters)
+	if err == nil && slices.ContainsFunc(filters, func(f message.Filter) bool { return !slices.Contains(narrowed, f) }) {
+		return problem.New(problem.Forbidden, "the key may not read all of the group's topics").Fix("use a key whose subscribe filters cover them")
+	}
+	return err
+}
+
+func parseFilters(texts []string) (filters []message.Filter, _ error) {
+	if len(texts) == 0 || len(texts) > wire.MaxFilters {
+		return nil, problem.New(problem.LimitReached, "there are %d filters", len(texts)).Fix("give 1 to %d", wire.MaxFilters)
+	}
+	for _, text := range texts {
+		filter, err := message.ParseFilter(text)
+		if err != nil {
+			return nil, problem.From(err, problem.InvalidTopic)
+		}
+		filters = append(filters, filter)
+	}
+	return filters, nil
+}
