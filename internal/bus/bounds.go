@@ -56,7 +56,7 @@ func (b *Bus) Expire() {
 func (b *Bus) State(id wire.TypeID) func(yield func(wire.Record) bool) {
 	return func(yield func(wire.Record) bool) {
 		var values *cache.Snapshot
-		b.Relay.View(func(c *cache.Cache, head uint64) { values = c.Snapshot(head) })
+		b.Relay.View(func(c *cache.Cache, head uint64) { values = c.StateSnapshot(head, id) })
 		defer values.Close()
 		for r, _ := values.Next(); r != nil; r, _ = values.Next() {
 			if r.Type() == id && !yield(r) {

@@ -2,7 +2,8 @@
 //
 // The journal is the only truth. The cache, the names and the ledger of
 // publishers are folds over it, and a checkpoint is only a short cut to them:
-// any checkpoint may be deleted or damaged without loss.
+// any checkpoint may be deleted or damaged without loss. The base is not one:
+// it is the same fold, standing in for the part of the journal that was trimmed.
 package bus
 
 import (
@@ -10,9 +11,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/disk"
@@ -43,25 +44,41 @@ type Bus struct {
 	Relay     *relay.Relay
 	Names     *registry.Registry
 
-	folder    disk.Folder
-	options   Options
-	state     *state
-	holds     holds
-	retaining atomic.Bool
-	choresDue chan struct{}
-	stop      context.CancelFunc
-	chores    sync.WaitGroup
+	folder        disk.Folder
+	options       Options
+	state         *state
+	trimDue       chan struct{}
+	checkpointDue chan struct{}
+	sinceNudge    int64 // bytes folded since those two were nudged
+	choresDue     chan struct{}
+	stop          context.CancelFunc
+	chores        sync.WaitGroup
+
+	holds        holds
+	retention    retention
+	counters     counters
+	checkpointMu sync.Mutex
+	backupMu     sync.Mutex
+	// filesMu is held to remove or promote a snapshot file. It is taken before the holds' lock.
+	filesMu sync.Mutex
+	base    snapshot
 }
 
 // Open recovers the bus in a folder, or makes one, and begins a new epoch.
 func Open(folder disk.Folder, options Options) (*Bus, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	options.Journal.Logger = options.Logger
-	options.CheckpointBytes = cmp.Or(options.CheckpointBytes, 256<<20)
+	limit := cmp.Or(options.JournalMaxBytes, math.MaxInt64)
+	options.CheckpointBytes = cmp.Or(options.CheckpointBytes, min(max(2*(limit/segmentsPerLimit), 4<<20), 256<<20))
+	options.Journal.SegmentBytes = cmp.Or(options.Journal.SegmentBytes,
+		min(max(limit/segmentsPerLimit, leastSegmentBytes), journal.DefaultSegmentBytes))
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	b := &Bus{folder: folder, options: options, choresDue: make(chan struct{}, 1)}
+	b := &Bus{
+		folder: folder, options: options, retention: retention{times: map[uint64]int64{}},
+		choresDue: make(chan struct{}, 1), trimDue: make(chan struct{}, 1), checkpointDue: make(chan struct{}, 1),
+	}
 	if err := b.recover(); err != nil {
 		return nil, err
 	}
@@ -80,7 +97,8 @@ func Open(folder disk.Folder, options Options) (*Bus, error) {
 	var ctx context.Context
 	ctx, b.stop = context.WithCancel(context.Background())
 	b.chores.Go(func() { b.keepBounds(ctx) })
-	b.chores.Go(func() { b.keepCheckpoints(ctx) })
+	b.chores.Go(func() { repeat(ctx, b.checkpointDue, b.checkpointIfDue) })
+	b.chores.Go(func() { repeat(ctx, b.trimDue, b.trimOrWarn) })
 	return b, nil
 }
 
@@ -89,12 +107,36 @@ func (b *Bus) fold(batch journal.Batch) error {
 		return err
 	}
 	if b.Relay.Usage().Applications() > b.options.CacheMaxBytes {
-		select {
-		case b.choresDue <- struct{}{}:
-		default:
-		}
+		nudge(b.choresDue)
+	}
+	if b.sinceNudge += batch.Size(); b.sinceNudge >= b.options.Journal.SegmentBytes/4 {
+		b.sinceNudge = 0
+		nudge(b.checkpointDue)
+		nudge(b.trimDue)
 	}
 	return nil
+}
+
+// repeat does a chore every second, and when it is nudged.
+func repeat(ctx context.Context, due <-chan struct{}, chore func(context.Context)) {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		case <-due:
+		}
+		chore(ctx)
+	}
+}
+
+func nudge(due chan<- struct{}) {
+	select {
+	case due <- struct{}{}:
+	default:
+	}
 }
 
 // Wait returns why the bus can no longer store messages, or nil once ctx ends.
@@ -116,6 +158,7 @@ func (b *Bus) Close() error {
 	b.Sequencer.Close()
 	const worthSaving = 1 << 20
 	if b.Journal.Err() == nil && b.state.unsavedBytes() >= max(worthSaving, b.Relay.Usage().Total()/8) {
+		_ = b.Journal.Roll() // a start reads all of the last segment; without room for a new one it only takes longer
 		b.checkpointOrWarn(context.Background())
 	}
 	return b.Journal.Close()

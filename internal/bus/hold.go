@@ -45,14 +45,25 @@ func (h *Hold) Release() {
 	delete(h.holds.all, h)
 }
 
-// lowest returns the first message that any hold keeps. It needs the lock.
-func (s *holds) lowest() uint64 {
+// lowestAbove returns the first held message after a sequence number, if some hold starts there.
+func (s *holds) lowestAbove(sequence uint64) uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	lowest := uint64(math.MaxUint64)
-	for h := range s.all {
-		lowest = min(lowest, h.from.Load())
+	for _, h := range s.within(sequence, math.MaxUint64) {
+		lowest = min(lowest, h.first())
 	}
 	return lowest
 }
 
-// Retain lets retention begin. Nothing is trimmed until it is called.
-func (b *Bus) Retain() { b.retaining.Store(true) }
+// within returns the holds that start after one sequence number, and no later than another. It needs the lock.
+func (s *holds) within(after, through uint64) (found []*Hold) {
+	for h := range s.all {
+		if first := h.first(); first > after && first <= through {
+			found = append(found, h)
+		}
+	}
+	return found
+}
+
+func (h *Hold) first() uint64 { return max(1, h.from.Load()) }

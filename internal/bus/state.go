@@ -2,16 +2,14 @@ package bus
 
 import (
 	"errors"
-	"io"
+	"slices"
 	"sync"
 
-	"github.com/ordo-bus/ordo/internal/cache"
+	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/journal"
-	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/registry"
 	"github.com/ordo-bus/ordo/internal/relay"
 	"github.com/ordo-bus/ordo/internal/sequencer"
-	"github.com/ordo-bus/ordo/internal/wire"
 )
 
 // state is everything folded from the journal, as of one batch.
@@ -50,100 +48,70 @@ func (s *state) lastTime() int64 {
 	return max(nanoTime, s.timeAtLoad)
 }
 
-// recover opens the journal, and folds it from the newest checkpoint that can be read.
-func (b *Bus) recover() error {
-	checkpoints, err := b.listCheckpoints()
+// recover opens the journal, and folds it from the newest checkpoint that can be read, or else from the base.
+func (b *Bus) recover() (err error) {
+	if err := checkNotRestoring(b.folder); err != nil {
+		return err
+	}
+	if b.base, err = findBase(b.folder); err != nil {
+		return err
+	}
+	checkpoints, err := listCheckpoints(b.folder, nil)
 	if err != nil {
 		return err
 	}
 	var vouched uint64
 	if len(checkpoints) > 0 {
-		vouched = checkpoints[0].tip.Batch
+		vouched = checkpoints[len(checkpoints)-1].tip.Batch
 	}
+	for _, suffix := range []string{checkpointSuffix + disk.TempSuffix, candidateSuffix + disk.TempSuffix, candidateSuffix} {
+		unfinished, _ := filesEnding(b.folder, suffix) // they only take room
+		for _, name := range unfinished {
+			_ = b.folder.Remove(name)
+		}
+	}
+	b.options.Journal.Base = b.base.tip
 	if b.Journal, err = journal.Open(b.folder, vouched, b.options.Journal); err != nil {
 		return err
 	}
+	if err = b.loadNewest(checkpoints); err == nil {
+		err = b.replay(b.state.tip, b.state.apply)
+	}
+	if err == nil && b.state.tip != b.Journal.Tip() {
+		err = b.misfit(b.state.tip)
+	}
+	if err != nil {
+		return errors.Join(err, b.Journal.Close())
+	}
+	b.sweepBases()
 	b.sweepCheckpoints()
-	b.state = newState(b.Journal)
-	for _, c := range checkpoints {
-		s := b.state
-		err := c.read(b.folder, b.Journal.Bus(), s.ledger.Apply, func(records []byte) error { return s.relay.Apply(records, c.tip.Sequence) })
-		if err == nil {
-			s.tip, s.timeAtLoad = c.tip, c.lastTime
+	return nil
+}
+
+func (b *Bus) loadNewest(checkpoints []snapshot) error {
+	if b.base.name != "" && b.base.bus != b.Journal.Bus() {
+		return b.base.damaged(b.folder, errors.New("it belongs to another bus"))
+	}
+	for _, c := range slices.Backward(checkpoints) {
+		if c.tip.Batch < b.base.tip.Batch {
 			break
 		}
-		b.discardCheckpoint(c.name, err)
-		b.state = newState(b.Journal)
+		err := b.load(c)
+		if err == nil {
+			return nil
+		}
+		b.discardCheckpoint(c, err)
 	}
-	if err := b.replay(b.state.tip, b.state.apply); err != nil {
-		return errors.Join(err, b.Journal.Close())
+	if err := b.load(b.base); err != nil {
+		return b.base.damaged(b.folder, err)
 	}
 	return nil
 }
 
-var errEnough = errors.New("enough")
-
-// replay hands fold each batch after a tip, until the journal ends or fold returns errEnough.
-func (b *Bus) replay(after journal.Tip, fold func(journal.Batch) error) error {
-	reader, err := b.Journal.ReadFrom(after.Sequence + 1)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	for {
-		batch, err := reader.Next()
-		if err == nil && batch.Batch > after.Batch {
-			if batch.Before != after {
-				return problem.New(problem.Corrupt, "the checkpoint at message %d does not fit the journal", after.Sequence).
-					In("%s", b.folder.Path("")).Fix("delete the files that end in %s", checkpointSuffix)
-			}
-			after, err = batch.Tip, fold(batch)
-		}
-		if errors.Is(err, io.EOF) || errors.Is(err, errEnough) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-}
-
-// CacheAsOf returns the cache as it was just after a message. It costs a
-// replay from the nearest checkpoint, unless that message is still the latest.
-func (b *Bus) CacheAsOf(sequence uint64) (snapshot *cache.Snapshot, _ error) {
-	b.Relay.View(func(c *cache.Cache, head uint64) {
-		if head == sequence {
-			snapshot = c.Snapshot(head)
-		}
-	})
-	if snapshot != nil {
-		return snapshot, nil
-	}
-	checkpoints, err := b.listCheckpoints()
-	if err != nil {
-		return nil, err
-	}
-	past, now := cache.New(), b.options.Now().UnixNano()
-	load := func(records []byte) error {
-		for r := range wire.Records(records) {
-			if r.Sequence() > sequence {
-				return errEnough
-			}
-			past.Apply(r, now)
-		}
-		return nil
-	}
-	var tip journal.Tip
-	for _, c := range checkpoints {
-		if c.tip.Sequence <= sequence && c.read(b.folder, b.Journal.Bus(), func([]byte) error { return nil }, load) == nil {
-			tip = c.tip
-			break
-		}
-		past = cache.New()
-	}
-	if err := b.replay(tip, func(batch journal.Batch) error { return load(batch.Records) }); err != nil {
-		return nil, err
-	}
-	return past.Snapshot(sequence), nil
+func (b *Bus) load(from snapshot) error {
+	s := newState(b.Journal)
+	b.state, s.tip, s.timeAtLoad = s, from.tip, from.lastTime
+	return from.read(b.folder, b.Journal.Bus(), s.ledger.Apply, func(records []byte) error { return s.relay.Apply(records, from.tip.Sequence) })
 }
 
 // history lets the relay read the journal.

@@ -41,9 +41,25 @@ type chunk struct {
 	id           int
 	data         []byte
 	liveBytes    int
-	evictable    int // live entries
+	evictable    int                 // live entries
+	state        [stateCounts]uint16 // live entries of the ordo. types, by stateIndex
 	older, newer *chunk
 	readers      atomic.Int32 // snapshots that hold it
+}
+
+const stateCounts = 32
+
+// stateIndex spreads the ordo. types over a chunk's counts. Two may share one.
+func stateIndex(id wire.TypeID) int { return int(id >> 32 % stateCounts) }
+
+// count notes that an entry has become live (1) or has ended (-1).
+func (c *chunk) count(r wire.Record, class Class, change int) {
+	switch class {
+	case Evictable:
+		c.evictable += change
+	case System:
+		c.state[stateIndex(r.Type())] += uint16(change)
+	}
 }
 
 func (c *chunk) add(r wire.Record, relayNanoTime int64) place {
@@ -54,9 +70,7 @@ func (c *chunk) add(r wire.Record, relayNanoTime int64) place {
 	binary.NativeEndian.PutUint64(e[8:], uint64(relayNanoTime))
 	copy(e[entryHeaderSize:], r)
 	c.liveBytes += size
-	if ClassOf(r) == Evictable {
-		c.evictable++
-	}
+	c.count(r, ClassOf(r), 1)
 	return placeOf(c, offset)
 }
 
@@ -103,7 +117,7 @@ func (s *chunks) open(room int, older *chunk) *chunk {
 	var c *chunk
 	if n := len(s.spare); n > 0 && room <= chunkSize {
 		c, s.spare = s.spare[n-1], s.spare[:n-1]
-		c.data, c.liveBytes, c.evictable = c.data[:0], 0, 0
+		c.data, c.liveBytes, c.evictable, c.state = c.data[:0], 0, 0, [stateCounts]uint16{}
 	} else {
 		c = &chunk{data: make([]byte, 0, max(room, chunkSize))}
 	}
@@ -161,9 +175,7 @@ func (s *chunks) end(c *chunk, e entry, class Class, sequence uint64) {
 	}
 	size := entrySize(e.record())
 	s.live -= int64(size)
-	if class == Evictable {
-		c.evictable--
-	}
+	c.count(e.record(), class, -1)
 	if c.liveBytes -= size; c.liveBytes == 0 {
 		s.drop(c)
 	}

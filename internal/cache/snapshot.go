@@ -30,6 +30,18 @@ func (c *Cache) Snapshot(sequence uint64) *Snapshot {
 	return s
 }
 
+// StateSnapshot returns at least the values of some ordo. types. It passes over
+// the chunks that hold none, so reading it costs little however large the cache.
+func (c *Cache) StateSnapshot(sequence uint64, ids ...wire.TypeID) *Snapshot {
+	s := &Snapshot{sequence: sequence}
+	for chunk := c.chunks.oldest; chunk != nil; chunk = chunk.newer {
+		if slices.ContainsFunc(ids, func(id wire.TypeID) bool { return chunk.state[stateIndex(id)] > 0 }) {
+			s.hold(chunk, chunk.data)
+		}
+	}
+	return s
+}
+
 // Pick is Snapshot for a few topics, at a cost that does not grow with the cache.
 func (c *Cache) Pick(sequence uint64, keys [][]byte) *Snapshot {
 	var places []place

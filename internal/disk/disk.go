@@ -35,7 +35,7 @@ type File interface {
 	Truncate(size int64) error
 	// Sync makes the contents and the size survive a power cut.
 	Sync() error
-	// Forget hints that a synced range will not be read soon.
+	// Forget hints that a synced range will not be read soon. A length of 0 runs to the end.
 	Forget(offset, length int64)
 }
 

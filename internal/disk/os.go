@@ -12,6 +12,9 @@ import (
 	"github.com/ordo-bus/ordo/internal/problem"
 )
 
+// LockName is the file that Own locks.
+const LockName = "lock"
+
 // Directory is a Folder on the machine's own file system, owned by this process.
 type Directory struct {
 	path string
@@ -23,7 +26,7 @@ func Own(path string) (*Directory, error) {
 	if err := makeDurably(filepath.Clean(path)); err != nil {
 		return nil, problem.New(problem.Storage, "cannot make the data folder: %w", err).Fix("choose a folder that you may write to")
 	}
-	lock := flock.New(filepath.Join(path, "lock"))
+	lock := flock.New(filepath.Join(path, LockName))
 	locked, err := lock.TryLock()
 	if err != nil {
 		return nil, problem.New(problem.Storage, "cannot lock the data folder: %w", err).Fix("choose a folder that you may write to")

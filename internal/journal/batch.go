@@ -43,6 +43,9 @@ type Batch struct {
 	Notes []byte
 }
 
+// Size returns the bytes that the batch takes on the disk.
+func (b *Batch) Size() int64 { return int64(batchHeaderSize + len(b.Records) + len(b.Notes)) }
+
 // Draft is a batch being filled. It can be used again after Reset. Its Records
 // may be read while it is being appended.
 type Draft struct {

@@ -6,6 +6,7 @@
 //   - Open sets aside only a tail that no batch vouches for; other damage is an error.
 //   - An Append that fails for want of space leaves nothing behind.
 //   - After any other failure of a write or a sync, nothing more is written.
+//   - Every batch after the base can be read. A reader that Trim overtakes gets an error, never a gap.
 //
 // One goroutine appends; any number may read.
 package journal
@@ -22,7 +23,8 @@ import (
 )
 
 const (
-	defaultSegmentBytes = 128 << 20
+	// DefaultSegmentBytes is the default of Options.SegmentBytes.
+	DefaultSegmentBytes = 128 << 20
 	// A lazy journal is synced once this much is unsynced, if its interval has not come first.
 	eagerSyncBytes = 8 << 20
 	// The newest bytes stay in the page cache for subscribers that fall a little behind.
@@ -43,13 +45,17 @@ type Options struct {
 	Interval time.Duration
 	// SegmentBytes is the size past which a new segment begins.
 	SegmentBytes int64
-	Logger       *slog.Logger
+	// Base is the last tip given to Trim, which the caller has stored.
+	Base   Tip
+	Logger *slog.Logger
 }
 
 // Journal is the batches in one folder.
 type Journal struct {
-	folder  disk.Folder
-	options Options
+	folder   disk.Folder
+	options  Options
+	bus      uint64
+	counters counters
 
 	// appendMu is taken before syncMu. Changing active or file takes both.
 	appendMu  sync.Mutex
@@ -67,6 +73,8 @@ type Journal struct {
 
 	segmentsMu sync.RWMutex
 	segments   []*segment
+	base       Tip
+	leftovers  []*segment // trimmed, but their files may still exist
 
 	failure  atomic.Pointer[problem.Problem]
 	failed   chan struct{}
@@ -76,7 +84,7 @@ type Journal struct {
 }
 
 // Bus returns the id that the journal was made with.
-func (j *Journal) Bus() uint64 { return j.list()[0].bus }
+func (j *Journal) Bus() uint64 { return j.bus }
 
 // Tip returns the state after the last batch.
 func (j *Journal) Tip() Tip {
@@ -86,7 +94,14 @@ func (j *Journal) Tip() Tip {
 }
 
 // Oldest returns the first sequence number that can be read.
-func (j *Journal) Oldest() uint64 { return j.list()[0].before.Sequence + 1 }
+func (j *Journal) Oldest() uint64 { return j.Base().Sequence + 1 }
+
+// Base returns the tip that the journal goes on from.
+func (j *Journal) Base() Tip {
+	j.segmentsMu.RLock()
+	defer j.segmentsMu.RUnlock()
+	return j.base
+}
 
 // Size returns the bytes in all segments.
 func (j *Journal) Size() (bytes int64) {
@@ -158,10 +173,12 @@ func (j *Journal) write(d *Draft) (Batch, error) {
 		return Batch{}, j.undo(err)
 	}
 	end := offset + int64(len(raw))
+	j.counters.written.Add(uint64(len(raw)))
 	if end > j.allocated {
 		j.allocated = end
 		if !j.options.Lazy && len(raw) <= smallBatchBytes && !j.reserve.spent.Load() {
-			n, _ := j.file.WriteAt(zeros[:], end) // they only speed things up
+			ahead := min(max(0, j.options.SegmentBytes-end), int64(len(zeros)))
+			n, _ := j.file.WriteAt(zeros[:ahead], end) // they only speed things up
 			j.allocated += int64(n)
 		}
 	}
@@ -194,6 +211,19 @@ func (j *Journal) trimAndSync() error {
 	return j.syncThrough(j.allocated)
 }
 
+// Roll closes the active segment, unless it is empty, and begins another.
+func (j *Journal) Roll() error {
+	j.appendMu.Lock()
+	defer j.appendMu.Unlock()
+	if err := j.Err(); err != nil || j.tip == j.active.before {
+		return err
+	}
+	if err := j.roll(); err != nil {
+		return j.undo(err)
+	}
+	return nil
+}
+
 func (j *Journal) roll() error {
 	j.syncMu.Lock()
 	defer j.syncMu.Unlock()
@@ -210,7 +240,7 @@ func (j *Journal) roll() error {
 	}
 	j.dropCooling()
 	j.cooling, j.file, j.active = j.file, file, next
-	j.allocated, j.forgotten = segmentHeaderSize, 0
+	j.allocated, j.forgotten, j.unvouched = segmentHeaderSize, 0, false
 	j.synced.Store(segmentHeaderSize)
 	j.segmentsMu.Lock()
 	defer j.segmentsMu.Unlock()
@@ -233,9 +263,11 @@ func (j *Journal) syncThrough(end int64) error {
 	if err := j.Err(); err != nil {
 		return err
 	}
+	began := time.Now()
 	if err := j.file.Sync(); err != nil {
 		return j.fail(err)
 	}
+	j.counters.synced(time.Since(began))
 	j.synced.Store(end)
 	// Reusing page cache is much faster than growing it.
 	if cold := end - warmBytes; cold >= j.forgotten+eagerSyncBytes {

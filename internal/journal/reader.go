@@ -29,15 +29,28 @@ type Reader struct {
 // ReadFrom returns a reader that starts with the batch holding this sequence
 // number, or with any batches of notes alone that come just before it.
 func (j *Journal) ReadFrom(sequence uint64) (*Reader, error) {
-	segments := j.list()
-	if oldest := segments[0].before.Sequence + 1; sequence < oldest {
-		return nil, problem.New(problem.PositionLost, "messages %d to %d are no longer retained", sequence, oldest-1).
-			Fix("start from %d, or from a snapshot", oldest)
-	}
-	i := sort.Search(len(segments), func(i int) bool { return segments[i].before.Sequence+1 >= sequence })
 	r := &Reader{journal: j, from: sequence}
-	s := segments[max(0, i-1)]
-	return r, r.enter(s, s.landmarkBefore(sequence))
+	return r, r.seek()
+}
+
+// Lost is the error for a reader that wants a message which has been trimmed.
+func Lost(wanted, oldest uint64) *problem.Problem {
+	return problem.New(problem.PositionLost, "messages %d to %d are no longer retained", wanted, oldest-1).
+		Fix("start from %d, or from a snapshot", oldest)
+}
+
+// seek finds the first message that the reader has yet to return.
+func (r *Reader) seek() error {
+	j := r.journal
+	r.from = max(r.from, r.at.before.Sequence+1)
+	j.segmentsMu.RLock() // so that the file is not trimmed before it is open
+	defer j.segmentsMu.RUnlock()
+	if r.from <= j.base.Sequence {
+		return Lost(r.from, j.base.Sequence+1)
+	}
+	i := sort.Search(len(j.segments), func(i int) bool { return j.segments[i].before.Sequence+1 >= r.from })
+	s := j.segments[max(0, i-1)]
+	return r.enter(s, s.landmarkBefore(r.from))
 }
 
 func (r *Reader) enter(s *segment, at landmark) error {
@@ -47,25 +60,49 @@ func (r *Reader) enter(s *segment, at landmark) error {
 	}
 	r.Close()
 	r.segment, r.file, r.at, r.ahead = s, file, at, nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.readers == nil {
+		s.readers = map[*Reader]disk.File{}
+	}
+	s.readers[r] = file
 	return nil
 }
 
 // Close frees the reader's file.
 func (r *Reader) Close() {
-	if r.file != nil {
-		_ = r.file.Close() // it was only read
-		r.file = nil
+	if s := r.segment; s != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.dismiss(r)
+	}
+}
+
+// dismiss closes a reader's file, if it is still open. It needs the segment's lock.
+func (s *segment) dismiss(r *Reader) {
+	if file := s.readers[r]; file != nil {
+		_ = file.Close() // it was only read
+		delete(s.readers, r)
 	}
 }
 
 // Next returns the next batch, which is valid until the next call. At the
 // journal's present end it returns io.EOF, and may be called again later.
 func (r *Reader) Next() (Batch, error) {
-	batch, err := r.next()
-	if errors.Is(err, errDamaged) {
-		return Batch{}, r.describeDamage()
+	for {
+		if r.segment.trimmed.Load() {
+			if err := r.seek(); err != nil {
+				return Batch{}, err
+			}
+		}
+		batch, err := r.next()
+		if errors.Is(err, errDamaged) {
+			err = r.describeDamage()
+		}
+		if err == nil || !r.segment.trimmed.Load() {
+			return batch, err
+		}
 	}
-	return batch, err
 }
 
 func (r *Reader) next() (Batch, error) {
@@ -102,8 +139,7 @@ func (r *Reader) next() (Batch, error) {
 }
 
 // following returns the segment after the reader's, or nil.
-func (r *Reader) following() *segment {
-	segments := r.journal.list()
+func (r *Reader) following(segments []*segment) *segment {
 	i := sort.Search(len(segments), func(i int) bool { return segments[i].before.Batch > r.segment.before.Batch })
 	if i == len(segments) {
 		return nil
@@ -112,7 +148,9 @@ func (r *Reader) following() *segment {
 }
 
 func (r *Reader) nextSegment() error {
-	next := r.following()
+	r.journal.segmentsMu.RLock()
+	defer r.journal.segmentsMu.RUnlock()
+	next := r.following(r.journal.segments)
 	switch {
 	case next == nil:
 		return io.EOF
@@ -156,7 +194,7 @@ func (r *Reader) describeDamage() error {
 	if rest, err := r.rest(); err == nil {
 		last, _ = r.lookPast(rest)
 	}
-	if next := r.following(); last == 0 && next != nil {
+	if next := r.following(r.journal.list()); last == 0 && next != nil {
 		last = next.before.Sequence
 	}
 	if last >= first {

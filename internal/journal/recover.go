@@ -8,8 +8,11 @@ import (
 	"io"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/problem"
@@ -20,12 +23,13 @@ import (
 // Everything in it is synced when Open returns.
 func Open(folder disk.Folder, vouched uint64, options Options) (*Journal, error) {
 	options.Interval = cmp.Or(options.Interval, time.Second)
-	options.SegmentBytes = cmp.Or(options.SegmentBytes, defaultSegmentBytes)
+	options.SegmentBytes = cmp.Or(options.SegmentBytes, DefaultSegmentBytes)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	j := &Journal{
 		folder: folder, options: options, reserve: reserve{folder: folder, logger: options.Logger},
 		failed: make(chan struct{}), syncSoon: make(chan struct{}, 1), stop: make(chan struct{}),
 	}
+	vouched = max(vouched, options.Base.Batch)
 	err := j.recover(vouched)
 	if errors.Is(err, disk.ErrFull) {
 		j.reserve.spend()
@@ -41,19 +45,30 @@ func Open(folder disk.Folder, vouched uint64, options Options) (*Journal, error)
 	return j, nil
 }
 
-func (j *Journal) recover(vouched uint64) (err error) {
-	if j.segments, err = loadSegments(j.folder); err != nil {
+func (j *Journal) recover(vouched uint64) error {
+	names, err := j.folder.List()
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if strings.HasSuffix(name, segmentSuffix+disk.TempSuffix) {
+			if err := j.folder.Remove(name); err != nil {
+				return err
+			}
+		}
+	}
+	if err := j.load(names); err != nil {
 		return err
 	}
 	if len(j.segments) == 0 {
 		if vouched > 0 {
-			return corrupt("the folder has a checkpoint but no journal").In("%s", j.folder.Path(""))
+			return corrupt("the folder has a base or a checkpoint but no journal").In("%s", j.folder.Path(""))
 		}
 		first, err := createSegment(j.folder, rand.Uint64N(1<<63)+1, Tip{}, 0)
 		if err != nil {
 			return err
 		}
-		j.segments = []*segment{first}
+		j.segments, j.bus = []*segment{first}, first.bus
 	}
 	j.active = j.segments[len(j.segments)-1]
 	end, err := j.findEnd(vouched)
@@ -72,37 +87,41 @@ func (j *Journal) recover(vouched uint64) (err error) {
 	return nil
 }
 
-func loadSegments(folder disk.Folder) ([]*segment, error) {
-	names, err := folder.List()
-	if err != nil {
-		return nil, err
+// load reads the headers of the segments from the base on. Those before it are
+// what a crash left of a Trim, so any of them may be missing.
+func (j *Journal) load(names []string) error {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !IsSegment(name) })
+	j.base, j.leftovers = j.options.Base, nil
+	for ; len(names) > 1 && names[1] <= segmentAfter(j.base); names = names[1:] {
+		j.leftovers = append(j.leftovers, &segment{name: names[0]})
 	}
-	var segments []*segment
-	for _, name := range names {
-		if strings.HasSuffix(name, segmentSuffix+disk.TempSuffix) {
-			if err := folder.Remove(name); err != nil {
-				return nil, err
-			}
-		}
-		if !isSegment(name) {
-			continue
-		}
-		s, err := loadSegment(folder, name)
-		if err != nil {
-			return nil, err
-		}
-		if len(segments) > 0 {
-			switch last := segments[len(segments)-1]; {
-			case s.bus != last.bus:
-				return nil, corrupt("the segment belongs to another bus").In("%s", folder.Path(name))
-			case s.previous != last.before.Batch:
-				return nil, corrupt("the segment before this one is missing, with messages up to %d", s.before.Sequence).
-					In("%s", folder.Path(name))
-			}
-		}
-		segments = append(segments, s)
+	j.segments = make([]*segment, len(names))
+	// Each header is a trip to the disk, and a long journal has thousands.
+	var loading errgroup.Group
+	loading.SetLimit(16)
+	for i, name := range names {
+		loading.Go(func() (err error) {
+			j.segments[i], err = loadSegment(j.folder, name)
+			return err
+		})
 	}
-	return segments, nil
+	if err := loading.Wait(); err != nil {
+		return err
+	}
+	for i, s := range j.segments {
+		switch place := j.folder.Path(s.name); {
+		case i == 0 && s.before.Batch > j.base.Batch:
+			return corrupt("the base or the segment before this one is missing, with messages %d to %d", j.base.Sequence+1, s.before.Sequence).
+				In("%s", place)
+		case i == 0:
+			j.bus = s.bus
+		case s.bus != j.bus:
+			return corrupt("the segment belongs to another bus").In("%s", place)
+		case s.previous != j.segments[i-1].before.Batch:
+			return corrupt("the segment before this one is missing, with messages up to %d", s.before.Sequence).In("%s", place)
+		}
+	}
+	return nil
 }
 
 // findEnd checks the last segment, and returns where its sound batches end.
@@ -119,17 +138,24 @@ func (j *Journal) findEnd(vouched uint64) (landmark, error) {
 	if !errors.Is(err, io.EOF) && !errors.Is(err, errDamaged) {
 		return landmark{}, err
 	}
-	tail, err := r.rest()
-	if err != nil {
-		return landmark{}, err
-	}
-	if _, synced := r.lookPast(tail); synced > r.at.offset || r.at.before.Batch < vouched {
-		return landmark{}, r.describeDamage()
-	}
-	if tail = bytes.TrimRight(tail, "\x00"); len(tail) > 0 {
+	tail, err := r.tornTail(vouched)
+	if len(tail) > 0 {
 		err = j.setAside(tail, r.at)
 	}
 	return r.at, err
+}
+
+// tornTail returns the unfinished write that lies where the last segment's
+// sound batches end, if any. If something vouches for it, it is damage.
+func (r *Reader) tornTail(vouched uint64) ([]byte, error) {
+	tail, err := r.rest()
+	if err != nil {
+		return nil, err
+	}
+	if _, synced := r.lookPast(tail); synced > r.at.offset || r.at.before.Batch < vouched {
+		return nil, r.describeDamage()
+	}
+	return bytes.TrimRight(tail, "\x00"), nil
 }
 
 // lookPast searches the bytes from a damaged batch on for sound headers. It

@@ -21,6 +21,7 @@ type reserve struct {
 	folder  disk.Folder
 	logger  *slog.Logger
 	spent   atomic.Bool
+	claimed bool // guarded by the journal's appendMu, as is nextTry
 	nextTry time.Time
 }
 
@@ -65,7 +66,7 @@ func (j *Journal) HasRoom() bool {
 	}
 	j.appendMu.Lock()
 	defer j.appendMu.Unlock()
-	if now := time.Now(); r.spent.Load() && now.After(r.nextTry) {
+	if now := time.Now(); r.spent.Load() && !r.claimed && now.After(r.nextTry) {
 		if r.fill() != nil {
 			r.spend()
 			r.nextTry = now.Add(reserveRetry)
@@ -75,4 +76,16 @@ func (j *Journal) HasRoom() bool {
 		r.logger.Info("the disk has room again", "folder", r.folder.Path(""))
 	}
 	return !r.spent.Load()
+}
+
+// ClaimRoom keeps HasRoom false on a full disk until release is called, so that
+// publishers do not take the room that the caller frees for a write of its own.
+func (j *Journal) ClaimRoom() (release func()) {
+	claim := func(claimed bool) {
+		j.appendMu.Lock()
+		defer j.appendMu.Unlock()
+		j.reserve.claimed = claimed
+	}
+	claim(true)
+	return func() { claim(false) }
 }

@@ -44,7 +44,11 @@ type segment struct {
 	previous uint64
 	end      atomic.Int64 // just past its last whole batch
 
+	pins    int // extents that have yet to copy it; guarded by the journal's segmentsMu
+	trimmed atomic.Bool
+
 	mu        sync.Mutex
+	readers   map[*Reader]disk.File
 	landmarks []landmark // learned while writing or reading; never stored
 }
 
@@ -54,11 +58,14 @@ type landmark struct {
 	before Tip
 }
 
-func isSegment(name string) bool { return strings.HasSuffix(name, segmentSuffix) }
+// IsSegment reports whether a file's name is a segment's.
+func IsSegment(name string) bool { return strings.HasSuffix(name, segmentSuffix) }
+
+func segmentAfter(t Tip) string { return fmt.Sprintf("%020d%s", t.Batch+1, segmentSuffix) }
 
 func createSegment(folder disk.Folder, bus uint64, before Tip, previous uint64) (*segment, error) {
 	s := &segment{
-		name: fmt.Sprintf("%020d%s", before.Batch+1, segmentSuffix),
+		name: segmentAfter(before),
 		salt: rand.Uint32(), bus: bus, before: before, previous: previous,
 	}
 	s.end.Store(segmentHeaderSize)
@@ -93,6 +100,9 @@ func loadSegment(folder disk.Folder, name string) (*segment, error) {
 	s := &segment{
 		name: name, salt: le.Uint32(h[12:]), bus: le.Uint64(h[16:]),
 		before: Tip{le.Uint64(h[24:]), le.Uint64(h[32:]), le.Uint32(h[40:])}, previous: le.Uint64(h[44:]),
+	}
+	if name != segmentAfter(s.before) {
+		return nil, corrupt("the segment was made under the name %s", segmentAfter(s.before)).In("%s", folder.Path(name))
 	}
 	size, err := file.Size()
 	s.end.Store(size)

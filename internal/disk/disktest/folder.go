@@ -37,8 +37,8 @@ func New() *Folder {
 	return &Folder{files: map[string]*file{}, durable: map[string]*file{}, capacity: math.MaxInt64}
 }
 
-// Intercept has hook called before each "write" and "sync" of a file. It may
-// block, and an error from it fails the call.
+// Intercept has hook called before each "write" and "sync" of a file, and each
+// "rename", "remove" and "sync folder". It may block, and an error from it fails the call.
 func (f *Folder) Intercept(hook func(op, name string) error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -87,7 +87,14 @@ func (f *Folder) PowerCut(random *rand.Rand) *Folder {
 	next := New()
 	names := f.durable
 	if random != nil && random.IntN(2) == 0 {
-		names = f.files
+		names = maps.Clone(f.files)
+		// Removals reach the disk in no particular order.
+		kept := slices.Collect(maps.Values(f.files))
+		for _, name := range slices.Sorted(maps.Keys(f.durable)) {
+			if old := f.durable[name]; names[name] == nil && !slices.Contains(kept, old) && random.IntN(2) == 0 {
+				names[name] = old
+			}
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		old := names[name]
@@ -143,6 +150,9 @@ func (f *Folder) Open(name string) (disk.File, error) {
 
 // Rename implements disk.Folder.
 func (f *Folder) Rename(from, to string) error {
+	if err := f.intercept("rename", from); err != nil {
+		return err
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	moved := f.files[from]
@@ -156,6 +166,9 @@ func (f *Folder) Rename(from, to string) error {
 
 // Remove implements disk.Folder.
 func (f *Folder) Remove(name string) error {
+	if err := f.intercept("remove", name); err != nil {
+		return err
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.files[name] == nil {
@@ -167,6 +180,9 @@ func (f *Folder) Remove(name string) error {
 
 // Sync implements disk.Folder.
 func (f *Folder) Sync() error {
+	if err := f.intercept("sync folder", ""); err != nil {
+		return err
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.durable = maps.Clone(f.files)
@@ -175,8 +191,15 @@ func (f *Folder) Sync() error {
 
 func (f *file) intercept(op string) error {
 	f.folder.mu.Lock()
-	hook, name := f.folder.hook, f.name
+	name := f.name
 	f.folder.mu.Unlock()
+	return f.folder.intercept(op, name)
+}
+
+func (f *Folder) intercept(op, name string) error {
+	f.mu.Lock()
+	hook := f.hook
+	f.mu.Unlock()
 	if hook == nil {
 		return nil
 	}
