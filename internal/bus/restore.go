@@ -36,6 +36,9 @@ type backupReader struct {
 func openBackup(place string, archive io.Reader) (*backupReader, error) {
 	r := &backupReader{Reader: tar.NewReader(archive), place: place, seen: map[string]bool{}}
 	header, err := r.Next()
+	if problem.Has(err, problem.Unavailable) || errors.Is(err, context.Canceled) {
+		return nil, err
+	}
 	if err != nil || header.Name != manifestName || json.NewDecoder(io.LimitReader(r, mostManifestSize)).Decode(&r.manifest) != nil {
 		return nil, problem.New(problem.InvalidFile, "it is not an Ordo backup").In("%s", place).
 			Fix("give a file that `ordo backup` wrote, unpacked if you compressed it")
