@@ -1,4 +1,4 @@
 package cli
 
 // accessCommands lists those that decide who may do what.
-func accessCommands() declarations { return declarations{} }
+func accessCommands() declarations { return declarations{keysCommand} }

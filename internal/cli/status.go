@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -12,14 +13,16 @@ import (
 	"github.com/ordo-bus/ordo/internal/cli/screen"
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/runner"
+	"github.com/ordo-bus/ordo/internal/wire"
 )
 
 func statusCommand(in *invocation) *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
-		Short: "Show a server's journal, cache, workflows and subscribers",
-		Long: `Shows a server's journal, cache, workflows and subscribers. A lag is how many
-sequence numbers a reader has yet to pass.`,
+		Short: "Show a server's journal, cache, applications, subscribers and workflows",
+		Long: `Shows a server's journal, cache, connected applications, subscribers and workflows,
+and names those subscribers that are slow. A lag is how many sequence numbers a
+reader has yet to pass.`,
 		Example: `  ordo status
   ordo status | jq '.workflows[] | select(.state == "STOPPED")'`,
 		Args: takes(0, 0),
@@ -30,6 +33,7 @@ sequence numbers a reader has yet to pass.`,
 			}
 			return in.screen.Result(status, func() {
 				showServer(in.screen, &status)
+				showApplications(in.screen, status.Connected)
 				showSubscribers(in.screen, status.Subscribers)
 				showWorkflows(in.screen, status.Workflows)
 			})
@@ -53,7 +57,29 @@ func showServer(out *screen.Screen, s *httpapi.Status) {
 	row("Cache", screen.Count(s.Cache.Topics, "topic"), " of ", screen.Count(s.Types, "type"), ", ",
 		screen.Size(s.Cache.Bytes), " of ", screen.Size(s.Cache.MaxBytes))
 	row("Clients", screen.Count(s.Connections, "connection"), ", ", screen.Count(s.Applications, "application"), " registered")
+	if s.Keys {
+		row("Access", "by key")
+	} else {
+		row("Access", "no keys, so everyone on this machine is ADMIN")
+	}
 	table.Print()
+}
+
+const mostInStatus = 20
+
+func showApplications(out *screen.Screen, applications []wire.Application) {
+	if len(applications) == 0 {
+		return
+	}
+	out.Line()
+	table := out.Table("APPLICATION", "CONNECTIONS", "PUBLISHERS", "LEADER")
+	for _, a := range applications[:min(len(applications), mostInStatus)] {
+		table.Row(a.Name, a.Connections, a.Publishers, cmp.Or(a.Leader, "-"))
+	}
+	table.Print()
+	if more := len(applications) - mostInStatus; more > 0 {
+		out.Line(screen.Dim.Of("and ", screen.Number(more), " more; --json prints them all"))
+	}
 }
 
 func showWorkflows(out *screen.Screen, workflows []runner.Status) {
@@ -76,14 +102,13 @@ func showWorkflows(out *screen.Screen, workflows []runner.Status) {
 }
 
 func showSubscribers(out *screen.Screen, subscribers []httpapi.Subscriber) {
-	const mostShown = 20
 	if len(subscribers) == 0 {
 		return
 	}
 	out.Line()
 	table := out.Table("SUBSCRIBER", "LAG", "READING", "FILTERS")
 	table.Fit = true
-	for _, s := range subscribers[:min(len(subscribers), mostShown)] {
+	for _, s := range subscribers[:min(len(subscribers), mostInStatus)] {
 		reading := screen.Green.Of("live")
 		if s.Replaying {
 			reading = screen.Yellow.Of("the journal")
@@ -91,7 +116,12 @@ func showSubscribers(out *screen.Screen, subscribers []httpapi.Subscriber) {
 		table.Row(s.Name, screen.Number(s.Lag), reading, strings.Join(s.Filters, " "))
 	}
 	table.Print()
-	if more := len(subscribers) - mostShown; more > 0 {
+	if more := len(subscribers) - mostInStatus; more > 0 {
 		out.Line(screen.Dim.Of("and ", screen.Number(more), " more, none further behind; --json prints them all"))
+	}
+	for _, s := range subscribers[:min(len(subscribers), mostInStatus)] {
+		if s.Slow {
+			out.Line(screen.Yellow.Of("Slow: "), s.Name, " is ", screen.Count(s.Lag, "message"), " behind")
+		}
 	}
 }

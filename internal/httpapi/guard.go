@@ -6,30 +6,50 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/ordo-bus/ordo/internal/problem"
 )
 
-// guard keeps web pages away from a server that asks for no key. A page can
-// reach loopback under a name of its own (DNS rebinding), which Host shows, or
-// post to it from elsewhere, which Origin shows.
-func guard(next http.Handler, allowed []string) http.Handler {
+// fromWebPage keeps web pages away from a server that asks for no key. A page
+// can reach loopback under a name of its own (DNS rebinding), which Host shows,
+// or post to it from elsewhere, which Origin shows.
+func fromWebPage(r *http.Request, allowed []string) *problem.Problem {
 	listed := func(u *url.URL) bool {
 		return slices.ContainsFunc(allowed, func(name string) bool {
 			return strings.EqualFold(name, u.Host) || strings.EqualFold(name, u.Hostname())
 		})
 	}
-	ownOrigin := func(r *http.Request) bool {
-		origin, err := url.Parse(r.Header.Get("Origin"))
-		return err == nil && origin.Host != "" && (strings.EqualFold(origin.Host, r.Host) || listed(origin))
+	if host := (&url.URL{Host: r.Host}); !IsLoopback(host.Hostname()) && !listed(host) {
+		return errForeignHost
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		host := &url.URL{Host: r.Host}
-		onlyReads := (r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions) && r.Header.Get("Upgrade") == ""
-		if !IsLoopback(host.Hostname()) && !listed(host) || !onlyReads && r.Header["Origin"] != nil && !ownOrigin(r) {
-			w.WriteHeader(http.StatusForbidden)
-			return
+	onlyReads := (r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions) && r.Header.Get("Upgrade") == ""
+	if onlyReads || r.Header["Origin"] == nil {
+		return nil
+	}
+	if origin, err := url.Parse(r.Header.Get("Origin")); err != nil || origin.Host == "" || !strings.EqualFold(origin.Host, r.Host) && !listed(origin) {
+		return errForeignOrigin
+	}
+	return nil
+}
+
+var (
+	errForeignHost = problem.New(problem.Forbidden, "a server without keys must be called localhost, 127.0.0.1 or [::1]").
+			Fix("use one of those, make a key, or add the name to http.allowed-hosts")
+	errForeignOrigin = problem.New(problem.Forbidden, "a server without keys takes no write or WebSocket from another site's page").
+				Fix("make a key, or add the site to http.allowed-hosts")
+)
+
+// plainPath reports whether a path can be read in only one way, here or by a proxy in front.
+func plainPath(u *url.URL) bool {
+	if strings.ContainsAny(u.Path, `;\`) || strings.Contains(u.Path, "//") || strings.Contains(strings.ToLower(u.RawPath), "%2f") {
+		return false
+	}
+	for segment := range strings.SplitSeq(u.Path, "/") {
+		if segment == "." || segment == ".." {
+			return false
 		}
-		next.ServeHTTP(w, r)
-	})
+	}
+	return true
 }
 
 // IsLoopback reports whether a host name or address can only mean this machine.

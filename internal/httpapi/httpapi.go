@@ -1,15 +1,17 @@
 // Package httpapi serves Ordo's one port: its HTTP routes, and the upgrade to
-// the binary protocol. Every request passes the same guard.
+// the binary protocol. Every request passes the same [Gate], and every message
+// goes in and out through package transport, as a client's does.
 package httpapi
 
 import (
 	"cmp"
-	"errors"
-	"io"
+	"context"
+	"log/slog"
 	"net/http"
-	"strconv"
+	"slices"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/access"
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner"
@@ -18,10 +20,14 @@ import (
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
-// The routes beside wire.Path.
+// The paths that other packages call, beside wire.Path.
 const (
 	HealthPath = "/healthz"
+	ReadyPath  = "/readyz"
 	StatusPath = "/api/bus/status"
+	KeysPath   = "/api/bus/keys"
+	WhoAmIPath = "/api/bus/whoami"
+	BackupPath = "/api/bus/backup"
 	// ApplyPath takes a workflow file as its body. The query's file names it in problems, and dryRun=true changes nothing.
 	ApplyPath = "/api/bus/apply"
 )
@@ -34,23 +40,72 @@ type API struct {
 	Settings  settings.Settings
 	Sync      string
 	Started   time.Time
+	Logger    *slog.Logger
+
+	gate     *Gate
+	metrics  http.Handler
+	draining context.Context
+	drain    context.CancelCauseFunc
 }
 
-// Handler returns the routes behind their guard.
+// Routes lists every route. A test holds openapi.yaml against it.
+func (a *API) Routes() []Route { return slices.Concat(a.serverRoutes(), a.busRoutes(), a.keyRoutes()) }
+
+func (a *API) serverRoutes() []Route {
+	return []Route{
+		{Method: http.MethodGet, Path: HealthPath, Public: true, Handle: a.health},
+		{Method: http.MethodGet, Path: "/actuator/health", Public: true, Handle: a.health},
+		{Method: http.MethodGet, Path: ReadyPath, Public: true, Handle: a.ready},
+		{Method: http.MethodGet, Path: "/metrics", Role: access.Viewer, Handle: a.serveMetrics},
+		{Method: http.MethodGet, Path: "/api/openapi.json", Role: access.Viewer, Handle: serveOpenAPI},
+		{Method: http.MethodGet, Path: StatusPath, Role: access.Viewer, Handle: a.status},
+		{Method: http.MethodPost, Path: ApplyPath, Role: access.Admin, Handle: a.apply},
+		{Method: http.MethodGet, Path: BackupPath, Role: access.Admin, Handle: a.backup},
+	}
+}
+
+// Handler returns the routes behind their gate. It is called once, before Drain.
 func (a *API) Handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET "+HealthPath, route(a.health))
-	mux.Handle("GET "+StatusPath, route(a.status))
-	mux.Handle("POST "+ApplyPath, route(a.apply))
-	mux.Handle("GET "+wire.Path, route(a.Transport.Upgrade))
-	return guard(mux, a.Settings.AllowedHosts)
+	a.Logger = cmp.Or(a.Logger, slog.New(slog.DiscardHandler))
+	a.draining, a.drain = context.WithCancelCause(context.Background())
+	a.gate = &Gate{Keys: func() *access.Keys { return a.Bus.Relay.Keys }, AllowedHosts: a.Settings.AllowedHosts, Logger: a.Logger}
+	a.metrics = a.newMetrics()
+	return a.gate.Handler(a.Routes())
+}
+
+// Drain makes the server unready, and ends its HTTP streams with word to come
+// back. Other requests are still served, so that those under way can finish.
+func (a *API) Drain() {
+	a.drain(problem.New(problem.Unavailable, "the server is shutting down").Fix("try again once it is back"))
+}
+
+// untilDrained returns a context for an answer that may outlast the server's patience at shutdown.
+func (a *API) untilDrained(ctx context.Context) (context.Context, context.CancelFunc) {
+	return alsoUntil(ctx, a.draining)
+}
+
+// alsoUntil returns a child of ctx that also ends with other, and for its cause.
+func alsoUntil(ctx, other context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
+	if other.Err() != nil {
+		cancel(context.Cause(other))
+	}
+	return ctx, func() { stop(); cancel(nil) }
 }
 
 func (a *API) health(w http.ResponseWriter, _ *http.Request) error {
-	if err := a.Bus.Journal.Err(); err != nil {
-		return err
+	if a.Bus.Journal.Err() != nil { // anyone may ask, so the cause is left to the log
+		return problem.New(problem.Storage, "the journal cannot be written").Fix("see the server's log")
 	}
 	return writeJSON(w, http.StatusOK, map[string]string{"status": "UP"})
+}
+
+func (a *API) ready(w http.ResponseWriter, r *http.Request) error {
+	if err := context.Cause(a.draining); err != nil {
+		return err
+	}
+	return a.health(w, r)
 }
 
 func (a *API) apply(w http.ResponseWriter, r *http.Request) error {
@@ -58,27 +113,52 @@ func (a *API) apply(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	query := r.URL.Query()
-	dryRun, err := strconv.ParseBool(query.Get("dryRun"))
-	if err != nil && query.Has("dryRun") {
-		return problem.New(problem.Usage, "dryRun is %.40q", query.Get("dryRun")).Fix("write true or false")
+	q := readQuery(r, "file", "dryRun")
+	file, dryRun := cmp.Or(q.Get("file"), "body"), q.flag("dryRun")
+	if q.err != nil {
+		return q.err
 	}
-	applied, err := a.Runner.Apply(cmp.Or(query.Get("file"), "body"), text, dryRun)
+	applied, err := a.Runner.Apply(file, text, dryRun)
 	if err != nil {
 		return err
+	}
+	if !dryRun {
+		a.audit(r, "applied a file", "file", file, "workflows", len(applied.Workflows))
 	}
 	return writeJSON(w, http.StatusOK, applied)
 }
 
-func (a *API) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	const bodyTime = time.Minute
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTime)) // every real connection supports it
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, a.Settings.MaxBodyBytes))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, problem.New(problem.TooLarge, "the request's body is over the limit of %d bytes", a.Settings.MaxBodyBytes).
-			Fix("send less, or raise http.max-body-bytes")
-	} else if err != nil {
-		return nil, problem.New(problem.Usage, "the request's body cannot be read: %w", err)
+func (a *API) backup(w http.ResponseWriter, r *http.Request) error {
+	ctx, cancel := a.untilDrained(r.Context())
+	defer cancel()
+	w.Header().Set("Content-Type", "application/x-tar")
+	if r.Method == http.MethodHead {
+		return nil
 	}
-	return body, nil
+	out := newPacedWriter(ctx, w)
+	defer out.close()
+	if err := a.Bus.Backup(ctx, out); err != nil {
+		return err
+	}
+	a.audit(r, "sent a backup")
+	return nil
+}
+
+// audit logs a change with who made it.
+func (a *API) audit(r *http.Request, what string, attributes ...any) {
+	a.Logger.Info(what, append(attributes, "by", access.From(r.Context()).Key().Name, "address", r.RemoteAddr)...)
+}
+
+func (a *API) busRoutes() []Route {
+	return []Route{
+		{Method: http.MethodGet, Path: wire.Path, Role: access.Viewer, Kind: Connection, Handle: func(w http.ResponseWriter, r *http.Request) error {
+			return a.Transport.Upgrade(w, r)
+		}},
+		{Method: http.MethodPost, Path: "/api/bus/publish", Role: access.Operator, Kind: Messages, Handle: a.publish},
+		{Method: http.MethodPost, Path: "/api/bus/void", Role: access.Operator, Kind: Messages, Handle: a.void},
+		{Method: http.MethodPost, Path: "/api/bus/edit", Role: access.Operator, Kind: Messages, Handle: a.edit},
+		{Method: http.MethodGet, Path: "/api/bus/snapshot", Role: access.Viewer, Kind: Messages, Handle: a.snapshot},
+		{Method: http.MethodGet, Path: "/api/bus/log", Role: access.Viewer, Kind: Messages, Handle: a.log},
+		{Method: http.MethodGet, Path: "/api/bus/stream", Role: access.Viewer, Kind: Stream, Handle: a.stream},
+	}
 }

@@ -5,10 +5,12 @@ import (
 	"net/http"
 	"runtime/metrics"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/cache"
 	"github.com/ordo-bus/ordo/internal/runner"
+	"github.com/ordo-bus/ordo/internal/transport"
 	"github.com/ordo-bus/ordo/internal/version"
 )
 
@@ -36,6 +38,9 @@ type Status struct {
 	Applications int `json:"applications"`
 	Connections  int `json:"connections"`
 
+	// Keys is whether the server asks for one.
+	Keys      bool                    `json:"keys"`
+	Connected []transport.Application `json:"connected"`
 	// Subscribers has the furthest behind first.
 	Subscribers []Subscriber    `json:"subscribers"`
 	Workflows   []runner.Status `json:"workflows"`
@@ -49,13 +54,23 @@ type Status struct {
 
 // Subscriber is one subscription that follows the stream.
 type Subscriber struct {
-	Name      string   `json:"name"`
-	Filters   []string `json:"filters"`
-	Lag       uint64   `json:"lag"`
-	Replaying bool     `json:"replaying"`
+	Name        string   `json:"name"`
+	Application string   `json:"application"`
+	Filters     []string `json:"filters"`
+	Lag         uint64   `json:"lag"`
+	Replaying   bool     `json:"replaying"`
+	// Slow is true if it is behind and reading the journal, or SlowLag behind.
+	Slow bool `json:"slow"`
 }
 
+// SlowLag is the lag from which a subscriber counts as slow although its buffer still has room.
+const SlowLag = 10000
+
 func (a *API) status(w http.ResponseWriter, _ *http.Request) error {
+	return writeJSON(w, http.StatusOK, a.describe())
+}
+
+func (a *API) describe() Status {
 	s := Status{Version: version.String(), Started: a.Started.UTC(), Workflows: a.Runner.Workflows(), Subscribers: []Subscriber{}}
 	head, _ := a.Bus.Relay.Head()
 	s.Bus, s.Epoch, s.SequenceNumber = head.Bus, head.Epoch, head.Sequence
@@ -65,12 +80,20 @@ func (a *API) status(w http.ResponseWriter, _ *http.Request) error {
 	s.Cache.MaxBytes = a.Settings.CacheMaxBytes
 	s.Types, s.Applications = a.Bus.Names.Counts()
 	s.Connections = a.Transport.Connections()
-	for _, subscriber := range a.Bus.Relay.Subscribers() {
-		s.Subscribers = append(s.Subscribers, Subscriber(subscriber))
+	s.Keys, s.Connected = a.Bus.Relay.Keys.Any(), append([]transport.Application{}, a.Transport.Applications()...)
+	for _, sub := range a.Bus.Relay.Subscribers() {
+		application := sub.Name
+		if address := strings.LastIndex(sub.Name, " at "); address >= 0 {
+			application = sub.Name[:address]
+		}
+		s.Subscribers = append(s.Subscribers, Subscriber{
+			Name: sub.Name, Application: application, Filters: sub.Filters, Lag: sub.Lag, Replaying: sub.Replaying,
+			Slow: sub.Lag >= SlowLag || sub.Replaying && sub.Lag > 0,
+		})
 	}
 	slices.SortFunc(s.Subscribers, func(a, b Subscriber) int { return cmp.Or(cmp.Compare(b.Lag, a.Lag), cmp.Compare(a.Name, b.Name)) })
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:objects"}, {Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(samples)
 	s.Process.Allocations, s.Process.HeapBytes = samples[0].Value.Uint64(), samples[1].Value.Uint64()
-	return writeJSON(w, http.StatusOK, s)
+	return s
 }

@@ -5,13 +5,16 @@ package admin
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/ordo-bus/ordo/client"
 	"github.com/ordo-bus/ordo/internal/httpapi"
@@ -45,6 +48,7 @@ func New(options client.Options) *Caller {
 	c.transport = &http.Transport{
 		DialContext:       (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		DisableKeepAlives: true,
+		TLSClientConfig:   options.TLS,
 	}
 	return c
 }
@@ -79,28 +83,14 @@ func (c *Caller) Call(ctx context.Context, request Request, result any) (err err
 }
 
 func (c *Caller) callOne(ctx context.Context, address string, r *Request, result any) error {
-	target := url.URL{Scheme: "http", Host: address, Path: r.Path, RawQuery: r.Query.Encode()}
-	request, err := http.NewRequestWithContext(ctx, r.Method, target.String(), bytes.NewReader(r.Body))
+	answer, err := c.send(ctx, address, r)
 	if err != nil {
-		return problem.New(problem.Usage, "%.100q is not a server's address", address).Fix("write HOST:PORT, such as %s", client.DefaultServer)
+		return err
 	}
-	request.Header.Set(wire.HeaderApplication, url.PathEscape(c.options.Application))
-	if c.options.Key != "" {
-		request.Header.Set("Authorization", "Bearer "+c.options.Key)
-	}
-	answer, err := c.transport.RoundTrip(request)
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return problem.New(problem.Unavailable, "no server answers (%w)", op.Err).In("%s", address).
-			Fix("start one with `ordo serve`, or check the address")
-	}
-	c.connected = true
-	var body []byte
-	if err == nil {
-		body, err = io.ReadAll(io.LimitReader(answer.Body, mostAnswerBytes))
-		_ = answer.Body.Close() // it has been read
-	}
+	defer answer.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(answer.Body, mostAnswerBytes))
 	if err != nil {
-		return problem.New(problem.Unavailable, "the connection was lost (%w)", err).In("%s", address)
+		return lost(address, err)
 	}
 	if answer.StatusCode < http.StatusMultipleChoices && json.Unmarshal(body, result) == nil {
 		return nil
@@ -108,9 +98,67 @@ func (c *Caller) callOne(ctx context.Context, address string, r *Request, result
 	return refusal(address, answer, body)
 }
 
+// Backup returns the first server's backup as it arrives, however long that takes.
+func (c *Caller) Backup(ctx context.Context) (_ io.ReadCloser, err error) {
+	for _, address := range c.options.Servers {
+		var answer *http.Response
+		if answer, err = c.send(ctx, address, &Request{Method: http.MethodGet, Path: httpapi.BackupPath}); err == nil {
+			if answer.StatusCode == http.StatusOK {
+				return answer.Body, nil
+			}
+			body, _ := io.ReadAll(io.LimitReader(answer.Body, mostAnswerBytes)) // the status says enough without it
+			_ = answer.Body.Close()
+			err = refusal(address, answer, body)
+		}
+		if !problem.Has(err, problem.Unavailable) {
+			break
+		}
+	}
+	return nil, err
+}
+
+func (c *Caller) send(ctx context.Context, address string, r *Request) (*http.Response, error) {
+	target := url.URL{Scheme: "http", Host: address, Path: r.Path, RawQuery: r.Query.Encode()}
+	if c.transport.TLSClientConfig != nil {
+		target.Scheme = "https"
+	}
+	request, err := http.NewRequestWithContext(ctx, r.Method, target.String(), bytes.NewReader(r.Body))
+	if err != nil {
+		return nil, problem.New(problem.Usage, "%.100q is not a server's address", address).Fix("write HOST:PORT, such as %s", client.DefaultServer)
+	}
+	request.Header.Set(wire.HeaderApplication, url.PathEscape(c.options.Application))
+	if strings.ContainsFunc(c.options.Key, unicode.IsControl) {
+		return nil, problem.New(problem.Usage, "the key holds a line break or another control character").Fix("give it as `ordo keys create` printed it")
+	} else if c.options.Key != "" {
+		request.Header.Set("Authorization", "Bearer "+c.options.Key)
+	}
+	answer, err := c.transport.RoundTrip(request)
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return nil, problem.New(problem.Unavailable, "no server answers (%w)", op.Err).In("%s", address).
+			Fix("start one with `ordo serve`, or check the address")
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return nil, problem.New(problem.Protocol, "%w", err).In("%s", address).Fix("trust the authority that signed it, and use a name that it has")
+	}
+	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+		return nil, problem.New(problem.Protocol, "the server does not speak TLS").In("%s", address).Fix("connect without it, or check the address")
+	}
+	if c.connected = true; err != nil {
+		return nil, lost(address, err)
+	}
+	return answer, nil
+}
+
+func lost(address string, err error) error {
+	return problem.New(problem.Unavailable, "the connection was lost (%w)", err).In("%s", address)
+}
+
 func refusal(address string, answer *http.Response, body []byte) error {
 	var failure httpapi.Failure
 	var problems problem.List
+	if reason, _ := url.PathUnescape(answer.Header.Get(httpapi.HeaderProblem)); reason != "" {
+		body = []byte(`{"problems":[` + reason + `]}`)
+	}
 	if json.Unmarshal(body, &failure) == nil {
 		for _, p := range failure.Problems {
 			if p != nil && p.At == "" {
@@ -127,6 +175,8 @@ func refusal(address string, answer *http.Response, body []byte) error {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return problem.New(problem.Forbidden, "the server answers %.60s", answer.Status).In("%s", address).
 			Fix("check the key; a server without keys must be called localhost, 127.0.0.1 or [::1]")
+	case bytes.Contains(body, []byte("HTTPS server")):
+		return problem.New(problem.Protocol, "the server speaks only TLS").In("%s", address).Fix("connect with --tls")
 	case status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout:
 		return problem.New(problem.Unavailable, "the server answers %.60s", answer.Status).In("%s", address)
 	}

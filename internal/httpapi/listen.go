@@ -1,0 +1,67 @@
+package httpapi
+
+import (
+	"container/list"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	// MaxWaiting is how many connections may be open with no request under way: in a handshake, or idle between two.
+	MaxWaiting = 4096
+	// HandshakeTime is how long a connection may take over TLS, and over a request's header.
+	HandshakeTime = 10 * time.Second
+
+	idleTime       = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+)
+
+// NewServer returns an HTTP server with Ordo's limits on connections.
+func NewServer(handler http.Handler, logger *slog.Logger) *http.Server {
+	room := &waitingRoom{most: MaxWaiting, places: map[net.Conn]*list.Element{}}
+	return &http.Server{
+		Handler: handler, ConnState: room.track,
+		ReadHeaderTimeout: HandshakeTime, IdleTimeout: idleTime, MaxHeaderBytes: maxHeaderBytes,
+		// A handler that needs longer, as a stream does, sets deadlines of its own.
+		ReadTimeout: bodyTime, WriteTimeout: longestEdit + bodyTime + stallTime,
+		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+	}
+}
+
+// waitingRoom closes the connection that has waited longest when too many
+// wait. Refusing the newest would let silent ones keep everybody else out.
+type waitingRoom struct {
+	most int
+
+	mu     sync.Mutex
+	queue  list.List
+	places map[net.Conn]*list.Element
+}
+
+func (room *waitingRoom) track(c net.Conn, state http.ConnState) {
+	room.mu.Lock()
+	defer room.mu.Unlock()
+	room.leave(c)
+	if state != http.StateNew && state != http.StateIdle {
+		return
+	}
+	room.places[c] = room.queue.PushBack(c)
+	if room.queue.Len() > room.most {
+		oldest := room.queue.Front().Value.(net.Conn)
+		room.leave(oldest)
+		if secure, ok := oldest.(interface{ NetConn() net.Conn }); ok {
+			oldest = secure.NetConn() // closing TLS writes, and so may wait
+		}
+		_ = oldest.Close() // it is being given up
+	}
+}
+
+func (room *waitingRoom) leave(c net.Conn) {
+	if place := room.places[c]; place != nil {
+		room.queue.Remove(place)
+		delete(room.places, c)
+	}
+}

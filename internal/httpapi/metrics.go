@@ -1,0 +1,145 @@
+package httpapi
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/ordo-bus/ordo/internal/journal"
+	"github.com/ordo-bus/ordo/internal/runner"
+)
+
+// mostLabelled is how many subscribers, and how many workflows, get series of their own: those furthest behind.
+const mostLabelled = 100
+
+func (a *API) newMetrics() http.Handler {
+	a.gate.answers = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "ordo_http_requests_total", Help: "HTTP requests that have ended, by the route's pattern.",
+	}, []string{"route", "code"})
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), a.gate.answers,
+		&busCollector{api: a, latency: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "ordo_latency_seconds", Help: "Time between the timestamps in the headers of sampled messages.",
+			Buckets: prometheus.ExponentialBuckets(10e-6, 2, 21),
+		}, []string{"stage"})})
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+}
+
+func (a *API) serveMetrics(w http.ResponseWriter, r *http.Request) error {
+	a.metrics.ServeHTTP(w, r)
+	return nil
+}
+
+// busCollector reads everything when it is scraped, so nothing is counted on the way of a message.
+type busCollector struct {
+	api     *API
+	latency *prometheus.HistogramVec
+}
+
+// Describe names nothing, which lets Collect declare each metric beside its value.
+func (*busCollector) Describe(chan<- *prometheus.Desc) {}
+
+type scrape chan<- prometheus.Metric
+
+// put sends one value; a name that ends in _total is a counter's. Labels are names and values in turn.
+func put[N int | int64 | uint64](to scrape, name, help string, value N, labels ...string) {
+	kind, fixed := prometheus.GaugeValue, prometheus.Labels{}
+	if strings.HasSuffix(name, "_total") {
+		kind = prometheus.CounterValue
+	}
+	for i := 0; i < len(labels); i += 2 {
+		fixed[labels[i]] = strings.ToValidUTF8(labels[i+1], "\uFFFD")
+	}
+	to <- prometheus.MustNewConstMetric(prometheus.NewDesc("ordo_"+name, help, nil, fixed), kind, float64(value))
+}
+
+func one(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+// Collect implements prometheus.Collector.
+func (c *busCollector) Collect(to chan<- prometheus.Metric) {
+	a := c.api
+	s, written, kept := a.describe(), a.Bus.Journal.Stats(), a.Bus.Stats()
+	put(to, "build_info", "Always 1.", 1, "version", s.Version)
+	put(to, "ready", "1 unless the server is draining or its journal has failed.", one(a.draining.Err() == nil && a.Bus.Journal.Err() == nil))
+	put(to, "messages_total", "Messages sequenced on this bus: the latest sequence number.", s.SequenceNumber)
+	put(to, "journal_written_bytes_total", "Bytes written to the journal since the start.", written.BytesWritten)
+	put(to, "journal_bytes", "The journal's size.", s.Journal.Bytes)
+	put(to, "journal_oldest_sequence_number", "The first message that can still be read.", s.Journal.Oldest)
+	put(to, "journal_disk_full", "1 while publishes are refused for a full disk.", one(s.Journal.DiskFull))
+	put(to, "journal_retention_failures_total", "Attempts to trim the journal that failed.", kept.RetentionFailures)
+	put(to, "checkpoints_total", "Checkpoints written since the start.", kept.Checkpoints)
+	put(to, "cache_topics", "Topics with a cached value.", s.Cache.Topics)
+	put(to, "cache_bytes", "Bytes of applications' cached values.", s.Cache.Bytes)
+	put(to, "cache_max_bytes", "The setting cache.max-bytes.", s.Cache.MaxBytes)
+	put(to, "connections", "Connections that speak the binary protocol.", s.Connections)
+	put(to, "connected_applications", "Applications with a connection.", len(s.Connected))
+	put(to, "http_streams", "Open SSE and WebSocket streams.", a.gate.streams.Load())
+	putSubscribers(to, s.Subscribers)
+	putWorkflows(to, s.Workflows)
+
+	within := map[float64]uint64{}
+	for i, bound := range journal.SyncBounds {
+		within[bound.Seconds()] = written.SyncsWithin[i]
+	}
+	to <- prometheus.MustNewConstHistogram(prometheus.NewDesc("ordo_journal_sync_seconds", "Time taken by each sync of the journal.", nil, nil),
+		written.Syncs, written.SyncTime.Seconds(), within)
+	c.observeLatency()
+	c.latency.Collect(to)
+}
+
+func (c *busCollector) observeLatency() {
+	observe := func(stage string, from, to int64) {
+		c.latency.WithLabelValues(stage).Observe(max(0, time.Duration(to-from).Seconds())) // two machines' clocks may disagree
+	}
+	for _, sample := range c.api.Bus.Relay.Latency.Take() {
+		if sample.Sequenced < c.api.Started.UnixNano() { // recovery relayed it
+			continue
+		}
+		if observe("sequencer_to_relay", sample.Sequenced, sample.Relayed); sample.Published > 0 {
+			observe("publisher_to_sequencer", sample.Published, sample.Sequenced)
+			observe("publisher_to_relay", sample.Published, sample.Relayed)
+		}
+	}
+}
+
+// putSubscribers labels by application and filters. An address would make new series at each reconnect.
+func putSubscribers(to scrape, furthestFirst []Subscriber) {
+	slow, seen := 0, map[[2]string]bool{}
+	for _, s := range furthestFirst {
+		slow += one(s.Slow)
+		labels := [2]string{s.Application, fmt.Sprintf("%.200s", strings.Join(s.Filters, " "))}
+		if len(seen) < mostLabelled && !seen[labels] {
+			seen[labels] = true
+			put(to, "subscriber_lag", "Sequence numbers that a subscriber has yet to pass.", s.Lag, "application", labels[0], "filters", labels[1])
+		}
+	}
+	put(to, "subscribers", "Subscriptions that follow the stream.", len(furthestFirst))
+	put(to, "slow_subscribers", "Those of them that are slow.", slow)
+}
+
+func putWorkflows(to scrape, workflows []runner.Status) {
+	states := map[string]int{runner.Running: 0, runner.Stopped: 0}
+	for _, w := range workflows {
+		states[w.State]++
+	}
+	for state, count := range states {
+		put(to, "workflows", "Applied workflows, by state.", count, "state", state)
+	}
+	slices.SortStableFunc(workflows, func(a, b runner.Status) int { return cmp.Compare(b.Lag, a.Lag) })
+	for _, w := range workflows[:min(len(workflows), mostLabelled)] {
+		put(to, "workflow_lag", "Sequence numbers that a workflow has yet to pass.", w.Lag, "session", w.SessionID, "workflow", w.WorkflowID)
+		put(to, "workflow_outputs_total", "Messages that a workflow has published.", w.Outputs, "session", w.SessionID, "workflow", w.WorkflowID)
+	}
+}

@@ -1,0 +1,423 @@
+openapi: 3.0.3
+info:
+  title: Ordo
+  version: "1"
+  description: >-
+    The bus over HTTP. Each operation's x-role is the least role that its key needs.
+    Integers have up to 64 bits, and times in nanoseconds do not fit a double.
+servers: [{url: /}]
+security: [{bearer: []}, {header: []}]
+paths:
+  /healthz:
+    get:
+      operationId: health
+      summary: 200 while the journal can be written
+      security: []
+      responses: &health
+        "200":
+          description: The server is up
+          content: {application/json: {schema: {type: object, required: [status], properties: {status: {type: string, enum: [UP]}}}}}
+        default: &failure {$ref: "#/components/responses/Failure"}
+  /actuator/health:
+    get: {operationId: actuatorHealth, summary: The same as /healthz, security: [], responses: *health}
+  /readyz:
+    get: {operationId: ready, summary: "As /healthz, but 503 while the server drains", security: [], responses: *health}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Prometheus metrics
+      x-role: VIEWER
+      responses:
+        "200": {description: The text format, content: {text/plain: {schema: {type: string}}}}
+        "401": &noKey {$ref: "#/components/responses/NoKey"}
+        "403": &forbidden {$ref: "#/components/responses/Forbidden"}
+        default: *failure
+  /api/openapi.json:
+    get:
+      operationId: openapi
+      summary: This document
+      x-role: VIEWER
+      responses:
+        "200": {description: OpenAPI 3.0, content: {application/json: {schema: {type: object}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/status:
+    get:
+      operationId: status
+      summary: The journal, cache, applications, subscribers and workflows
+      x-role: VIEWER
+      responses:
+        "200": {description: The status, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/apply:
+    post:
+      operationId: apply
+      summary: Store a file's workflows, all or none
+      x-role: ADMIN
+      parameters:
+        - {name: file, in: query, description: The file's name in errors, schema: {type: string}}
+        - {name: dryRun, in: query, description: Check the file and change nothing, schema: {type: boolean}}
+      requestBody: {required: true, content: {application/yaml: {schema: {type: object}}, application/json: {schema: {type: object}}}}
+      responses:
+        "200": {description: What became of each workflow, content: {application/json: {schema: {type: object}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/backup:
+    get:
+      operationId: backup
+      summary: A copy of the journal, for ordo restore
+      x-role: ADMIN
+      responses:
+        "200": {description: The archive, content: {application/x-tar: {}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/connect:
+    get:
+      operationId: connect
+      summary: Upgrade to the binary protocol
+      x-role: VIEWER
+      parameters:
+        - {name: Upgrade, in: header, required: true, schema: {type: string, enum: [ordo/1]}}
+        - &application {$ref: "#/components/parameters/application"}
+      responses:
+        "101": {description: The connection now carries frames}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/publish:
+    post:
+      operationId: publish
+      summary: Publish one message, or an atomic batch
+      description: With no query, the body is a message or an array of them. With topic in the query, it is only the payload.
+      x-role: OPERATOR
+      parameters:
+        - *application
+        - &idempotencyKey {$ref: "#/components/parameters/idempotencyKey"}
+        - {name: topic, in: query, schema: {type: string}}
+        - {name: cacheMode, in: query, schema: {$ref: "#/components/schemas/CacheMode"}}
+        - {name: editable, in: query, schema: {type: boolean}}
+        - {name: cause, in: query, schema: &sequence {$ref: "#/components/schemas/Sequence"}}
+        - {name: ifSequence, in: query, description: The version that the topic must have; 0 for no value, schema: *sequence}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              anyOf:
+                - $ref: "#/components/schemas/Message"
+                - {type: array, minItems: 1, items: {$ref: "#/components/schemas/Message"}}
+                - {description: "Any JSON payload, with topic in the query", nullable: true}
+          application/octet-stream: {schema: {type: string, format: binary}}
+      responses: &stored
+        "200":
+          description: Stored
+          headers: {Idempotent-Replayed: {description: This is the answer to an earlier attempt, schema: {type: boolean}}}
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [count]
+                properties: {count: *sequence, first: *sequence, last: *sequence}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/void:
+    post:
+      operationId: void
+      summary: Void one topic, or at one point in the order all that match filters
+      x-role: OPERATOR
+      parameters: [*application, *idempotencyKey]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - type: object
+                  required: [topic]
+                  additionalProperties: false
+                  properties: {topic: {type: string}, ifSequence: *sequence, cause: *sequence}
+                - type: object
+                  required: [filters]
+                  additionalProperties: false
+                  properties: {filters: &texts {type: array, items: {type: string}}}
+      responses: *stored
+  /api/bus/edit:
+    post:
+      operationId: edit
+      summary: Ask for a value to be changed, and wait for the answer
+      description: 409 for a stale version, 422 if the value's publisher rejects the edit, 504 if it does not answer in time.
+      x-role: OPERATOR
+      parameters: [*application]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [topic, patch]
+              additionalProperties: false
+              properties:
+                topic: {type: string}
+                patch: {description: A JSON merge patch}
+                version: *sequence
+                timeoutMs: {type: integer, minimum: 0, maximum: 300000}
+      responses:
+        "200":
+          description: Accepted, and published under this number
+          content: {application/json: {schema: {type: object, required: [sequenceNumber], properties: {sequenceNumber: *sequence}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/snapshot:
+    get:
+      operationId: snapshot
+      summary: The cached values, as of one sequence number
+      x-role: VIEWER
+      parameters:
+        - &filter {$ref: "#/components/parameters/filter"}
+        - &where {name: where, in: query, description: An expression that values must pass, schema: {type: string}}
+        - &format {name: format, in: query, description: jsonl gives one message to a line, schema: {type: string, enum: [json, jsonl]}}
+      responses:
+        "200":
+          description: The values, in sequence order
+          content: &listing
+            application/json: {schema: {$ref: "#/components/schemas/Listing"}}
+            application/x-ndjson: {}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/log:
+    get:
+      operationId: log
+      summary: The journal up to now
+      x-role: VIEWER
+      parameters:
+        - *filter
+        - *format
+        - {name: from, in: query, description: By default the oldest retained, schema: *sequence}
+        - {name: to, in: query, schema: *sequence}
+        - {name: limit, in: query, description: "At most 1000. By default 500, or none for jsonl", schema: {type: integer}}
+        - {name: cursor, in: query, description: A position to go on after, schema: {type: string}}
+      responses:
+        "200":
+          description: A page of messages
+          headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
+          content: *listing
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/stream:
+    get:
+      operationId: stream
+      summary: The cache and then every later message, by SSE or WebSocket
+      description: >-
+        The events are message, snapshot, leave, evict, heartbeat and problem. On a WebSocket each is a text message
+        with event, id and data. A browser offers the subprotocols ordo.v1 and ordo.key.KEY.
+      x-role: VIEWER
+      parameters:
+        - *application
+        - *filter
+        - *where
+        - {name: conflate, in: query, description: Send a slow reader only the newest of each topic, schema: {type: boolean}}
+        - {name: from, in: query, description: "A sequence number, or now, in place of the snapshot", schema: {type: string}}
+        - {name: after, in: query, description: A position to resume after, schema: {type: string}}
+        - {name: Last-Event-ID, in: header, description: "As after, over which it wins", schema: {type: string}}
+      responses:
+        "101": {description: A WebSocket}
+        "200": {description: Server-sent events, content: {text/event-stream: {}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/whoami:
+    get:
+      operationId: whoami
+      summary: What the request's key may do
+      x-role: VIEWER
+      responses: &oneKey
+        "200": {description: The key, content: &keyBody {application/json: {schema: &key {$ref: "#/components/schemas/Key"}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/keys:
+    get:
+      operationId: listKeys
+      summary: The keys, without their secrets
+      x-role: ADMIN
+      responses:
+        "200": {description: By name, content: {application/json: {schema: {type: array, items: *key}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+    post:
+      operationId: createKey
+      summary: Make a key
+      x-role: ADMIN
+      requestBody: {required: true, content: *keyBody}
+      responses:
+        "201": {description: "The key, with its secret unless sha256 was given", content: *keyBody}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/keys/{name}:
+    delete:
+      operationId: revokeKey
+      summary: End a key, with its connections and streams
+      x-role: ADMIN
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      responses: *oneKey
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+    header: {type: apiKey, in: header, name: X-API-Key}
+  parameters:
+    application:
+      name: Ordo-Application
+      in: header
+      description: The name to act under, percent-encoded. A key fixes it.
+      schema: {type: string}
+    idempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: For at least an hour, a repeat stores nothing and gets the first answer
+      schema: {type: string, minLength: 1, maxLength: 255}
+    filter:
+      name: filter
+      in: query
+      description: Type/source/group/id, with * for any part. By default every topic.
+      schema: {type: array, maxItems: 1024, items: {type: string}}
+  responses:
+    NoKey:
+      description: The key is missing, wrong, revoked or expired. There is no body.
+      headers: &reason {Ordo-Problem: {description: A Problem as percent-encoded JSON, schema: {type: string}}}
+    Forbidden:
+      description: Refused. For a role, session, Host or Origin there is no body; for a topic it is a Failure.
+      headers: *reason
+    Failure:
+      description: Refused or failed
+      content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
+  schemas:
+    Sequence: {type: integer, format: int64, minimum: 0}
+    CacheMode: {type: string, enum: [CACHE, CACHE_FOREVER, DO_NOT_CACHE]}
+    Header:
+      type: object
+      description: A publisher may set cacheMode, editable, voided, causeSequenceNumber, applicationSequenceNumber and publicationNanoTime.
+      additionalProperties: false
+      properties:
+        sequenceNumber: *sequence
+        sequencerNanoTime: &integer {type: integer, format: int64}
+        relayNanoTime: *integer
+        messageType: {type: string, enum: [LIVE, CACHED]}
+        applicationId: *integer
+        applicationName: &text {type: string}
+        applicationSequenceNumber: *sequence
+        publicationNanoTime: *integer
+        causeSequenceNumber: *sequence
+        voided: &boolean {type: boolean}
+        editable: *boolean
+        cacheMode: {$ref: "#/components/schemas/CacheMode"}
+        payloadSchemaId: *integer
+        payloadTemplateId: *integer
+        topicSource: *text
+        topicGroup: *text
+        topicId: *text
+    Message:
+      type: object
+      required: [topic]
+      additionalProperties: false
+      properties:
+        topic: {type: string, example: Quote/ebs/fx/EUR/USD}
+        header: {$ref: "#/components/schemas/Header"}
+        payload: {description: Any JSON value, nullable: true}
+        payloadBase64: {type: string, format: byte}
+        ifSequence: {type: integer, format: int64, minimum: 0, writeOnly: true, description: The version that the topic must have; 0 for no value}
+        inputs: {type: array, items: *sequence}
+        id: *text
+        traceId: *text
+        correlationId: *text
+        timestamp: &time {type: string, format: date-time}
+        metadata: {type: object}
+        sequenceId: *text
+        sequenceNumber: *integer
+        sequenceSize: *integer
+        expiration: *integer
+        priority: *integer
+        replyTo: *text
+        formatIndicator: *text
+        retryCount: *integer
+        controlMessage: *boolean
+        origDest: *text
+        failureReason: *text
+        exceptionDetail: *text
+        workflowId: *text
+        sourceNodeId: *text
+        sourcePort: *text
+        messageHistory: *texts
+    Listing:
+      type: object
+      required: [messages, sequenceNumber, position]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        sequenceNumber: *sequence
+        position: {type: string, description: "Where to go on from, as a stream's after or a log's cursor"}
+    Key:
+      type: object
+      required: [name]
+      additionalProperties: false
+      properties:
+        name: *text
+        role: {type: string, enum: [VIEWER, OPERATOR, ADMIN]}
+        application: *text
+        publish: *texts
+        subscribe: *texts
+        edit: *texts
+        sessions: *texts
+        requestsPerMinute: *integer
+        expires: *time
+        created: {type: string, format: date-time, readOnly: true}
+        createdBy: {type: string, readOnly: true}
+        key: {type: string, readOnly: true, description: "The secret, shown once"}
+        sha256: {type: string, writeOnly: true, description: "The hash, in hexadecimal, of a long random secret that the caller chose"}
+    Status:
+      type: object
+      required: [version, bus, epoch, sequenceNumber, journal, cache, keys, connected, subscribers]
+      properties:
+        version: *text
+        started: *time
+        bus: *text
+        epoch: *text
+        sequenceNumber: *sequence
+        journal: {type: object, properties: {sync: *text, oldest: *sequence, bytes: *integer, diskFull: *boolean}}
+        cache: {type: object, properties: {topics: *integer, bytes: *integer, maxBytes: *integer}}
+        types: *integer
+        applications: *integer
+        connections: *integer
+        keys: *boolean
+        connected:
+          type: array
+          items: {type: object, properties: {name: *text, connections: *integer, publishers: *integer, leader: *text, fence: *sequence}}
+        subscribers:
+          type: array
+          items: {type: object, properties: {name: *text, application: *text, filters: *texts, lag: *sequence, replaying: *boolean, slow: *boolean}}
+        workflows:
+          type: array
+          items: {type: object, properties: {sessionId: *text, workflowId: *text, state: *text, position: *sequence, lag: *sequence}}
+    Problem:
+      type: object
+      required: [code, cause]
+      properties: {code: *text, at: *text, cause: *text, mend: *text}
+    Failure:
+      type: object
+      required: [timestamp, status, error, message, path, problems]
+      properties:
+        timestamp: *time
+        status: *integer
+        error: *text
+        message: *text
+        path: *text
+        problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}

@@ -1,0 +1,271 @@
+package httpapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"mime"
+	"net/http"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/transport"
+	"github.com/ordo-bus/ordo/internal/wire"
+	"github.com/ordo-bus/ordo/message"
+)
+
+// longestEdit is the most that an edit may be told to wait for its answer.
+const longestEdit = 5 * time.Minute
+
+// outgoing is a message as a publisher writes it. It takes all that a reader
+// gets, so that a message can be sent back; what the server sets is ignored.
+type outgoing struct {
+	message.Envelope
+	Topic  string
+	Header struct {
+		message.Header
+		TopicSource, TopicGroup, TopicID string
+	}
+	SourceNodeID, SourcePort, WorkflowID string
+	MessageHistory                       []string
+	Inputs                               []uint64
+	Payload                              json.RawMessage
+	PayloadBase64                        []byte
+	IfSequence                           *uint64
+}
+
+func (a *API) publish(w http.ResponseWriter, r *http.Request) error {
+	body, err := a.readBody(w, r)
+	if err != nil {
+		return err
+	}
+	read := readMessages
+	if r.URL.RawQuery != "" {
+		read = readPayload
+	}
+	messages, err := read(r, body)
+	if err != nil {
+		return err
+	}
+	return a.store(w, r, body, messages)
+}
+
+// readMessages reads a body of one message, or an array of them.
+func readMessages(_ *http.Request, body []byte) ([]outgoing, error) {
+	body, err := checkJSON(body)
+	if err != nil {
+		return nil, err
+	}
+	if body[0] != '[' {
+		messages := make([]outgoing, 1)
+		return messages, decodeStrictly(body, &messages[0], "body")
+	}
+	var texts []json.RawMessage
+	if err := decodeStrictly(body, &texts, "body"); err != nil {
+		return nil, err
+	}
+	if len(texts) == 0 {
+		return nil, problem.New(problem.Usage, "the batch is empty").In("body").Fix("give it a message")
+	}
+	var messages []outgoing
+	for i, text := range texts {
+		var m outgoing
+		if err := decodeStrictly(text, &m, placeOf(i, len(texts))); err != nil {
+			return nil, err
+		}
+		if m.Topic == "" { // found here, so that a body of {},{},... cannot swell in memory
+			return nil, errNoTopic.In("%s", placeOf(i, len(texts)))
+		}
+		messages = append(messages, m)
+	}
+	return messages, nil
+}
+
+var errNoTopic = problem.New(problem.InvalidTopic, "the message has no topic").Fix(`give it "topic": "Type/source/group/id"`)
+
+func placeOf(index, count int) string {
+	if count == 1 {
+		return "body"
+	}
+	return fmt.Sprintf("body[%d]", index)
+}
+
+// readPayload reads a body that is only the payload; the rest is in the query.
+func readPayload(r *http.Request, body []byte) (_ []outgoing, err error) {
+	q := readQuery(r, "topic", "cacheMode", "editable", "cause", "ifSequence")
+	m := outgoing{Topic: q.Get("topic")}
+	m.Header.Editable, m.Header.CauseSequenceNumber = q.flag("editable"), q.number("cause")
+	if q.Has("ifSequence") {
+		m.IfSequence = new(q.number("ifSequence"))
+	}
+	if err := m.Header.CacheMode.UnmarshalText([]byte(q.Get("cacheMode"))); err != nil && q.Has("cacheMode") {
+		q.fail("cacheMode", problem.From(err, problem.Usage))
+	}
+	if m.Topic == "" {
+		q.fail("query", errNoTopic.Fix("add topic=Type/source/group/id, or put everything in the body"))
+	}
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind == "application/octet-stream" {
+		m.PayloadBase64 = append([]byte{}, body...)
+	} else if m.Payload, err = checkJSON(body); err != nil {
+		q.fail("body", problem.From(err, problem.Usage).Fix("send JSON, or bytes with Content-Type: application/octet-stream"))
+	}
+	return []outgoing{m}, q.err
+}
+
+// store commits messages as one atomic batch, and answers the request.
+func (a *API) store(w http.ResponseWriter, r *http.Request, body []byte, messages []outgoing) error {
+	caller, err := callerOf(r)
+	if err != nil {
+		return err
+	}
+	once, err := idempotencyOf(r, caller.Application, body)
+	if err != nil {
+		return err
+	}
+	stored, err := a.commit(caller, messages, once)
+	if err != nil && once != nil {
+		// Whatever stands in the way now, the first attempt may have got through.
+		if earlier, found, earlierErr := once.recall(a.Bus.Relay); found {
+			if stored, err = earlier, earlierErr; err == nil {
+				w.Header().Set("Idempotent-Replayed", "true")
+			}
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, stored)
+}
+
+func (a *API) commit(caller transport.Caller, messages []outgoing, once *idempotency) (wire.Stored, error) {
+	drafts := make([]wire.Draft, len(messages))
+	now := time.Now().UnixNano()
+	// All are checked before any type is registered, which is for ever.
+	for i := range messages {
+		if fault := messages[i].draft(&drafts[i], caller, now); fault != nil {
+			return wire.Stored{}, fault.In("%s", placeOf(i, len(messages)))
+		}
+	}
+	var records []byte
+	for i := range drafts {
+		if err := a.encode(caller, &drafts[i]); err != nil {
+			return wire.Stored{}, problem.From(err, problem.Internal).In("%s", placeOf(i, len(messages)))
+		}
+		records = wire.AppendRecord(records, &drafts[i])
+	}
+	count := uint64(len(messages))
+	if once != nil {
+		records = wire.AppendRecord(records, once.draft(count))
+	}
+	first, err := a.Transport.Commit(caller, wire.Atomic(records))
+	return wire.Stored{Count: count, First: first, Last: first + count - 1}, err
+}
+
+// draft fills in all of d but its type and payload, which wait in d.Rest.
+func (m *outgoing) draft(d *wire.Draft, caller transport.Caller, now int64) *problem.Problem {
+	topic, err := message.ParseTopic(m.Topic)
+	given := m.Payload != nil || m.PayloadBase64 != nil
+	switch {
+	case m.Topic == "":
+		return errNoTopic
+	case err != nil:
+		return problem.From(err, problem.InvalidTopic)
+	case topic.Reserved():
+		return problem.New(problem.Forbidden, "types that start with ordo. are Ordo's own").Fix("choose another name")
+	case !caller.Grant.MayPublish(topic):
+		return problem.New(problem.Forbidden, "the key %s may not publish to %s", caller.Grant.Key().Name, topic).Fix("use a key that may")
+	case m.Payload != nil && m.PayloadBase64 != nil:
+		return problem.New(problem.InvalidMessage, "the message has both payload and payloadBase64").Fix("keep one")
+	case !given && !m.Header.Voided:
+		return problem.New(problem.InvalidMessage, "the message has no payload").Fix("give it payload or payloadBase64")
+	}
+	payload := message.Bytes(m.PayloadBase64)
+	if m.Payload != nil {
+		payload = message.JSON(m.Payload)
+	}
+	d.Header = m.Header.Header
+	d.Header.Topic, d.Header.PublicationNanoTime = topic, cmp.Or(d.Header.PublicationNanoTime, now)
+	d.Rest = new(message.New(topic, payload).WithEnvelope(m.Envelope).WithInputs(m.Inputs...).
+		WithRoute(message.NewRoute(m.WorkflowID, m.SourceNodeID, m.SourcePort, m.MessageHistory)))
+	if m.IfSequence != nil {
+		d.If(*m.IfSequence)
+	}
+	return nil
+}
+
+func (a *API) encode(caller transport.Caller, d *wire.Draft) (err error) {
+	payload, schema := d.Rest.Payload(), wire.SchemaBytes
+	emptyVoid := d.Header.Voided && payload.Size() == 0
+	if emptyVoid {
+		schema = wire.SchemaVoid
+	} else if payload.IsJSON() {
+		schema = wire.SchemaJSON
+	}
+	if d.Type, err = a.Transport.TypeID(caller, d.Header.Topic.Type, schema); err != nil || emptyVoid {
+		return err
+	}
+	d.Payload, err = a.Bus.Names.FromJSON(d.Type, payload)
+	return err
+}
+
+func (a *API) void(w http.ResponseWriter, r *http.Request) error {
+	var request struct {
+		Topic      string
+		IfSequence *uint64
+		Cause      uint64
+		Filters    []string
+	}
+	if err := cmp.Or(readQuery(r).err, a.readJSON(w, r, &request)); err != nil {
+		return err
+	}
+	switch matching := len(request.Filters) > 0; {
+	case matching == (request.Topic != ""), matching && (request.IfSequence != nil || request.Cause != 0):
+		return problem.New(problem.Usage, "a void names one topic, or else only filters").In("body").Fix(`send {"topic": "T/s/g/id"} or {"filters": ["T/s"]}`)
+	case matching:
+		return a.call(w, r, wire.CallVoidMatching, wire.VoidMatching{Filters: request.Filters})
+	}
+	m := outgoing{Topic: request.Topic, IfSequence: request.IfSequence}
+	m.Header.Voided, m.Header.CauseSequenceNumber = true, request.Cause
+	body, _ := json.Marshal(request) // it holds only strings and numbers
+	return a.store(w, r, body, []outgoing{m})
+}
+
+func (a *API) edit(w http.ResponseWriter, r *http.Request) error {
+	var request struct {
+		Topic     string          `json:"topic"`
+		Version   *uint64         `json:"version,omitempty"`
+		Patch     json.RawMessage `json:"patch"`
+		TimeoutMs uint64          `json:"timeoutMs,omitempty"`
+	}
+	if err := cmp.Or(readQuery(r).err, a.readJSON(w, r, &request)); err != nil {
+		return err
+	}
+	if request.Patch == nil {
+		return problem.New(problem.Usage, "the edit has no patch").In("body").Fix(`give it a JSON merge patch, such as "patch": {"limit": 5}`)
+	}
+	if most := uint64(longestEdit.Milliseconds()); request.TimeoutMs > most {
+		return problem.New(problem.Usage, "timeoutMs is %d", request.TimeoutMs).In("body").Fix("give at most %d", most)
+	}
+	return a.call(w, r, wire.CallEdit, request)
+}
+
+// call answers a request with one of the protocol's calls.
+func (a *API) call(w http.ResponseWriter, r *http.Request, method string, request any) error {
+	if r.Header.Get(headerIdempotencyKey) != "" {
+		return problem.New(problem.Usage, "only a publish, or the void of one topic, takes it").In(headerIdempotencyKey).
+			Fix("leave it out; an edit that names a version cannot apply twice")
+	}
+	caller, err := callerOf(r)
+	if err != nil {
+		return err
+	}
+	in, err := message.Marshal(request)
+	if err != nil {
+		return err
+	}
+	out, err := a.Transport.Call(r.Context(), caller, method, in.Bytes())
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, json.RawMessage(out))
+}
