@@ -12,7 +12,9 @@ import (
 
 func FuzzSchema(f *testing.F) {
 	v := sbetest.Everything(f)[0]
-	f.Add(v.Schema.Text, v.Payload)
+	for _, text := range append(sbetest.Variants(300), v.Schema.Text) {
+		f.Add(text, v.Payload)
+	}
 	f.Add(schemaOf(chain(2, "a", "b"), `<field name="a" type="c2"/><group name="g"/><data name="d" type="text"/>`), []byte{0, 0, 1, 0, 1, 0, 1, 0})
 	f.Fuzz(func(t *testing.T, text string, payload []byte) {
 		schema, err := sbe.Parse("fuzz.xml", text)
@@ -32,6 +34,7 @@ func FuzzSchema(f *testing.F) {
 			}
 			checkPayload(t, m, payload)
 			checkObject(t, m, []byte("{}"))
+			checkObject(t, m, v.JSON)
 		}
 	})
 }

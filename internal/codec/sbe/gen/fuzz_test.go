@@ -15,7 +15,9 @@ import (
 
 // Whatever parses must give code that compiles.
 func FuzzSource(f *testing.F) {
-	f.Add(sbetest.Everything(f)[0].Schema.Text)
+	for _, text := range append(sbetest.Variants(100), sbetest.Everything(f)[0].Schema.Text) {
+		f.Add(text)
+	}
 	config := types.Config{Importer: importer.Default()}
 	f.Fuzz(func(t *testing.T, text string) {
 		schema, err := sbe.Parse("fuzz.xml", text)

@@ -2,6 +2,9 @@ package sbetest
 
 import (
 	_ "embed"
+	"math/rand/v2"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/ordo-bus/ordo/internal/codec/sbe"
@@ -43,4 +46,26 @@ func Everything(t testing.TB) []Vector {
 		})
 	}
 	return vectors
+}
+
+// Variants returns copies of that schema with a few attributes changed or added.
+// Changing bytes at random, as a fuzzer does, seldom leaves XML that gets so far.
+func Variants(n int) []string {
+	random := rand.New(rand.NewPCG(3, 4))
+	attribute := regexp.MustCompile(` (type|primitiveType|encodingType|presence|length|offset|sinceVersion|nullValue|minValue|maxValue)="[^"]*"`)
+	choices := append(attribute.FindAllString(everything, -1), ` length="1"`, ` offset="3"`, ` nullValue="1"`, ` nullValue="NaN"`, ` minValue="-0"`, "")
+	variants := make([]string, n)
+	for i := range variants {
+		variants[i] = attribute.ReplaceAllStringFunc(everything, func(old string) string {
+			other := choices[random.IntN(len(choices))]
+			switch name, _, _ := strings.Cut(old, "="); {
+			case random.IntN(25) != 0:
+				return old
+			case strings.HasPrefix(other, name):
+				return other
+			}
+			return old + other
+		})
+	}
+	return variants
 }
