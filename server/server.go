@@ -5,16 +5,14 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/ordo-bus/ordo/internal/access"
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/httpapi"
@@ -45,8 +43,11 @@ type Options struct {
 	// DataDir is the folder for the journal; it is made if need be. The
 	// default is a temporary one, which Close removes.
 	DataDir string
-	// Listen is a loopback HOST:PORT. The default is a free port on 127.0.0.1.
+	// Listen is a HOST:PORT, which must be loopback's until the bus has a key.
+	// The default is a free port on 127.0.0.1.
 	Listen string
+	// TLS, unless nil, secures the port, in place of the settings tls.cert-file and tls.key-file.
+	TLS *tls.Config
 	// Sync is SyncAlways by default.
 	Sync Sync
 	// Settings has values by the keys that `ordo serve --set` takes, such as "cache.ttl": "12h".
@@ -57,28 +58,37 @@ type Options struct {
 	folder disk.Folder // stands in for DataDir in tests of faults
 }
 
-// Server is a running Ordo. Its methods may be called from any goroutine.
+// Server is a running Ordo, or a relay. Its methods may be called from any goroutine.
 type Server struct {
 	address string
-	runner  *runner.Runner
-	undo    []func() error // in the order of doing
+	runner  *runner.Runner // nil on a relay
+
+	undo     []func(deadline context.Context) error // in the order of doing
+	patience time.Duration                          // how long those may wait for clients
 
 	stop    context.CancelCauseFunc
 	stopped chan struct{}
 	failure error
 }
 
+const anyLoopbackPort = "127.0.0.1:0"
+
 var errAskedToStop = errors.New("asked to stop")
 
 // Start recovers the data folder and returns once clients can connect. The
 // context bounds only the start.
 func Start(ctx context.Context, options Options) (*Server, error) {
-	options.Listen = cmp.Or(options.Listen, "127.0.0.1:0")
+	options.Listen = cmp.Or(options.Listen, anyLoopbackPort)
 	options.Sync = cmp.Or(options.Sync, SyncAlways)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	return launch(ctx, func(life context.Context, s *Server) error { return s.start(life, &options) })
+}
+
+// launch calls start, and undoes whatever that did once it fails or the server's life ends.
+func launch(ctx context.Context, start func(life context.Context, s *Server) error) (*Server, error) {
 	life, stop := context.WithCancelCause(context.Background())
 	s := &Server{stop: stop, stopped: make(chan struct{})}
-	if err := cmp.Or(s.start(life, &options), ctx.Err()); err != nil {
+	if err := cmp.Or(start(life, s), ctx.Err()); err != nil {
 		stop(err)
 		_ = s.unwind() // the first error says more
 		return nil, err
@@ -101,7 +111,8 @@ func (s *Server) start(life context.Context, o *Options) error {
 	if o.Sync != SyncAlways && o.Sync != SyncInterval {
 		return problem.New(problem.Usage, "%.40q is not a sync mode", o.Sync).Fix("use %s or %s", SyncAlways, SyncInterval)
 	}
-	if err := checkListen(o.Listen); err != nil {
+	port, err := newPort(o.Listen, o.TLS, &values, o.Logger)
+	if err != nil {
 		return err
 	}
 	if err := s.ownFolder(o); err != nil {
@@ -115,55 +126,43 @@ func (s *Server) start(life context.Context, o *Options) error {
 	if err != nil {
 		return err
 	}
-	s.undo = append(s.undo, b.Close)
-	listener, err := net.Listen("tcp", o.Listen)
-	if err != nil {
-		return problem.New(problem.Unavailable, "cannot listen: %w", err).Fix("stop what has the port, or choose another")
+	var watching sync.WaitGroup
+	watching.Go(func() { s.stop(b.Wait(life)) })
+	s.undo = append(s.undo, func(context.Context) error {
+		watching.Wait()
+		return b.Close()
+	})
+	if err := port.allows(b.Relay.Keys.Any()); err != nil {
+		return err
 	}
-	s.address = listener.Addr().String()
+	protocol, err := transport.New(b, transportOptions(&values, o.Logger))
+	if err != nil {
+		return err
+	}
+	s.undo = append(s.undo, func(deadline context.Context) error {
+		protocol.FeedSubscribers(deadline)
+		protocol.Close()
+		return nil
+	})
 	s.runner, err = runner.Start(b, runner.Options{
 		Catalogue:       outside.Enable(runner.Catalogue(), values.Plugins.Enabled, outside.Policy{Limits: values.Plugins.Limits}),
 		MaxPayloadBytes: int(values.MaxPayloadBytes), MaxMessageBytes: int(values.MaxMessageBytes), Logger: o.Logger,
 	})
 	if err != nil {
-		return errors.Join(err, listener.Close())
-	}
-	b.Retain()
-	protocol, err := transport.New(b, transport.Options{
-		MaxMessageBytes: int(values.MaxMessageBytes), MaxConnections: values.MaxConnections, MaxSubscriptions: values.MaxSubscriptions, Logger: o.Logger,
-	})
-	if err != nil {
 		return err
 	}
-	api := &httpapi.API{Bus: b, Runner: s.runner, Transport: protocol, Settings: values, Sync: string(o.Sync), Started: time.Now()}
-	web := &http.Server{
-		BaseContext: func(net.Listener) context.Context { return access.With(context.Background(), access.Owner()) },
-		Handler:     api.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelWarn),
-	}
-	var serving sync.WaitGroup
-	serving.Go(func() { s.stop(web.Serve(listener)) })
-	serving.Go(func() { s.stop(b.Wait(life)) })
-	s.undo = append(s.undo, func() error {
-		err := web.Close()
-		protocol.Close()
+	b.Retain() // now that the workflows hold back what they have yet to read
+	api := &httpapi.API{Bus: b, Runner: s.runner, Transport: protocol, Settings: values, Sync: string(o.Sync), Started: time.Now(), Logger: o.Logger}
+	handler := api.Handler()
+	s.patience, s.undo = values.ShutdownTimeout, append(s.undo, func(deadline context.Context) error {
+		api.Drain()
+		protocol.StopPublishers(deadline)
+		port.close(deadline)
 		s.runner.Close()
-		serving.Wait()
-		return err
+		return nil
 	})
-	return nil
-}
-
-func checkListen(address string) error {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		return problem.New(problem.Usage, "%.100q is not an address to listen on", address).Fix("write HOST:PORT, such as 127.0.0.1:9858")
-	}
-	if !httpapi.IsLoopback(host) {
-		return problem.New(problem.Usage, "a server that asks for no key listens only on loopback").In("%s", address).
-			Fix("use 127.0.0.1, [::1] or localhost")
-	}
-	return nil
+	s.address, err = port.open(handler, s.stop)
+	return err
 }
 
 func (s *Server) ownFolder(o *Options) error {
@@ -176,19 +175,21 @@ func (s *Server) ownFolder(o *Options) error {
 			return problem.New(problem.Storage, "cannot make a temporary folder: %w", err).Fix("name a data folder")
 		}
 		o.DataDir = temporary
-		s.undo = append(s.undo, func() error { return os.RemoveAll(temporary) })
+		s.undo = append(s.undo, func(context.Context) error { return os.RemoveAll(temporary) })
 	}
 	directory, err := disk.Own(o.DataDir)
 	if err != nil {
 		return err
 	}
-	o.folder, s.undo = directory, append(s.undo, directory.Close)
+	o.folder, s.undo = directory, append(s.undo, func(context.Context) error { return directory.Close() })
 	return nil
 }
 
 func (s *Server) unwind() (err error) {
+	deadline, cancel := context.WithTimeout(context.Background(), s.patience)
+	defer cancel()
 	for _, undo := range slices.Backward(s.undo) {
-		err = errors.Join(err, undo())
+		err = errors.Join(err, undo(deadline))
 	}
 	return err
 }
@@ -202,6 +203,9 @@ func (s *Server) Apply(ctx context.Context, name string, text []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if s.runner == nil {
+		return problem.New(problem.Usage, "a relay runs no workflows").Fix("apply them to its server")
+	}
 	_, err := s.runner.Apply(name, text, false)
 	return err
 }
@@ -210,7 +214,9 @@ func (s *Server) Apply(ctx context.Context, name string, text []byte) error {
 // cannot be written. Close then says why.
 func (s *Server) Done() <-chan struct{} { return s.stopped }
 
-// Close stops the server, with everything that it took synced to the disk. It may be called again.
+// Close stops the server, with everything that it took synced to the disk. It
+// first answers publishers and feeds subscribers, for at most the setting
+// shutdown.timeout. It may be called again.
 func (s *Server) Close() error {
 	s.stop(errAskedToStop)
 	<-s.stopped

@@ -37,8 +37,8 @@ type group struct {
 // commands lists every command, as `ordo help` shows them.
 func commands() []group {
 	return []group{
-		{"Servers", declarations{demoCommand, serveCommand, statusCommand, benchCommand}},
-		{"Messages", declarations{pubCommand, voidCommand, getCommand, subCommand, logCommand}},
+		{"Servers", declarations{demoCommand, serveCommand, relayCommand, statusCommand, benchCommand}},
+		{"Messages", declarations{pubCommand, voidCommand, editCommand, getCommand, subCommand, logCommand, groupsCommand}},
 		{"Workflows", workflowCommands()},
 		{"Workflows on a server", durableCommands()},
 		{"Administration", slices.Concat(schemaCommands(), accessCommands(), storageCommands())},

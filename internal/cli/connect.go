@@ -3,7 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -29,6 +33,8 @@ func (in *invocation) addSharedFlags(root *cobra.Command) {
 	flags.String("key", "", "the API `KEY`, for a server that asks for one")
 	flags.String("app", defaultApplication, "the application `NAME` to publish under")
 	flags.String("timeout", defaultTimeout, "the `TIME` to wait for a server that has gone, or forever")
+	flags.Bool("tls", false, "connect with TLS, trusting the system's authorities")
+	flags.String("tls-ca", "", "connect with TLS, trusting the authorities in this PEM `FILE`")
 	flags.BoolVar(&in.json, "json", false, "print JSON Lines on a terminal too")
 	flags.StringArrayVar(&in.sources.Set, "set", nil, "a setting, as `KEY=VALUE`; may be repeated")
 	flags.StringVar(&in.sources.ConfigFile, "config", "", "a YAML or JSON `FILE` of settings")
@@ -59,14 +65,12 @@ func (in *invocation) call(ctx context.Context, request admin.Request, result an
 func (in *invocation) clientOptions() (options client.Options, err error) {
 	given := in.settings.Flags
 	options.Application, options.Key = cmp.Or(given["app"], defaultApplication), given["key"]
-	for address := range strings.SplitSeq(cmp.Or(given["server"], client.DefaultServer), ",") {
-		address = strings.TrimSpace(address)
-		host, port, err := net.SplitHostPort(address)
-		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" {
-			return options, problem.New(problem.Usage, "%.100q is not a server's address", address).In("%s", in.settings.Places["server"]).
-				Fix("write HOST:PORT, such as %s", client.DefaultServer)
-		}
-		options.Servers = append(options.Servers, address)
+	options.ServerEdits = true // a command is gone by the time an edit comes
+	if options.Servers, err = in.addresses("server", client.DefaultServer); err != nil {
+		return options, err
+	}
+	if options.TLS, err = in.tlsConfig(); err != nil {
+		return options, err
 	}
 	if timeout := cmp.Or(given["timeout"], defaultTimeout); timeout == "forever" {
 		options.Timeout = -1
@@ -80,4 +84,41 @@ func (in *invocation) clientOptions() (options client.Options, err error) {
 		}
 	}
 	return options, nil
+}
+
+// addresses reads a setting that lists HOST:PORT addresses.
+func (in *invocation) addresses(setting, fallback string) (all []string, _ error) {
+	for address := range strings.SplitSeq(cmp.Or(in.settings.Flags[setting], fallback), ",") {
+		address = strings.TrimSpace(address)
+		host, port, err := net.SplitHostPort(address)
+		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" {
+			return nil, problem.New(problem.Usage, "%.100q is not a server's address", address).In("%s", in.settings.Places[setting]).
+				Fix("write HOST:PORT, such as %s", client.DefaultServer)
+		}
+		all = append(all, address)
+	}
+	return all, nil
+}
+
+// tlsConfig returns how to secure connections to a server, or nil not to.
+func (in *invocation) tlsConfig() (*tls.Config, error) {
+	given, places := in.settings.Flags, in.settings.Places
+	wanted, err := strconv.ParseBool(cmp.Or(given["tls"], "false"))
+	switch {
+	case err != nil:
+		return nil, problem.New(problem.Usage, "%.40q is neither true nor false", given["tls"]).In("%s", places["tls"]).Fix("write one of them")
+	case given["tls-ca"] == "" && wanted:
+		return &tls.Config{}, nil
+	case given["tls-ca"] == "":
+		return nil, nil
+	}
+	pem, err := os.ReadFile(given["tls-ca"])
+	config := &tls.Config{RootCAs: x509.NewCertPool()}
+	if err == nil && !config.RootCAs.AppendCertsFromPEM(pem) {
+		err = errors.New("it holds no certificate")
+	}
+	if err != nil {
+		return nil, problem.New(problem.Usage, "the file cannot be used: %w", err).In("%s", places["tls-ca"]).Fix("name the authority's certificate, in PEM")
+	}
+	return config, nil
 }

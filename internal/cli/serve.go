@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/settings"
 	"github.com/ordo-bus/ordo/internal/version"
 	"github.com/ordo-bus/ordo/server"
@@ -34,7 +36,7 @@ ORDO_CACHE_TTL, then the --config file. Those with no flag are:
 		RunE: in.action(func(ctx context.Context, _ []string) error { return untilStopped(ctx, in.serve(ctx)) }),
 	}
 	cmd.Flags().String("data", defaultDataDir, "the `FOLDER` for the journal; it is made if need be")
-	cmd.Flags().String("listen", client.DefaultServer, "the loopback `HOST:PORT` to listen on; port 0 picks a free one")
+	cmd.Flags().String("listen", client.DefaultServer, "the `HOST:PORT` to listen on, loopback's until the bus has a key; port 0 picks a free one")
 	addSyncFlag(cmd)
 	return cmd
 }
@@ -76,12 +78,30 @@ func (in *invocation) serve(ctx context.Context) error {
 		return err
 	}
 	options.Logger.Info("started", "version", version.String(), "data", options.DataDir, "sync", options.Sync)
+	return in.attend(ctx, s, options.Logger)
+}
+
+// attend says where a server listens, and waits for it to stop or be stopped.
+func (in *invocation) attend(ctx context.Context, s *server.Server, logger *slog.Logger) error {
 	in.screen.Line("listening on ", s.Addr())
 	_ = in.screen.Flush() // a server whose address nobody reads still serves
 	select {
 	case <-ctx.Done():
-		options.Logger.Info("stopping", "cause", context.Cause(ctx))
+		logger.Info("stopping", "cause", context.Cause(ctx))
 	case <-s.Done():
 	}
-	return s.Close()
+	values, err := settings.Parse(in.settings.Values)
+	if err != nil {
+		return err
+	}
+	const lastSync = 5 * time.Second
+	closed := make(chan error, 1)
+	go func() { closed <- s.Close() }()
+	select {
+	case err := <-closed:
+		return err
+	case <-time.After(values.ShutdownTimeout + lastSync):
+		return problem.New(problem.Storage, "the server did not stop within %s of shutdown.timeout", lastSync).
+			Fix("check the disk; the next start recovers as it would from a kill")
+	}
 }

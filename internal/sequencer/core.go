@@ -303,7 +303,11 @@ func (c *core) used(class cache.Class) int64 {
 func (c *core) charge(r wire.Record, class cache.Class, nearForever bool, growth *cache.Usage) verdict {
 	limit, refusal, near := c.foreverLimit, cacheFull, nearForever
 	if class == cache.System {
-		limit, refusal, near = maxStateBytes, stateFull, c.used(class)+budgetMargin > maxStateBytes
+		limit, refusal = maxStateBytes, stateFull
+		if r.Type() == wire.TypePosition || r.Type() == wire.TypeEdit {
+			limit /= 2 // what clients can add must leave room for workflows' commits
+		}
+		near = c.used(class)+budgetMargin > limit
 	}
 	before := growth[class]
 	growth[class] += int64(cache.ValueOf(r).Size)

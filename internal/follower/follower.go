@@ -1,0 +1,204 @@
+// Package follower keeps a copy of a bus up to date from an upstream server or relay.
+//
+// The copy is folded from the same records as the original, Ordo's own
+// included, so it has the same cache, names and keys at each sequence number.
+package follower
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/dial"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/registry"
+	"github.com/ordo-bus/ordo/internal/relay"
+	"github.com/ordo-bus/ordo/internal/wire"
+	"github.com/ordo-bus/ordo/message"
+)
+
+const retryPause = 200 * time.Millisecond
+
+// Copy is the state of a bus as a relay process holds it.
+type Copy struct {
+	Relay           *relay.Relay
+	Names           *registry.Registry
+	MaxMessageBytes int
+}
+
+// Host serves a Copy. Run calls it, on its own goroutine.
+type Host interface {
+	// Serve is called once the copy has reached the upstream's epoch.
+	Serve(Copy)
+	// Pause must end every client's connection: the epoch that they were told is over.
+	Pause()
+}
+
+// Follower reads one upstream, which may have several addresses.
+type Follower struct {
+	Addresses []string
+	Hello     dial.Hello
+	Logger    *slog.Logger
+
+	preferred atomic.Int64
+	following atomic.Bool
+
+	// These belong to Run.
+	copy    Copy
+	serving bool
+}
+
+// Following reports whether the upstream's stream is coming in.
+func (f *Follower) Following() bool { return f.following.Load() }
+
+// Address returns the upstream address that last answered.
+func (f *Follower) Address() string { return f.Addresses[f.preferred.Load()] }
+
+// Dial connects to the upstream as someone, over the follower's TLS.
+func (f *Follower) Dial(ctx context.Context, hello dial.Hello) (*dial.Conn, error) {
+	hello.TLS = f.Hello.TLS
+	conn, at, err := dial.First(ctx, f.Addresses, int(f.preferred.Load()), hello)
+	if err == nil {
+		f.preferred.Store(int64(at))
+	}
+	return conn, err
+}
+
+// Run follows until ctx ends. It fails if the first load does, or if the
+// upstream refuses its key; any other fault is waited out.
+func (f *Follower) Run(ctx context.Context, host Host) error {
+	for started := false; ; {
+		err := f.follow(ctx, host)
+		started = started || f.serving
+		wasFollowing := f.following.Swap(false)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case !started || problem.Has(err, problem.Forbidden):
+			return err
+		case problem.Has(err, problem.PositionLost):
+			f.Logger.Warn("the upstream cannot go on from here, so the cache is loaded again", "cause", err)
+			f.pause(host)
+			f.copy = Copy{}
+		case wasFollowing:
+			f.Logger.Warn("lost the upstream; serving the cache as it is meanwhile", "cause", err)
+		default:
+			select {
+			case <-time.After(retryPause/2 + rand.N(retryPause)):
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
+func (f *Follower) pause(host Host) {
+	if f.serving {
+		f.serving = false
+		host.Pause()
+	}
+}
+
+func everything() wire.Subscribe {
+	return wire.Subscribe{Filters: []message.Filter{{}}, Everything: true}
+}
+
+func (f *Follower) follow(ctx context.Context, host Host) error {
+	conn, err := f.Dial(ctx, f.Hello)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	request, into := everything(), f.copy
+	request.Follow = true
+	if into.Relay == nil {
+		into.Names, request.Snapshot = registry.New(), true
+		into.Relay = relay.New(conn.Bus, history{ctx, f, &into}, into.Names)
+	} else {
+		request.Seen, _ = into.Relay.Head()
+		if request.From = request.Seen.Sequence + 1; request.Seen.Epoch != conn.Epoch {
+			f.pause(host)
+		}
+	}
+	into.MaxMessageBytes = conn.MaxMessageBytes
+	if _, err := conn.Write(request.Append(nil)); err != nil {
+		return conn.Lost(err)
+	}
+	var held []byte
+	for frames := conn.Frames(); ; {
+		kind, body, err := frames.Next()
+		if err != nil {
+			return err
+		}
+		switch kind {
+		case wire.KindError:
+			return wire.ReadError(body)
+		case wire.KindCached:
+			if held, err = load(into.Relay, body, held); err != nil {
+				return err
+			}
+			continue
+		case wire.KindSnapshotEnd:
+			fields := wire.ReadFields(body)
+			err = into.Relay.Apply(nil, fields.Uint())
+		case wire.KindLive:
+			held, err = apply(into.Relay, body, held)
+		default:
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if f.copy = into; f.following.Load() {
+			continue
+		}
+		if head, _ := into.Relay.Head(); head.Epoch == conn.Epoch {
+			f.following.Store(true)
+			f.Logger.Info("following the upstream", "address", conn.Address, "sequenceNumber", head.Sequence)
+			if !f.serving {
+				f.serving = true
+				host.Serve(into)
+			}
+		}
+	}
+}
+
+// load takes in a frame of a snapshot, and returns its buffer emptied.
+func load(into *relay.Relay, body, records []byte) (_ []byte, err error) {
+	for len(body) > 0 {
+		var r wire.Record
+		if _, r, body, err = wire.CutCached(body); err != nil {
+			return nil, err
+		}
+		records = append(records, r...)
+	}
+	return records[:0], into.Apply(records, 0)
+}
+
+// apply takes in a live frame after the records held from earlier ones. It
+// holds back an atomic batch until its end, so that no snapshot falls inside one.
+func apply(into *relay.Relay, body, held []byte) (stillHeld []byte, _ error) {
+	through, records, continues, err := readLive(body)
+	switch {
+	case err != nil:
+		return nil, err
+	case continues || len(records) == 0 && len(held) > 0:
+		return append(held, records...), nil
+	case len(held) > 0:
+		records = append(held, records...)
+	}
+	return nil, into.Apply(records, through)
+}
+
+func readLive(body []byte) (through uint64, records []byte, continues bool, err error) {
+	_, through, records, err = wire.ReadLive(body)
+	for rest := records; len(rest) > 0 && err == nil; {
+		var r wire.Record
+		if r, rest, err = wire.Cut(rest); err == nil {
+			continues = r.Continues()
+		}
+	}
+	return through, records, continues, err
+}

@@ -1,0 +1,64 @@
+package follower
+
+import (
+	"context"
+
+	"github.com/ordo-bus/ordo/internal/dial"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/relay"
+	"github.com/ordo-bus/ordo/internal/wire"
+)
+
+// history reads the upstream's journal for subscribers that have fallen behind the copy.
+type history struct {
+	ctx      context.Context
+	follower *Follower
+	copy     *Copy
+}
+
+// Oldest is never asked for real: a stream from the oldest message is passed upstream whole.
+func (history) Oldest() uint64 { return 1 }
+
+func (h history) ReadFrom(sequence uint64) (relay.Cursor, error) {
+	conn, err := h.follower.Dial(h.ctx, h.follower.Hello)
+	if err != nil {
+		return nil, err
+	}
+	c := &cursor{conn, conn.Frames(), context.AfterFunc(h.ctx, func() { conn.Close() })}
+	request := everything()
+	request.From = sequence
+	// The upstream refuses if its order is no longer the one that the copy has.
+	request.Seen, _ = h.copy.Relay.Head()
+	if _, err := conn.Write(request.Append(nil)); err != nil {
+		c.Close()
+		return nil, conn.Lost(err)
+	}
+	return c, nil
+}
+
+type cursor struct {
+	conn   *dial.Conn
+	frames *wire.FrameReader
+	stop   func() bool
+}
+
+func (c *cursor) Next() ([]byte, error) {
+	kind, body, err := c.frames.Next()
+	switch {
+	case err != nil:
+		return nil, err
+	case kind == wire.KindLive:
+		_, records, _, err := readLive(body)
+		return records, err
+	case kind == wire.KindError:
+		return nil, wire.ReadError(body)
+	case kind == wire.KindEnd:
+		return nil, problem.New(problem.Unavailable, "the upstream is behind its relay").Fix("try again")
+	}
+	return nil, nil
+}
+
+func (c *cursor) Close() {
+	c.stop()
+	c.conn.Close()
+}

@@ -1,0 +1,73 @@
+package httpapi
+
+import (
+	"crypto/tls"
+	"log/slog"
+	"net/http"
+	"net/http/httputil"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/access"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/wire"
+)
+
+// Relay is the routes of a relay process. It serves the binary protocol and
+// its own health. Any other request goes upstream, with its own key.
+type Relay struct {
+	Gate        Gate
+	Connect     func(http.ResponseWriter, *http.Request) error
+	Ready       func() bool
+	Upstream    func() string
+	UpstreamTLS *tls.Config
+}
+
+// Handler returns the routes behind their gate.
+func (r *Relay) Handler() http.Handler {
+	up := func(w http.ResponseWriter, _ *http.Request) error {
+		return writeJSON(w, http.StatusOK, map[string]string{"status": "UP"})
+	}
+	routes := []Route{
+		{Method: http.MethodGet, Path: wire.Path, Role: access.Viewer, Kind: Connection, Handle: r.Connect},
+		{Method: http.MethodGet, Path: HealthPath, Public: true, Handle: up},
+		{Method: http.MethodGet, Path: "/readyz", Public: true, Handle: func(w http.ResponseWriter, request *http.Request) error {
+			if !r.Ready() {
+				return problem.New(problem.Unavailable, "the relay has lost its upstream").Fix("check that it is running")
+			}
+			return up(w, request)
+		}},
+	}
+	pass := r.passUp()
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		routes = append(routes, Route{Method: method, Path: "/{path...}", Public: true, Kind: Stream, Handle: pass})
+	}
+	return r.Gate.Handler(routes)
+}
+
+func (r *Relay) passUp() func(http.ResponseWriter, *http.Request) error {
+	transport := &http.Transport{TLSClientConfig: r.UpstreamTLS.Clone(), DisableKeepAlives: true, DisableCompression: true, TLSHandshakeTimeout: HandshakeTime}
+	return func(w http.ResponseWriter, request *http.Request) (failure error) {
+		// The upstream times out a client that stalls, but a stream may last for ever.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
+		proxy := httputil.ReverseProxy{
+			Transport: transport, FlushInterval: -1, ErrorLog: slog.NewLogLogger(r.Gate.Logger.Handler(), slog.LevelDebug),
+			Rewrite: func(p *httputil.ProxyRequest) {
+				p.Out.URL.Scheme, p.Out.URL.Host, p.Out.Host = "http", r.Upstream(), ""
+				if r.UpstreamTLS != nil {
+					p.Out.URL.Scheme = "https"
+				}
+				p.Out.Header.Del("Origin") // the gate here has checked it, against the host that the browser used
+				p.Out.Header.Set(headerRequestID, w.Header().Get(headerRequestID))
+			},
+			ModifyResponse: func(*http.Response) error {
+				clear(w.Header()) // the upstream's gate has set the same
+				return nil
+			},
+			ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
+				failure = problem.New(problem.Unavailable, "the relay cannot reach its upstream: %w", err).Fix("try again")
+			},
+		}
+		proxy.ServeHTTP(w, request)
+		return failure
+	}
+}

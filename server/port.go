@@ -1,0 +1,91 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/httpapi"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/settings"
+	"github.com/ordo-bus/ordo/internal/transport"
+)
+
+// port is where a server or a relay listens.
+type port struct {
+	address  string
+	loopback bool
+	tls      *tls.Config
+	logger   *slog.Logger
+
+	web     *http.Server
+	serving sync.WaitGroup
+}
+
+func newPort(address string, config *tls.Config, values *settings.Settings, logger *slog.Logger) (*port, error) {
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, problem.New(problem.Usage, "%.100q is not an address to listen on", address).Fix("write HOST:PORT, such as 127.0.0.1:9858")
+	}
+	p := &port{address: address, loopback: httpapi.IsLoopback(host), tls: config.Clone(), logger: logger}
+	if p.tls == nil && (values.CertFile != "" || values.KeyFile != "") {
+		certificate, err := tls.LoadX509KeyPair(values.CertFile, values.KeyFile)
+		if err != nil {
+			return nil, problem.New(problem.Usage, "the certificate cannot be used: %w", err).In("tls.cert-file and tls.key-file").
+				Fix("set both, to PEM files that belong together")
+		}
+		p.tls = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	}
+	if p.tls != nil {
+		p.tls.NextProtos = []string{"http/1.1"} // HTTP/2 has no upgrade
+	}
+	return p, nil
+}
+
+// allows refuses to open a bus that has no keys to other machines.
+func (p *port) allows(keyed bool) error {
+	if p.loopback || keyed {
+		return nil
+	}
+	return problem.New(problem.Usage, "a bus that has no key listens only on loopback").In("%s", p.address).
+		Fix("make one first with `ordo keys create`, or use 127.0.0.1")
+}
+
+// open starts serving, and returns the address. failed is told if that ends.
+func (p *port) open(handler http.Handler, failed func(error)) (string, error) {
+	listener, err := net.Listen("tcp", p.address)
+	if err != nil {
+		return "", problem.New(problem.Unavailable, "cannot listen: %w", err).Fix("stop what has the port, or choose another")
+	}
+	if p.tls != nil {
+		listener = tls.NewListener(listener, p.tls)
+	} else if !p.loopback {
+		p.logger.Warn("keys and messages cross the network unencrypted; set tls.cert-file and tls.key-file", "address", p.address)
+	}
+	p.web = httpapi.NewServer(handler, p.logger)
+	p.serving.Go(func() { failed(p.web.Serve(listener)) })
+	return listener.Addr().String(), nil
+}
+
+// close gives HTTP requests that are under way a moment to finish.
+func (p *port) close(ctx context.Context) {
+	if p.web == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if p.web.Shutdown(ctx) != nil {
+		_ = p.web.Close() // what it cuts is told to clients as a lost connection
+	}
+	p.serving.Wait()
+}
+
+func transportOptions(values *settings.Settings, logger *slog.Logger) transport.Options {
+	return transport.Options{
+		MaxMessageBytes: int(values.MaxMessageBytes), MaxConnections: values.MaxConnections, MaxSubscriptions: values.MaxSubscriptions, Logger: logger,
+	}
+}

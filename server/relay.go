@@ -1,0 +1,128 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ordo-bus/ordo/internal/access"
+	"github.com/ordo-bus/ordo/internal/dial"
+	"github.com/ordo-bus/ordo/internal/follower"
+	"github.com/ordo-bus/ordo/internal/httpapi"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/settings"
+	"github.com/ordo-bus/ordo/internal/transport"
+)
+
+// RelayOptions configure a relay.
+type RelayOptions struct {
+	_ [0]func()
+
+	// Upstream has the HOST:PORT addresses of a server or of other relays, tried in turn.
+	Upstream []string
+	// UpstreamKey is an ADMIN key, if the bus has keys. It is used only to read
+	// the stream: all else goes upstream under each client's own key.
+	UpstreamKey string
+	// UpstreamTLS, unless nil, is how to secure connections to the upstream.
+	UpstreamTLS *tls.Config
+
+	// These are as in [Options]. Of the settings, those for the port and its connections apply.
+	Listen   string
+	TLS      *tls.Config
+	Settings map[string]string
+	Logger   *slog.Logger
+}
+
+// StartRelay returns a relay once it has loaded its upstream's cache. A relay
+// stores nothing. It serves snapshots and the live stream from its own copy of
+// the cache, under the bus's own keys, and passes everything else upstream.
+func StartRelay(ctx context.Context, options RelayOptions) (*Server, error) {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	return launch(ctx, func(life context.Context, s *Server) error {
+		values, err := settings.Parse(options.Settings)
+		if err != nil {
+			return err
+		}
+		if len(options.Upstream) == 0 {
+			return problem.New(problem.Usage, "the relay has no upstream").Fix("give the HOST:PORT of a server, or of another relay")
+		}
+		h := &relayHost{server: s, options: transportOptions(&values, options.Logger), loaded: make(chan struct{})}
+		if h.port, err = newPort(cmp.Or(options.Listen, anyLoopbackPort), options.TLS, &values, options.Logger); err != nil {
+			return err
+		}
+		h.follower = &follower.Follower{Addresses: slices.Clone(options.Upstream), Logger: options.Logger, Hello: dial.Hello{Key: options.UpstreamKey, TLS: options.UpstreamTLS}}
+		if options.UpstreamKey == "" {
+			h.follower.Hello.Application = "relay"
+		}
+		var following sync.WaitGroup
+		following.Go(func() { s.stop(h.follower.Run(life, h)) })
+		s.undo = append(s.undo, func(deadline context.Context) error {
+			following.Wait()
+			if protocol := h.protocol.Load(); protocol != nil {
+				protocol.FeedSubscribers(deadline)
+			}
+			h.Pause()
+			h.port.close(deadline)
+			return nil
+		})
+		s.patience = values.ShutdownTimeout
+		select {
+		case <-h.loaded:
+		case <-life.Done():
+			return context.Cause(life)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		api := &httpapi.Relay{
+			Gate:    httpapi.Gate{Keys: h.keys.Load, AllowedHosts: values.AllowedHosts, Logger: options.Logger},
+			Connect: h.connect, Ready: h.follower.Following, Upstream: h.follower.Address, UpstreamTLS: options.UpstreamTLS,
+		}
+		s.address, err = h.port.open(api.Handler(), s.stop)
+		return err
+	})
+}
+
+// relayHost serves whichever copy of the bus its follower has.
+type relayHost struct {
+	server   *Server
+	port     *port
+	options  transport.Options
+	follower *follower.Follower
+
+	keys     atomic.Pointer[access.Keys]
+	protocol atomic.Pointer[transport.Server] // nil while paused
+	loaded   chan struct{}
+}
+
+func (h *relayHost) Serve(c follower.Copy) {
+	if err := h.port.allows(c.Relay.Keys.Any()); err != nil {
+		h.server.stop(err)
+		return
+	}
+	options := h.options
+	options.MaxMessageBytes = c.MaxMessageBytes
+	first := h.keys.Swap(c.Relay.Keys) == nil
+	h.protocol.Store(transport.NewRelay(c.Relay, c.Names, h.follower.Dial, options))
+	if first {
+		close(h.loaded)
+	}
+}
+
+func (h *relayHost) Pause() {
+	if protocol := h.protocol.Swap(nil); protocol != nil {
+		protocol.Close()
+	}
+}
+
+func (h *relayHost) connect(w http.ResponseWriter, r *http.Request) error {
+	protocol := h.protocol.Load()
+	if protocol == nil {
+		return problem.New(problem.Unavailable, "the relay is catching up with its upstream").Fix("try again")
+	}
+	return protocol.Upgrade(w, r)
+}
