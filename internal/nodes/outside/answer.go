@@ -82,11 +82,12 @@ func idempotencyKey(call node.Call) node.Seed {
 	return node.NewSeed(call.Provenance().Seed.String(), run.SessionID, run.WorkflowID, run.NodeID)
 }
 
+const longestExcerpt = 300
+
 // excerpt makes outside text fit for an error.
 func excerpt(call node.Call, text string) string {
-	const longest = 300
-	if text = strings.TrimSpace(call.Scope().Redact(text)); len(text) > longest {
-		text = strings.ToValidUTF8(text[:longest], "") + "..."
+	if text = strings.TrimSpace(call.Scope().Redact(text)); len(text) > longestExcerpt {
+		text = strings.ToValidUTF8(text[:longestExcerpt], "") + "..."
 	}
 	return strconv.Quote(text)
 }

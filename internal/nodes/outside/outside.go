@@ -39,7 +39,7 @@ type Policy struct {
 // Types returns all the types, bound by the policy.
 func Types(policy Policy) []*node.Type {
 	p := &policy
-	return []*node.Type{httpRequest(p), fileRead(p), fileWrite(p), notifyTerminal(p)}
+	return []*node.Type{httpRequest(p), processExecutor(p), sqlQuery(p), fileRead(p), fileWrite(p), notifyTerminal(p)}
 }
 
 // Enable adds the types to a server's catalogue, and withholds those that are
