@@ -12,6 +12,9 @@ type entry struct {
 	json     bool
 	given    message.Payload
 	position bool
+
+	asked     *registration
+	strayVoid bool // a void whose name no type has at present
 }
 
 // set takes a message apart once, since each of its methods copies it.

@@ -58,8 +58,8 @@ func (f *frame) outcomeOf(index uint64) (_ wire.Outcome, skip uint64) {
 	return f.outcomes[i], index
 }
 
-// nameCulprits makes each refusal name the topic that it is about.
-func (f *frame) nameCulprits(names *wire.Names) {
+// noteRefusals makes each refusal name the topic that it is about, and forgets the types that were retired.
+func (p *publisher) noteRefusals(f *frame) {
 	var index, outcomeStart uint64
 	records := f.data[frameRecordsAt:]
 	for i := range f.outcomes {
@@ -69,7 +69,9 @@ func (f *frame) nameCulprits(names *wire.Names) {
 				records = records[len(wire.First(records)):]
 			}
 			r := wire.First(records)
-			o.Refusal = o.Refusal.In("%s", r.Topic(names.Type(r.Type())))
+			if o.Refusal = o.Refusal.In("%s", r.Topic(p.names.Type(r.Type()))); o.Refusal.Code == problem.TypeRetired {
+				p.forgetType(r.Type())
+			}
 		}
 		outcomeStart += o.Count
 	}
@@ -82,7 +84,7 @@ func (p *publisher) settle(outcomes []wire.Outcome) {
 	p.queue, p.sent = p.queue[1:], max(0, p.sent-1)
 	p.bytes, p.units, p.acked = p.bytes-(len(f.data)-frameRecordsAt), p.units-f.units, f.first+f.count-1
 	f.outcomes = append(f.usual[:0], outcomes...)
-	f.nameCulprits(p.names)
+	p.noteRefusals(f)
 	for _, o := range f.outcomes {
 		if o.Refusal != nil && f.pipelined && p.sendFailure == nil {
 			p.sendFailure = o.Refusal
@@ -114,6 +116,7 @@ func (p *publisher) abandon(cause error) {
 		}
 		p.settle([]wire.Outcome{outcome})
 	}
-	p.id, p.numbered, p.acked, p.filling, p.lastTypeName = 0, 0, 0, nil, ""
+	p.id, p.numbered, p.acked, p.filling, p.last = 0, 0, 0, nil, resolved{}
+	p.doubts.Add(1)
 	p.announce()
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/problem"
@@ -34,8 +35,9 @@ type publisher struct {
 	bus             uint64
 	names           *wire.Names
 	maxMessageBytes int
-	lastTypeName    string
-	lastType        wire.TypeID
+	last            resolved
+	declared        map[wire.TypeID]string // by each Type
+	doubts          atomic.Uint64          // rises when a Type's id may have gone
 	registering     map[string]*registration
 
 	numbered, acked uint64
@@ -53,13 +55,9 @@ type publisher struct {
 	wake    chan struct{}
 }
 
-type registration struct {
-	schema  uint32
-	refusal error
-}
-
 func (p *publisher) init(c *Client) {
 	p.client, p.registering, p.wake = c, map[string]*registration{}, make(chan struct{}, 1)
+	p.declared = map[wire.TypeID]string{}
 }
 
 // add queues entries as one atomic unit. A pipelined one may wait for company.
@@ -72,6 +70,15 @@ func (p *publisher) add(ctx context.Context, entries []entry, pipelined bool) (P
 	if err := ctx.Err(); err != nil {
 		return Pending{}, context.Cause(ctx)
 	}
+	pending, err := p.enqueue(ctx, entries, pipelined)
+	if err == nil && entries[0].strayVoid {
+		// The next message may take the name, and that must not overtake the void.
+		_ = pending.frame.wait(ctx) // the Pending gives the same answer
+	}
+	return pending, err
+}
+
+func (p *publisher) enqueue(ctx context.Context, entries []entry, pipelined bool) (Pending, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.awaitTurn(ctx, entries); err != nil {
@@ -159,36 +166,6 @@ func (p *publisher) announce() {
 	}
 }
 
-// resolve gives each entry its type's id, or returns the registration to wait for.
-func (p *publisher) resolve(entries []entry) *registration {
-	for i := range entries {
-		e := &entries[i]
-		if name := e.Header.Topic.Type; name != p.lastTypeName {
-			id, found := p.names.TypeID(name)
-			if !found {
-				return p.register(name, e.json || e.Header.Voided)
-			}
-			p.lastTypeName, p.lastType = name, id
-		}
-		e.Type = p.lastType
-	}
-	return nil
-}
-
-func (p *publisher) register(name string, json bool) *registration {
-	r := p.registering[name]
-	if r == nil {
-		r = &registration{schema: wire.SchemaBytes}
-		if json {
-			r.schema = wire.SchemaJSON
-		}
-		p.registering[name] = r
-		p.control = wire.Register{Name: name, Schema: r.schema}.Append(p.control)
-		p.writeOrWake(false)
-	}
-	return r
-}
-
 func (p *publisher) encode(f *frame, e *entry, now int64, unitStart int) error {
 	h := &e.Header
 	if e.Type.JSON() && !e.json && (len(e.Payload) > 0 || !h.Voided) {
@@ -198,6 +175,10 @@ func (p *publisher) encode(f *frame, e *entry, now int64, unitStart int) error {
 				In("%s", h.Topic).Fix("publish JSON, or give these bytes a type of their own")
 		}
 		e.Payload = checked.Bytes()
+	}
+	if e.json && e.Type.Encoded() {
+		return problem.New(problem.InvalidMessage, "the type %s has an encoding of its own, and the payload is JSON", h.Topic.Type).
+			In("%s", h.Topic).Fix("publish a value through a client.Type, or the JSON with `ordo pub`")
 	}
 	if !e.position {
 		if h.ApplicationSequenceNumber == 0 {

@@ -71,7 +71,8 @@ func (p *publisher) open(l *link) error {
 	if !request.Resume {
 		p.appSequence = max(p.appSequence, opened.LastAppSequence)
 	}
-	p.id, p.bus, p.names, p.maxMessageBytes = request.Publisher, l.bus, l.names, l.maxMessageBytes
+	p.id, p.bus, p.maxMessageBytes = request.Publisher, l.bus, l.maxMessageBytes
+	p.learn(l)
 	p.link, p.sent, p.control = l, 0, nil
 	for name, r := range p.registering {
 		p.control = wire.Register{Name: name, Schema: r.schema}.Append(p.control)
@@ -139,22 +140,6 @@ func (p *publisher) answered(l *link, first uint64, outcomes []wire.Outcome) err
 	if p.sent == 0 && len(p.queue) > 0 {
 		p.writeOrWake(false)
 	}
-	p.announce()
-	return nil
-}
-
-func (p *publisher) registered(l *link, body []byte) error {
-	name, refusal, err := wire.ReadRegistered(body)
-	if err != nil {
-		return err
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if r := p.registering[name]; r != nil && refusal != nil {
-		r.refusal = refusal
-	}
-	delete(p.registering, name)
-	p.names = l.names
 	p.announce()
 	return nil
 }

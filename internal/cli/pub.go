@@ -26,7 +26,8 @@ func pubCommand(in *invocation) *cobra.Command {
 		Use:   "pub TOPIC [PAYLOAD]",
 		Short: "Publish a message, or each row of a file",
 		Long: `Publishes a JSON payload, or each row of a file of JSON Lines, a JSON array or
-CSV. TOPIC is Type/source/group/id, and may hold ${payload.field}.
+CSV. TOPIC is Type/source/group/id, and may hold ${payload.field}. If the type
+has a schema, each payload is encoded by it.
 
 A file is checked whole before anything is published. JSON Lines from a pipe go
 out as they arrive. After the last acknowledgement it prints the count, and the

@@ -10,7 +10,6 @@ import (
 
 	"github.com/ordo-bus/ordo/client"
 	"github.com/ordo-bus/ordo/internal/problem"
-	"github.com/ordo-bus/ordo/internal/wire"
 	"github.com/ordo-bus/ordo/message"
 )
 
@@ -21,15 +20,16 @@ const (
 
 // Filters returns a sentence for each filter that looks like a mistake.
 func Filters(ctx context.Context, c *client.Client, filters []string) (hints []string) {
-	registered, err := c.Snapshot(ctx, client.SnapshotOptions{Filters: []string{wire.SystemTypes[wire.TypeType]}})
+	registered, err := c.Types(ctx)
 	if err != nil {
 		return nil // a hint is not worth an error
 	}
 	var types []string
-	for m := range registered.All() {
-		types = append(types, m.Topic().ID)
+	for _, t := range registered {
+		types = append(types, t.Name)
 	}
 	slices.Sort(types)
+	types = slices.Compact(types)
 	for _, filter := range filters {
 		if hint := about(filter, types); hint != "" && len(hints) < mostHints && !slices.Contains(hints, hint) {
 			hints = append(hints, hint)

@@ -36,7 +36,7 @@ func keyedJob(c *client.Client, key string) *Job {
 func overtaken(t *testing.T, first, second []string) (stored []string, _ Summary, err error) {
 	c, ctx := connect(t, "test", nil), t.Context()
 	job := keyedJob(c, "k")
-	must(0, job.askLimit(ctx))
+	must(0, job.begin(ctx))
 	var summary Summary
 	for i, b := range []*batcher{must(newBatcher(ctx, job)), must(newBatcher(ctx, job))} {
 		for _, text := range [][]string{first, second}[i] {
@@ -78,7 +78,7 @@ func TestWhatPassesTheSizeCheckIsStored(t *testing.T) {
 				job.Key = fmt.Sprintf("%0250d", size)
 			}
 			payload := message.Bytes(make([]byte, size))
-			must(0, job.askLimit(t.Context()))
+			must(0, job.begin(t.Context()))
 			if _, _, err := job.build(payload); err == nil {
 				if _, err := job.One(t.Context(), payload); err != nil {
 					t.Errorf("%d bytes passed the check, but: %v", size, err)

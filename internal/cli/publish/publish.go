@@ -19,6 +19,7 @@ import (
 
 	"github.com/ordo-bus/ordo/client"
 	"github.com/ordo-bus/ordo/internal/cli/input"
+	"github.com/ordo-bus/ordo/internal/cli/typed"
 	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/rows"
@@ -51,6 +52,7 @@ type Job struct {
 	Warn func(...*problem.Problem)
 
 	limit   int // the server's, on a message or a batch
+	encoder typed.Encoder
 	current message.Message
 	scope   expr.Scope
 	record  []byte
@@ -71,10 +73,10 @@ func (j *Job) Progress() (checking bool, done, total int64) {
 
 // One publishes a single payload.
 func (j *Job) One(ctx context.Context, payload message.Payload) (Summary, error) {
-	if err := j.askLimit(ctx); err != nil {
+	if err := j.begin(ctx); err != nil {
 		return Summary{}, err
 	}
-	m, size, err := j.build(payload)
+	m, size, err := j.build(ctx, payload)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -89,7 +91,7 @@ func (j *Job) One(ctx context.Context, payload message.Payload) (Summary, error)
 
 // Whole publishes all of a file as one message of bytes.
 func (j *Job) Whole(ctx context.Context, file *input.File) (Summary, error) {
-	if err := j.askLimit(ctx); err != nil {
+	if err := j.begin(ctx); err != nil {
 		return Summary{}, err
 	}
 	data, err := file.ReadAll(ctx, j.limit)
@@ -104,7 +106,7 @@ func (j *Job) Whole(ctx context.Context, file *input.File) (Summary, error) {
 
 // Rows publishes each row of a file as a message.
 func (j *Job) Rows(ctx context.Context, file *input.File, options rows.Options) (Summary, error) {
-	if err := j.askLimit(ctx); err != nil {
+	if err := j.begin(ctx); err != nil {
 		return Summary{}, err
 	}
 	ctx, stopReading := context.WithCancel(ctx)
@@ -114,6 +116,9 @@ func (j *Job) Rows(ctx context.Context, file *input.File, options rows.Options) 
 		return Summary{}, err
 	}
 	defer reader.Close()
+	if err := j.expectText(ctx, reader); err != nil {
+		return Summary{}, err
+	}
 	warned := 0
 	warn := func() {
 		j.Warn(reader.Notes()[warned:]...)
@@ -121,7 +126,7 @@ func (j *Job) Rows(ctx context.Context, file *input.File, options rows.Options) 
 	}
 	defer warn()
 	if !reader.Live() || j.IfSequence != nil {
-		if err := j.check(reader); err != nil {
+		if err := j.check(ctx, reader); err != nil {
 			return Summary{}, err
 		}
 		warn()
@@ -135,16 +140,31 @@ func (j *Job) Rows(ctx context.Context, file *input.File, options rows.Options) 
 	return summary, cmp.Or(refusal, err)
 }
 
-func (j *Job) askLimit(ctx context.Context) (err error) {
+func (j *Job) begin(ctx context.Context) (err error) {
+	j.encoder.Client = j.Client
 	j.limit, err = j.Client.MaxMessageBytes(ctx)
 	return err
 }
 
-func (j *Job) check(reader *rows.Reader) error {
+// expectText keeps a cell such as 12345 as text where the type has a string.
+func (j *Job) expectText(ctx context.Context, reader *rows.Reader) error {
+	name, literal := j.Pattern.Topic().Type, true
+	if j.Topic != nil {
+		name, literal = j.Topic.LiteralType()
+	}
+	if !literal {
+		return nil
+	}
+	columns, err := j.encoder.TextColumns(ctx, name)
+	reader.ExpectText(columns)
+	return err
+}
+
+func (j *Job) check(ctx context.Context, reader *rows.Reader) error {
 	j.checking.Store(reader)
 	defer j.checking.Store(nil)
 	count, err := reader.Check(func(row rows.Row) error {
-		_, _, err := j.build(row.Payload)
+		_, _, err := j.build(ctx, row.Payload)
 		return err
 	})
 	if err == nil && count > 1 && j.IfSequence != nil {
@@ -152,6 +172,7 @@ func (j *Job) check(reader *rows.Reader) error {
 			Fix("publish one row, or leave it out")
 	}
 	j.total.Store(int64(count))
+	j.encoder = typed.Encoder{Client: j.Client} // a type may have been retired during a long check
 	return err
 }
 
@@ -168,7 +189,7 @@ func (j *Job) pump(ctx context.Context, reader *rows.Reader, out sink) error {
 		} else if err != nil {
 			return err
 		}
-		m, size, err := j.build(row.Payload)
+		m, size, err := j.build(ctx, row.Payload)
 		if err != nil {
 			return reader.Locate(row, err)
 		}
@@ -198,7 +219,7 @@ func (j *Job) open(ctx context.Context, locate locator, onRefusal func()) (sink,
 }
 
 // build returns a payload's message and the size of its record.
-func (j *Job) build(payload message.Payload) (_ message.Message, size int, _ error) {
+func (j *Job) build(ctx context.Context, payload message.Payload) (_ message.Message, size int, _ error) {
 	j.current = j.Pattern.WithPayload(payload)
 	if j.Topic != nil {
 		j.scope.SetMessage(&j.current)
@@ -211,6 +232,13 @@ func (j *Job) build(payload message.Payload) (_ message.Message, size int, _ err
 	if topic := j.current.Topic(); topic.Reserved() {
 		return message.Message{}, 0, problem.New(problem.Forbidden, "types that start with ordo. are Ordo's own").
 			In("%s", topic).Fix("choose another name")
+	}
+	if !j.current.Header().Voided {
+		var err error
+		if payload, err = j.encoder.Encode(ctx, j.current.Topic().Type, payload); err != nil {
+			return message.Message{}, 0, err
+		}
+		j.current = j.current.WithPayload(payload)
 	}
 	draft := wire.Draft{Header: j.current.Header(), Conditional: j.IfSequence != nil}
 	if !j.current.Plain() {
