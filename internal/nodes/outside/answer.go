@@ -1,30 +1,19 @@
 package outside
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/ordo-bus/ordo/internal/document"
 	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/internal/expr/jsonwalk"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/message"
 )
 
-// destination is the option into: the field that gets an answer, or "" for the whole payload.
-type destination string
+// destination is the option into, for nodes that also label their output.
+type destination node.Into
 
-func (d *destination) declare(f *node.Fields) {
-	f.Custom("into", "Put the answer in this field, and keep the rest of the payload. Dots nest.", "string",
-		func(v *document.Value, what string, s *node.Setup) {
-			steps := strings.Split(v.Text, ".")
-			if s.Report.Expect(v, document.String, what) && (slices.Contains(steps, "") || len(steps) > document.MaxDepth || strings.Contains(v.Text, "${")) {
-				s.Report.Refuse(v.At, "write a name, or names with a dot between each two", "%s cannot be %.80q", what, v.Text)
-			}
-			*d = destination(v.Text)
-		})
-}
+func (d *destination) declare(f *node.Fields) { (*node.Into)(d).Declare(f) }
 
 // check fails a message that could not take an answer, before anything is done for it.
 func (d destination) check(call node.Call) error {
@@ -46,11 +35,8 @@ func (d destination) place(call node.Call, answer expr.Value) (message.Message, 
 		}
 		answer = rest.With(string(d), answer)
 	}
-	payload, err := message.ParseJSON(answer.AppendJSON(nil))
-	if err != nil {
-		return message.Message{}, node.IllegalArgument.Errorf("the answer cannot be a payload: %w", err)
-	}
-	return call.Input().WithPayload(payload), nil
+	payload, err := node.PayloadOf(answer)
+	return call.Input().WithPayload(payload), err
 }
 
 func field(key string, value expr.Value) expr.Member { return expr.Member{Key: key, Value: value} }
@@ -94,7 +80,11 @@ func excerpt(call node.Call, text string) string {
 
 // maskJSON masks secrets in compact JSON, however they are escaped, and leaves it valid.
 func maskJSON(scope *expr.Scope, compact []byte) []byte {
-	text, masked := string(compact), make([]byte, 0, len(compact))
+	text := string(compact)
+	if !strings.Contains(text, `\`) && scope.Redact(text) == text {
+		return compact
+	}
+	masked := make([]byte, 0, len(compact))
 	for i := 0; i < len(text); {
 		if strings.IndexByte("{}[],:", text[i]) >= 0 {
 			masked = append(masked, text[i])
@@ -117,13 +107,10 @@ func maskJSON(scope *expr.Scope, compact []byte) []byte {
 }
 
 // parseAnswer reads JSON that came from outside, which may repeat a secret that it was sent.
-func parseAnswer(call node.Call, text []byte, sentSecret bool) (expr.Value, error) {
+func parseAnswer(call node.Call, text []byte) (expr.Value, error) {
 	payload, err := message.ParseJSON(text)
 	if err != nil {
 		return expr.Null(), err
 	}
-	if sentSecret {
-		return expr.FromJSON(maskJSON(call.Scope(), payload.Bytes())), nil
-	}
-	return expr.FromJSON(payload.Bytes()), nil
+	return expr.FromJSON(maskJSON(call.Scope(), payload.Bytes())), nil
 }

@@ -22,30 +22,29 @@ import (
 // place, and a shell does not read what a variable expands to as code.
 type commandLine struct{ arguments, variables []string }
 
-var (
-	shells     = []string{"sh", "bash", "dash", "ash", "ksh", "zsh"}
-	scriptFlag = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
-)
+const shellOptions = `(\x00[-+][a-z]*[oO]\x00\w+|\x00[-+][\w-]*)*`
+
+// beforeScript matches arguments, joined by NUL, that end with a shell and its -c.
+var beforeScript = regexp.MustCompile(`(^|[\x00/\\])(ba|da|a|k|z)?sh(\.exe)?` + shellOptions + `\x00-[a-z]*c[a-z]*` + shellOptions + `$`)
 
 func buildCommand(elements []*expr.Template, useShell bool, scope *expr.Scope) (commandLine, error) {
 	var c commandLine
 	for i, element := range elements {
-		var text string
-		var err error
-		switch {
-		case element.IsConstant():
-			text = element.String()
-		case useShell && i == 0 && strings.ContainsAny(placeholderPattern.ReplaceAllString(element.String(), ""), " \t\n"),
-			!useShell && c.expectsScript() && !element.IsLone():
-			text, err = element.Escaped(scope, c.refer)
-		case useShell:
-			text, err = element.Text(scope)
-			text = c.refer(strings.Join(c.arguments, " "), text)
-		default:
-			text, err = element.Text(scope)
+		if element.IsConstant() {
+			c.arguments = append(c.arguments, element.String())
+			continue
 		}
+		isWholeScript := useShell && i == 0 && strings.ContainsAny(placeholderPattern.ReplaceAllString(element.String(), ""), " \t\n")
+		var escape func(before, value string) string
+		if isWholeScript || !element.IsLone() && beforeScript.MatchString(strings.Join(c.arguments, "\x00")) {
+			escape = c.refer
+		}
+		text, err := element.Escaped(scope, escape)
 		if err != nil {
 			return c, err
+		}
+		if useShell && !isWholeScript {
+			text = c.refer(strings.Join(c.arguments, " "), text)
 		}
 		c.arguments = append(c.arguments, text)
 	}
@@ -53,14 +52,6 @@ func buildCommand(elements []*expr.Template, useShell bool, scope *expr.Scope) (
 		c.arguments = []string{"sh", "-c", strings.Join(c.arguments, " ")}
 	}
 	return c, nil
-}
-
-// expectsScript reports whether the arguments so far are those of a shell, up to its -c.
-func (c *commandLine) expectsScript() bool {
-	shell := slices.IndexFunc(c.arguments, func(argument string) bool {
-		return slices.Contains(shells, strings.TrimSuffix(filepath.Base(argument), ".exe"))
-	})
-	return shell >= 0 && slices.IndexFunc(c.arguments[shell:], scriptFlag.MatchString) == len(c.arguments)-shell-1
 }
 
 // refer returns what stands for a value as one word, at the end of this much script.

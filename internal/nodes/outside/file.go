@@ -72,7 +72,7 @@ func (n *fileNode) withFile(call node.Call, create bool, do func(base *os.Root, 
 
 func (n *fileNode) choosePath(scope *expr.Scope) (string, error) {
 	if n.path != nil {
-		if path, err := fill(n.path, scope, inPath); path != "" || err != nil {
+		if path, err := fill(n.path, scope, inName); path != "" || err != nil {
 			return path, err
 		}
 	}

@@ -36,8 +36,8 @@ type httpNode struct {
 	maxResponseBytes int
 	into             destination
 
-	client                     *http.Client
-	sendsSecret, bodyHasSecret bool
+	client        *http.Client
+	bodyHasSecret bool
 }
 
 func httpRequest(p *Policy) *node.Type {
@@ -76,7 +76,7 @@ func (n *httpNode) plan(p *Policy, s *node.Setup) node.Plan {
 	if method := n.method.String(); n.method.IsConstant() && !slices.Contains(methods, strings.ToUpper(method)) {
 		s.Refuse("method", document.Suggest(method, methods), "%.40q is not a method", method)
 	}
-	n.sendsSecret, n.bodyHasSecret = namesSecret(s.Config), namesSecret(s.Config.Get("body"))
+	n.bodyHasSecret = namesSecret(s.Config.Get("body"))
 	n.client = p.newWebClient(n.concurrency, n.redirect)
 	return node.Plan{
 		Handle: n.handle, Close: closeWebClient(n.client), Ports: n.failureMode.outcomePorts(n.routeByStatus, "routeByStatus", s),
@@ -132,7 +132,7 @@ func (n *httpNode) handle(call node.Call) error {
 	if failure != nil && (!n.failureMode.continues() || isRefusal(failure) || call.Context().Err() != nil) {
 		return failure
 	}
-	success, body := r.status/100 == 2, n.readBody(call, r)
+	success, body := r.status/100 == 2, readBody(call, r)
 	if !success && !n.failureMode.continues() {
 		return node.WorkflowExecution.Errorf("%s was answered with status %d%s", describeRequest(request), r.status, saying(call, body))
 	}
@@ -232,7 +232,7 @@ func readAtMost(r io.Reader, most int) ([]byte, error) {
 }
 
 // readBody gives JSON if the answer says that it is and is right, and otherwise text.
-func (n *httpNode) readBody(call node.Call, r reply) expr.Value {
+func readBody(call node.Call, r reply) expr.Value {
 	if r.status == 0 {
 		return expr.Null()
 	}
@@ -243,7 +243,7 @@ func (n *httpNode) readBody(call node.Call, r reply) expr.Value {
 		}
 	}
 	if isJSONType(mediaType) {
-		if v, err := parseAnswer(call, r.body, n.sendsSecret); err == nil {
+		if v, err := parseAnswer(call, r.body); err == nil {
 			return v
 		}
 	}

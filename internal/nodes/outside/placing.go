@@ -15,11 +15,12 @@ var placeholderPattern = regexp.MustCompile(`\$\{[^}]+\}`)
 type slot struct {
 	before string // the result so far
 	after  string // the rest of the template, as written
+	opens  bool   // nothing is written before it, so it may supply a base
 }
 
 // fill resolves a template, and has escape fit each value to its slot. Escape
-// gives a rule in place of a value that cannot fit. A placeholder that opens the
-// template supplies its base, and variables are the operator's, so neither is escaped.
+// gives a rule in place of a value that cannot fit. A lone placeholder is the
+// whole, and variables are the operator's, so neither is escaped.
 func fill(t *expr.Template, scope *expr.Scope, escape func(at slot, value string) (escaped, rule string)) (string, error) {
 	if t.IsLone() || t.IsConstant() {
 		return t.Text(scope)
@@ -31,10 +32,10 @@ func fill(t *expr.Template, scope *expr.Scope, escape func(at slot, value string
 		start, end := places[0][0], places[0][1]
 		places = places[1:]
 		written := source[start:end]
-		if start == 0 || strings.HasPrefix(written, "${env.") || strings.HasPrefix(written, "${sys.") {
+		if strings.HasPrefix(written, "${env.") || strings.HasPrefix(written, "${sys.") {
 			return value
 		}
-		escaped, rule := escape(slot{before, source[end:]}, value)
+		escaped, rule := escape(slot{before, source[end:], start == 0}, value)
 		if rule != "" && refusal == nil {
 			refusal = node.IllegalArgument.Errorf("the value of %s cannot go there: %s", written, rule)
 		}
@@ -54,8 +55,16 @@ func climbs(before, value string) bool {
 	return value != "" && len(part) <= 2 && strings.Trim(part, ".") == ""
 }
 
-// inPath keeps a value inside one name of a file's path.
+// inPath is inName, for a path whose base a value may supply.
 func inPath(at slot, value string) (escaped, rule string) {
+	if at.opens {
+		return value, ""
+	}
+	return inName(at, value)
+}
+
+// inName keeps a value inside one name of a file's path.
+func inName(at slot, value string) (escaped, rule string) {
 	switch {
 	case strings.ContainsAny(value, "/\\\x00"):
 		return "", `a name in a path may not hold /, \ or NUL`
@@ -69,6 +78,8 @@ func inPath(at slot, value string) (escaped, rule string) {
 func inURL(at slot, value string) (escaped, rule string) {
 	_, rest, _ := strings.Cut(at.before, "://")
 	switch {
+	case at.opens:
+		return value, ""
 	case strings.ContainsAny(rest, "?#"):
 	case !strings.Contains(rest, "/"):
 		return inAuthority(rest, placeholderPattern.ReplaceAllString(at.after, "x"), value)

@@ -39,8 +39,7 @@ type processNode struct {
 	metadataFrom                             []document.Member
 	into                                     destination
 
-	policy      *Policy
-	sendsSecret bool
+	policy *Policy
 }
 
 func processExecutor(p *Policy) *node.Type {
@@ -109,7 +108,6 @@ func (n *processNode) plan(s *node.Setup) node.Plan {
 	if len(n.reports) > 0 && (n.outputFormat == rawOutput || n.outputFormat == passthroughOutput) {
 		s.Report.Warn(s.Config.Get("reports").At, "use STRUCTURED or JSON", "node %q: %s output has no place for reports", s.NodeID, n.outputFormat)
 	}
-	n.sendsSecret = namesSecret(s.Config)
 	return node.Plan{
 		Handle: n.handle, Ports: n.failureMode.outcomePorts(n.routeByExitCode, "routeByExitCode", s),
 		Blocks: true, Concurrency: n.concurrency, IdleTimeout: max(n.timeout.idle(), n.timeout.fixed+n.timeout.fixed/10),
@@ -286,7 +284,7 @@ func (n *processNode) printedJSON(call node.Call, e *execution) (expr.Value, err
 	if e.stdout.truncated() {
 		return expr.Null(), errors.New("its output was cut short; raise maxOutputLines or maxOutputBytes")
 	}
-	v, err := parseAnswer(call, e.stdout.kept, n.sendsSecret)
+	v, err := parseAnswer(call, e.stdout.kept)
 	if err != nil && !n.captureStderr {
 		err = fmt.Errorf("%w; if it also writes to standard error, set captureStderr", err)
 	}

@@ -128,7 +128,7 @@ func inSQLiteURL(at slot, value string) (escaped, rule string) {
 		return "", "a database's file name may not hold ? or :"
 	}
 	at.before = at.before[strings.LastIndexByte(at.before, ':')+1:]
-	return inPath(at, value)
+	return inName(at, value)
 }
 
 func (n *sqlNode) parameters(scope *expr.Scope) ([]expr.Value, error) {

@@ -66,11 +66,19 @@ func connectPostgres(ctx context.Context, p *place, access Access) (session, err
 			return nil, refusal
 		}
 		err = wrapper.Unwrap()
+		if joined, ok := errors.AsType[joinedErrors](err); ok {
+			err = joined.Unwrap()[len(joined.Unwrap())-1]
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
 	return &postgresSession{conn, pgtype.NewMap()}, nil
+}
+
+type joinedErrors interface {
+	error
+	Unwrap() []error
 }
 
 func (s *postgresSession) ping(ctx context.Context) error { return s.conn.Ping(ctx) }
