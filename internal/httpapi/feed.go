@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -121,7 +122,8 @@ func (f *feed) step(ctx context.Context, emit emitter) error {
 		return err
 	}
 	frames, err := f.source.Next(ctx)
-	if err != nil {
+	// The grant ends a moment before ctx does, and nothing stored after its end may go out.
+	if err = cmp.Or(context.Cause(f.caller.Grant.Context()), err); err != nil {
 		return err
 	}
 	f.names.Refresh()

@@ -89,7 +89,7 @@ func (g *Gate) Handler(routes []Route) http.Handler {
 		w.Header().Set(headerRequestID, requestID(r))
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		defer g.count(w)
+		defer g.finish(w, r)
 		if keyed := g.Keys().Any(); keyed && !plainPath(r.URL) {
 			g.fail(w, r, problem.New(problem.Usage, "the path has a dot segment, //, a semicolon, a backslash or an encoded separator").Fix("write it plainly"))
 		} else if fault := fromWebPage(r, g.AllowedHosts); !keyed && fault != nil {
@@ -253,7 +253,10 @@ func (g *Gate) warn(w *response, r *http.Request, why error) {
 	}
 }
 
-func (g *Gate) count(w *response) {
+func (g *Gate) finish(w *response, r *http.Request) {
+	if r.ContentLength != 0 { // net/http goes on to read what is left of a body, and no limit here counts that
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(leftoverTime))
+	}
 	if g.answers != nil {
 		g.answers.WithLabelValues(w.route, strconv.Itoa(cmp.Or(w.status, http.StatusSwitchingProtocols))).Inc()
 	}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/access"
@@ -42,10 +43,11 @@ type API struct {
 	Started   time.Time
 	Logger    *slog.Logger
 
-	gate     *Gate
-	metrics  http.Handler
-	draining context.Context
-	drain    context.CancelCauseFunc
+	gate      *Gate
+	metrics   http.Handler
+	draining  context.Context
+	drain     context.CancelCauseFunc
+	streaming sync.RWMutex // each stream holds it for reading, so that Drain can wait for them
 }
 
 // Routes lists every route. A test holds openapi.yaml against it.
@@ -74,9 +76,11 @@ func (a *API) Handler() http.Handler {
 }
 
 // Drain makes the server unready, and ends its HTTP streams with word to come
-// back. Other requests are still served, so that those under way can finish.
+// back, which takes at most about a second. Other requests are still served.
 func (a *API) Drain() {
 	a.drain(problem.New(problem.Unavailable, "the server is shutting down").Fix("try again once it is back"))
+	a.streaming.Lock()
+	defer a.streaming.Unlock()
 }
 
 // untilDrained returns a context for an answer that may outlast the server's patience at shutdown.

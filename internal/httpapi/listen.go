@@ -15,6 +15,7 @@ const (
 	// HandshakeTime is how long a connection may take over TLS, and over a request's header.
 	HandshakeTime = 10 * time.Second
 
+	leftoverTime   = 5 * time.Second
 	idleTime       = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
 )

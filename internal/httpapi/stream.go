@@ -31,6 +31,8 @@ func (a *API) stream(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	a.streaming.RLock()
+	defer a.streaming.RUnlock()
 	ctx, cancel := a.untilDrained(r.Context())
 	defer cancel()
 	if err := context.Cause(ctx); err != nil {

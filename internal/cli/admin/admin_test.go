@@ -1,9 +1,12 @@
 package admin
 
 import (
+	"crypto/tls"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -58,6 +61,30 @@ func TestAnswersThatAreNoResult(t *testing.T) {
 		_, err := call(t, timeout, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, c.body, c.status) })
 		if !problem.Has(err, c.want) {
 			t.Errorf("for %d %s got %v, want %s", c.status, c.body, err, c.want)
+		}
+	}
+}
+
+func TestTLSIsCheckedAndAMismatchIsNoOutage(t *testing.T) {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `"ok"`) })
+	secure, plain := httptest.NewUnstartedServer(handler), httptest.NewServer(handler)
+	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
+	secure.StartTLS()
+	defer secure.Close()
+	defer plain.Close()
+	trusting := secure.Client().Transport.(*http.Transport).TLSClientConfig
+	for _, c := range []struct {
+		server *httptest.Server
+		config *tls.Config
+		says   string
+	}{{secure, trusting, "ok"}, {secure, &tls.Config{}, "certificate"}, {plain, trusting, "does not speak TLS"}} {
+		var got string
+		caller := New(client.Options{Servers: []string{c.server.Listener.Addr().String()}, TLS: c.config, Timeout: time.Minute})
+		if err := caller.Call(t.Context(), Request{Method: http.MethodGet, Path: "/x"}, &got); err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, c.says) {
+			t.Errorf("got %q, want %q", got, c.says)
 		}
 	}
 }

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/ordo-bus/ordo/internal/httpapi"
+)
+
+func TestKeysMadeAndRevokedOnARunningServerOutlastAKill(t *testing.T) {
+	t.Parallel()
+	data := t.TempDir()
+	server, address := serve(t, data)
+	create := func(args ...string) (flag string) {
+		var made httpapi.NewKey
+		must(t, json.Unmarshal([]byte(ordo(t, address, append([]string{"keys", "create"}, args...)...)), &made))
+		return "--key=" + made.Secret
+	}
+	refused := func(says string, args ...string) {
+		t.Helper()
+		p := prepare(t, address, args...).start()
+		p.exits(1)
+		wantText(t, p.stderr.String(), says)
+	}
+	root := create("root")
+	feed := create("feed", "--role=operator", "--app=pricer", "--publish=Quote/ebs", root)
+	ordo(t, address, "pub", "Quote/ebs/fx/EUR", "1", feed)
+	refused("key", "pub", "Quote/cme/fx/EUR", "1", feed)
+	refused("may read nothing", "get", "Quote", feed)
+	refused("needs ADMIN", "keys", "list", feed)
+	ordo(t, address, "keys", "revoke", "feed", root)
+	server.kill()
+
+	// Work in the folder leaves the messages as they are.
+	spare := create("spare", "--role=viewer", "--data", data)
+	_, address = serve(t, data)
+	refused("revoked", "pub", "Quote/ebs/fx/EUR", "2", feed)
+	wantText(t, ordo(t, address, "get", "Quote", spare), `"applicationName":"pricer"`, `"payload":1}`)
+}

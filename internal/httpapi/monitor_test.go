@@ -1,0 +1,84 @@
+package httpapi_test
+
+import (
+	"archive/tar"
+	"fmt"
+	"log/slog"
+	"net"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/ordo-bus/ordo/internal/bus"
+	"github.com/ordo-bus/ordo/internal/disk"
+	"github.com/ordo-bus/ordo/internal/httpapi"
+	st "github.com/ordo-bus/ordo/internal/servertest"
+	"github.com/ordo-bus/ordo/internal/settings"
+	"github.com/ordo-bus/ordo/internal/transport"
+	"github.com/ordo-bus/ordo/server"
+)
+
+func TestMetricsFollowWhatHappens(t *testing.T) {
+	t.Parallel()
+	u := user{t: t, address: st.Start(t, server.Options{}).Addr()}
+	u.want(200, "", "POST", httpapi.ApplyPath, `{"workflowId":"copy","nodes":[{"nodeId":"in","type":"BUS_TRIGGER","config":{"topic":"In"}},
+		{"nodeId":"out","type":"BUS_TERMINAL","config":{"topic":"Out/s/g/a"}}],"edges":[{"source":"in","target":"out"}]}`)
+	u.publish(fmt.Sprintf(`{"topic":"T/s/g/a","payload":1,"header":{"publicationNanoTime":%d}}`, time.Now().Add(-time.Hour).UnixNano()))
+	u.want(404, "", "GET", "/a/path/of/anyones", "")
+	text := u.want(200, "", "GET", "/metrics", "").body
+	for _, line := range []string{
+		`ordo_cache_topics [1-9]\d*`, `ordo_messages_total [1-9]\d*`, `ordo_ready 1`, `ordo_journal_sync_seconds_count [1-9]\d*`,
+		`ordo_latency_seconds_sum{stage="publisher_to_sequencer"} 36\d\d[.\d]*`, `ordo_latency_seconds_count{stage="sequencer_to_relay"} 1`,
+		`ordo_workflow_lag{session="default",workflow="copy"} \d+`, `ordo_workflows{state="RUNNING"} 1`,
+		`ordo_http_requests_total{code="200",route="/api/bus/publish"} 1`, `ordo_http_requests_total{code="404",route="other"} 1`,
+	} {
+		if !regexp.MustCompile("(?m)^" + line + "$").MatchString(text) {
+			t.Errorf("no line is like %s", line)
+		}
+	}
+	if _, err := tar.NewReader(strings.NewReader(u.want(200, "", "GET", httpapi.BackupPath, "").body)).Next(); err != nil {
+		t.Errorf("the backup: %v", err)
+	}
+}
+
+func TestADrainingServerIsUnreadyAndEndsItsStreams(t *testing.T) {
+	t.Parallel()
+	folder, err := disk.Own(t.TempDir())
+	st.Check(t, err)
+	defer folder.Close()
+	values, err := settings.Parse(nil)
+	st.Check(t, err)
+	b, err := bus.Open(folder, bus.Options{CacheTTL: time.Hour, CacheMaxBytes: 1 << 20})
+	st.Check(t, err)
+	defer b.Close()
+	logger := slog.New(slog.DiscardHandler)
+	protocol, err := transport.New(b, transport.Options{MaxMessageBytes: 1 << 20, MaxConnections: 10, MaxSubscriptions: 10, Logger: logger})
+	st.Check(t, err)
+	defer protocol.Close()
+	api := &httpapi.API{Bus: b, Transport: protocol, Settings: values}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	st.Check(t, err)
+	web := httpapi.NewServer(api.Handler(), logger)
+	defer web.Close()
+	go func() { _ = web.Serve(listener) }()
+
+	u := user{t: t, address: listener.Addr().String()}.withKey(`{"name":"a"}`)
+	u.want(200, "UP", "GET", httpapi.ReadyPath, "")
+	sse, socket := u.stream("from=now"), u.socket("from=now")
+	u.socket("") // never read, so it does not answer the close
+	api.Drain()
+	u.want(503, "shutting down", "GET", httpapi.ReadyPath, "")
+	u.want(503, "shutting down", "GET", "/api/bus/stream", "")
+	u.want(200, "UP", "GET", "/actuator/health", "")
+	u.set("a", 1)
+	sse.expect("problem", "closed")
+	if e, err := socket(); err != nil || !strings.Contains(string(e.Data), `"unavailable"`) {
+		t.Errorf("the socket got %s, %v", e.Data, err)
+	}
+	if _, err := socket(); websocket.CloseStatus(err) != websocket.StatusGoingAway {
+		t.Errorf("the socket ended with %v", err)
+	}
+}
