@@ -11,23 +11,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/engine/enginetest"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/internal/nodes"
-	"github.com/ordo-bus/ordo/message"
 )
-
-// outcome sends one payload through one node. It returns the port and payload
-// that came out, "dropped", or the failure's class.
-func outcome(t *testing.T, typ, config, payload string) string {
-	t.Helper()
-	h := enginetest.New(t, nodes.Catalogue(), around(t, nodes.Catalogue().Lookup(typ), config), engine.Options{})
-	if err := h.Offer(enginetest.Message(payload).WithMetadata(message.Metadata{}.WithText("a.b", "eu"))); err != nil {
-		return node.ClassOf(err).SimpleName()
-	}
-	if len(h.Results) == 0 {
-		return "dropped"
-	}
-	m := h.Results[0].Message
-	return m.Route().SourcePort() + " " + m.Payload().String()
-}
 
 func TestFilter(t *testing.T) {
 	const payload = `{"n":5,"none":null,"who":{"name":"O'Neil"}}`
@@ -75,7 +59,7 @@ func TestMapper(t *testing.T) {
 }
 
 func TestMapperFailureIsCausedBySpel(t *testing.T) {
-	h := enginetest.New(t, nodes.Catalogue(), around(t, nodes.Catalogue().Lookup("MAPPER"), `mapping: {a: payload.a}`), engine.Options{})
+	h := enginetest.New(t, nodes.Catalogue(), around(t, "MAPPER", `mapping: {a: payload.a}`), engine.Options{})
 	err := h.Offer(enginetest.Message(`{}`))
 	if !node.Matches(err, []string{"SpelEvaluationException"}) || !strings.Contains(err.Error(), `the target "a"`) {
 		t.Errorf("got %v", err)
@@ -93,14 +77,58 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		{"FILTER", `{condition: payload.a > 1, language: SIMPLE}`, "not a SIMPLE condition"},
 		{"FILTER", `{condition: payload.a == 'x' and payload.b == 'y', language: SIMPLE}`, "not a SIMPLE condition"},
 		{"FILTER", `{condition: payload.a matches '(', language: SIMPLE}`, "not a regular expression"},
-		{"MAPPER", `{mode: TEMPLATE, mapping: x}`, "mode TEMPLATE is not supported"},
-		{"MAPPER", `{mode: SCRIPT, mapping: x}`, "mode SCRIPT is not supported"},
+		{"MAPPER", `{mode: TEMPLATE, mapping: "{{#if a}}"}`, "cannot be used: Parse error on line 1"},
+		{"MAPPER", `{mode: TEMPLATE, mapping: "{{upper a}}"}`, `"upper" is not a helper`},
+		{"MAPPER", `{mode: TEMPLATE, mapping: "{{#each}}{{/each}}"}`, "each takes 1 argument"},
+		{"MAPPER", `{mode: TEMPLATE, mapping: "{{> part}}"}`, "partials are not supported"},
+		{"MAPPER", `{mode: SCRIPT, mapping: "1 +"}`, "the script cannot be used"},
+		{"MAPPER", `{mode: SCRIPT, mapping: {a: b}}`, "must be text"},
+		{"MAPPER", `{mapping: {a: 1}, envelope: {ttlMs: 0}}`, `"ttlMs" of "envelope" of node "it" cannot be 0`},
+		{"MAPPER", `{mapping: {a: 1}, envelope: {priority: high}}`, `cannot be "high"`},
+		{"CONSTANT_SOURCE", `variables: {a..b: 1}`, "cannot name a variable"},
+		{"SCHEDULE_TRIGGER", `{}`, "either intervalMs or cron"},
+		{"SCHEDULE_TRIGGER", `{intervalMs: 1, cron: "* * * * * *"}`, "either intervalMs or cron"},
+		{"SCHEDULE_TRIGGER", `cron: "* * * * *"`, "it has 5 fields"},
+		{"SCHEDULE_TRIGGER", `cron: "61 * * * * *"`, "not a cron expression"},
+		{"SCHEDULE_TRIGGER", `cron: "0 0 0 * * FRI-MON"`, "names no days"},
+		{"SCHEDULE_TRIGGER", `cron: "0 0 0 30 2 *"`, "never fires"},
+		{"SCHEDULE_TRIGGER", `{cron: "@daily", zone: Mars/Olympus}`, "not a time zone"},
+		{"WEBHOOK_TRIGGER", `{path: a, secret: hunter2}`, "literal secret"},
+		{"WEBHOOK_TRIGGER", `{path: a, secret: "${env.HOME}"}`, "must be a reference"},
+		{"WEBHOOK_TRIGGER", `{path: a/../b, secret: "decrypted:k"}`, "cannot be a hook's path"},
+		{"WEBHOOK_TRIGGER", `{path: a, secret: "decrypted:k", headers: "a:b"}`, "cannot name a header"},
+		{"BRANCH", `cases: {a: b}`, `needs the option "selector"`},
+		{"BRANCH", `{selector: payload, cases: {}}`, "no cases"},
+		{"BRANCH", `{selector: payload, cases: {a: "*"}}`, "means every port"},
+		{"BRANCH", `{selector: payload, cases: {a: b}}`, `port "b" of node "it" needs an edge that names it`},
+		{"BRANCH", `{mode: EXPRESSION, cases: {"1 +": b}}`, `"1 +" of node "it"`},
+		{"RECIPIENT_LIST", `{}`, `needs the option "expression"`},
+		{"RECIPIENT_LIST", `{mode: STATIC, recipients: []}`, `needs the option "recipients"`},
+		{"RECIPIENT_LIST", `mode: EXTERNAL`, `needs the option "sourceField"`},
+		{"VALIDATE", `{}`, "nothing to check"},
+		{"VALIDATE", `types: {a: strng}`, `did you mean "string"?`},
+		{"AGGREGATE", `{}`, `needs the option "size"`},
+		{"AGGREGATE", `by: window`, `needs the option "windowMs"`},
+		{"AGGREGATE", `{size: 2, key: id}`, "means nothing when grouping by count"},
+		{"DELAY", `delayMs: 0`, "cannot be 0"},
+		{"WAIT_FOR_SIGNAL", "signal: " + strings.Repeat("s", 129), "the limit is 128"},
+		{"LOOP_STREAM", `targetPluginId: MAPPER`, `lacks the option "mapping"`},
+		{"LOOP_STREAM", `targetPluginId: API_TRIGGER`, "is a TRIGGER"},
+		{"LOOP_STREAM", `{targetPluginId: AGGREGATE, targetConfig: {size: 2}}`, "holds messages back"},
+		{"LOOP_STREAM", `{targetPluginId: DEDUPE, maxDuration: 5s}`, "ISO 8601"},
+		{"SUB_WORKFLOW", `workflowId: other`, `no workflow "other"`},
+		{"CONTENT_FILTER", `paths: ["a[0]"]`, "cannot be a path"},
+		{"DEDUPE", `discardPort: default`, "cannot be the discardPort"},
+		{"PARSE", `delimiter: ";"`, "only for CSV"},
+		{"PARSE", `{format: CSV, types: zip}`, "types:"},
+		{"LLM_CALL", `{}`, "the node type LLM_CALL is one of Yukta's AI types"},
+		{"MCP_TOOL_CALL", `{}`, "the node type MCP_TOOL_CALL is one of Yukta's AI types"},
 		{"MAPPER", `mapping: payload`, "must be an object"},
 		{"MAPPER", `mapping: {}`, "the mapping is empty"},
 		{"MAPPER", `mapping: {a..b: 1}`, "cannot be a target"},
 		{"MAPPER", `mapping: {a: 1 +}`, `"a" of node "it"`},
 	} {
-		_, err := engine.Load("w.yaml", []byte(around(t, nodes.Catalogue().Lookup(c.typ), c.config)), nodes.Catalogue())
+		_, err := engine.Load("w.yaml", []byte(around(t, c.typ, c.config)), nodes.Catalogue())
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.config, err, c.want)
 		}

@@ -5,6 +5,7 @@ package nodes
 import (
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/internal/nodes/grouping"
+	"github.com/ordo-bus/ordo/internal/nodes/nesting"
 	"github.com/ordo-bus/ordo/internal/nodes/remembering"
 	"github.com/ordo-bus/ordo/internal/nodes/routing"
 	"github.com/ordo-bus/ordo/internal/nodes/terminal"
@@ -13,15 +14,23 @@ import (
 	"github.com/ordo-bus/ordo/internal/nodes/waiting"
 )
 
-// Catalogue returns the built-in types. A host adds its own with With.
+// modelTypes are Yukta's types that call a language model.
+var modelTypes = []string{"LLM_CALL", "MCP_TOOL_CALL", "AGENT_SESSION"}
+
+// Catalogue returns the built-in types that stay inside the process. A host adds others with With.
 func Catalogue() *node.Catalogue {
-	return node.NewCatalogue(
-		trigger.API,
-		routing.Filter,
+	catalogue := node.NewCatalogue(
+		trigger.API, trigger.Constant, trigger.Schedule, trigger.Webhook,
+		routing.Filter, routing.Branch, routing.RecipientList, routing.Validate,
 		grouping.Splitter, grouping.Aggregate,
 		waiting.Delay, waiting.Signal,
+		nesting.LoopPredicate, nesting.LoopStream, nesting.SubWorkflow,
 		remembering.Dedupe, remembering.KeyValue,
-		transform.Mapper,
-		terminal.Console,
+		transform.Mapper, transform.ContentFilter, transform.Parse,
+		terminal.Console, terminal.Outcome,
 	)
+	for _, name := range modelTypes {
+		catalogue = catalogue.Withhold(name, "is one of Yukta's AI types, which Ordo does not have", "call the service with an HTTP_REQUEST")
+	}
+	return catalogue
 }

@@ -1,12 +1,11 @@
 package nodes_test
 
 import (
-	"fmt"
+	"context"
+	"regexp"
+	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
-	"github.com/ordo-bus/ordo/internal/document"
 	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/engine/enginetest"
 	"github.com/ordo-bus/ordo/internal/node"
@@ -15,23 +14,17 @@ import (
 	"github.com/ordo-bus/ordo/message"
 )
 
-// around returns the smallest workflow that holds a node of this type, called "it".
-func around(t *testing.T, typ *node.Type, configYAML string) string {
-	t.Helper()
-	var report document.Report
-	config := document.Parse("example.yaml", []byte(configYAML), &report)
-	if err := report.Err(); err != nil {
-		t.Fatal(err)
-	}
-	members, edges := fmt.Sprintf("{nodeId: it, type: %s, config: %s},", typ.Name, config.JSON()), ""
-	if typ.Category != node.Trigger {
-		members, edges = members+"{nodeId: in, type: API_TRIGGER},", edges+"{source: in, target: it},"
-	}
-	if typ.Category != node.Terminal {
-		members, edges = members+"{nodeId: out, type: CONSOLE_TERMINAL},", edges+`{source: it, target: out, sourcePort: "*"},`
-	}
-	return fmt.Sprintf("{workflowId: w, nodes: [%s], edges: [%s]}", members, edges)
+// exampleHost has the workflow named child that SUB_WORKFLOW's example speaks of.
+type exampleHost struct{ local.Store }
+
+func (*exampleHost) RunChild(context.Context, node.Child) (node.ChildResult, error) {
+	return node.ChildResult{Status: "SUCCESS", Results: []message.Payload{message.JSON([]byte("true"))}}, nil
 }
+
+var (
+	uuid  = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	anyID = regexp.MustCompile(uuid.String() + `|[0-9a-f]{32}`)
+)
 
 func TestEveryExampleDoesWhatItSays(t *testing.T) {
 	for _, typ := range nodes.Catalogue().Types() {
@@ -41,26 +34,33 @@ func TestEveryExampleDoesWhatItSays(t *testing.T) {
 		for _, example := range typ.Examples {
 			t.Run(typ.Name+"/"+example.Title, func(t *testing.T) {
 				var outputs []string
-				h := enginetest.New(t, nodes.Catalogue(), around(t, typ, example.Config), engine.Options{
-					Host:  new(local.Store),
-					Start: message.JSON([]byte(example.Input)),
+				file := strings.Replace(wired(t, typ.Name, example.Config), "workflowId: w", "workflowId: child", 1)
+				h := enginetest.New(t, nodes.Catalogue(), file, engine.Options{
+					Host: new(exampleHost), Start: message.JSON([]byte(example.Input)),
 					OnOutput: func(from *engine.Node, port string, output node.Item) {
 						if from.ID == "it" {
-							outputs = append(outputs, port+" "+output.Message.Payload().String())
+							outputs = append(outputs, port+" "+uuid.ReplaceAllString(output.Message.Payload().String(), "..."))
 						}
 					},
 				})
 				h.Start()
-				if err := h.Drain(); err != nil {
-					t.Fatal(err)
-				}
-				if diff := cmp.Diff(example.Outputs, outputs); diff != "" {
-					t.Errorf("outputs (-example +run):\n%s", diff)
-				}
+				must(t, h.Drain())
+				want(t, "outputs", outputs, example.Outputs)
 				if typ.Category == node.Terminal && len(h.Results) != 1 {
 					t.Errorf("the terminal gave %d results, want 1", len(h.Results))
 				}
 			})
 		}
 	}
+}
+
+func TestOlderSpellings(t *testing.T) {
+	for older, current := range map[string]string{
+		"api-trigger": "API_TRIGGER", "MANUAL": "CONSTANT_SOURCE", "ONE_SHOT": "CONSTANT_SOURCE", "CONTENT-FILTER": "CONTENT_FILTER",
+	} {
+		want(t, older, nodes.Catalogue().Lookup(older).Name, current)
+	}
+	h := start(t, around(t, "MANUAL", "{}"))
+	h.Start()
+	want(t, "MANUAL's payload", h.Payloads(), []string{"{}"})
 }

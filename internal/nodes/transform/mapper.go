@@ -4,12 +4,12 @@ package transform
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/ordo-bus/ordo/internal/document"
 	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/internal/node"
+	"github.com/ordo-bus/ordo/internal/nodes/transform/handlebars"
 	"github.com/ordo-bus/ordo/message"
 )
 
@@ -18,16 +18,18 @@ type mapperConfig struct {
 	Mapping      *document.Value
 	DropOriginal bool
 	Strict       bool
+	envelope     envelopeChanges
 }
 
 // Mapper is MAPPER.
 var Mapper = node.Define("MAPPER", node.Processor,
-	"Builds a new payload from expressions.",
+	"Builds a new payload from expressions, Handlebars templates or JavaScript.",
 	func(c *mapperConfig, f *node.Fields) {
 		f.Enum(&c.Mode, "mode", "How the mapping is written.", "PROJECTION", "TEMPLATE", "SCRIPT").Default("PROJECTION")
-		f.Value(&c.Mapping, "mapping", "Each target field with its expression; dotted targets nest.").Required()
+		f.Value(&c.Mapping, "mapping", "Each target field with its expression or template; dotted targets nest. One template gives a text payload, and a script gives its last expression.").Required()
 		f.Bool(&c.DropOriginal, "dropOriginal", "Start from nothing, rather than from a copy of the payload.").Default(true)
 		f.Bool(&c.Strict, "strictMode", "Write nulls and fail on an error, rather than leave those fields out.").Default(true)
+		f.Group("envelope", "Fields of the envelope to set. Each may be a placeholder; an absent value changes nothing.", c.envelope.declare)
 	},
 	planMapper,
 	node.Example("Pick and nest fields", "mapping:\n  route.from: payload.origin\n  hours: payload.delay / 60",
@@ -36,22 +38,66 @@ var Mapper = node.Define("MAPPER", node.Processor,
 		`{"delay":130}`, `default {"delay":130,"late":true}`),
 	node.Example("Leave out what is missing", "strictMode: false\nmapping:\n  gate: payload.gate\n  delay: payload.delay",
 		`{"delay":130}`, `default {"delay":130}`),
+	node.Example("Write text", "mode: TEMPLATE\nmapping: \"{{payload.name}}:{{#each payload.lines}} {{sku}}{{/each}}\"",
+		`{"name":"Ada","lines":[{"sku":"A"},{"sku":"B"}]}`, `default "Ada: A B"`),
+	node.Example("Run a script", "mode: SCRIPT\nmapping: \"({total: payload.prices.reduce((a, b) => a + b, 0)})\"",
+		`{"prices":[3,4]}`, `default {"total":7}`),
 )
 
 func planMapper(c *mapperConfig, s *node.Setup) node.Plan {
-	if c.Mode != "PROJECTION" {
-		s.Refuse("mode", "use PROJECTION", "the MAPPER mode %s is not supported", c.Mode)
-		return node.Plan{}
+	switch {
+	case c.Mode == "SCRIPT":
+		return planScript(c, s)
+	case c.Mode == "TEMPLATE" && c.Mapping.Kind != document.Object:
+		fill := compileTemplate(c.Mapping, s.Describe("mapping"), s)
+		return node.Plan{Handle: func(call node.Call) error {
+			text, err := fill(call.Scope())
+			if err != nil && c.Strict {
+				return node.Runtime.Evaluating("the template", err)
+			} else if err != nil {
+				text = expr.String("")
+			}
+			return c.emitValue(call, text)
+		}}
 	}
 	return node.Plan{Handle: newProjection(c, s).handle}
 }
 
-// projection is the mode in which each target has a SpEL expression.
+func (c *mapperConfig) emitValue(call node.Call, v expr.Value) error {
+	payload, err := node.PayloadOf(v)
+	if err != nil {
+		return err
+	}
+	return c.envelope.emit(call, payload)
+}
+
+// source gives the value of one target.
+type source func(*expr.Scope) (expr.Value, error)
+
+func compileTemplate(v *document.Value, what string, s *node.Setup) source {
+	if v.Kind != document.Number && v.Kind != document.Bool && !s.Report.Expect(v, document.String, what) {
+		return nil
+	}
+	template, err := handlebars.Compile(v.Text)
+	if err != nil {
+		s.Report.Refuse(v.At, "mend the Handlebars template", "%s cannot be used: %v", what, err)
+	}
+	return func(scope *expr.Scope) (expr.Value, error) {
+		root, err := scope.Root()
+		if err != nil {
+			return root, err
+		}
+		text, err := template.Fill(root)
+		return expr.String(text), err
+	}
+}
+
+// projection builds an object from an expression or a template for each target.
 type projection struct {
 	*mapperConfig
-	targets  []string
-	programs []*expr.Program
-	layout   *expr.Layout
+	targets []string
+	sources []source
+	layout  *expr.Layout
 }
 
 func newProjection(c *mapperConfig, s *node.Setup) *projection {
@@ -60,12 +106,16 @@ func newProjection(c *mapperConfig, s *node.Setup) *projection {
 		s.Refuse("mapping", "add a target and its expression", "the mapping is empty")
 	}
 	for _, m := range c.Mapping.Members {
-		if steps := strings.Split(m.Key, "."); slices.Contains(steps, "") || len(steps) > document.MaxDepth {
+		if !node.IsPath(m.Key) {
 			s.RefuseAt(m.At, fmt.Sprintf("write 1 to %d names with a dot between each two", document.MaxDepth), "%.80q cannot be a target", m.Key)
 			continue
 		}
 		p.targets = append(p.targets, m.Key)
-		p.programs = append(p.programs, s.Expression(m.Value, s.Describe(m.Key)))
+		if c.Mode == "TEMPLATE" {
+			p.sources = append(p.sources, compileTemplate(m.Value, s.Describe(m.Key), s))
+		} else {
+			p.sources = append(p.sources, s.Expression(m.Value, s.Describe(m.Key)).Eval)
+		}
 	}
 	p.layout = expr.NewLayout(p.targets...)
 	return p
@@ -86,16 +136,16 @@ func (p *projection) handle(call node.Call) error {
 	if clear(w.values); cap(w.text) <= largestKept {
 		workspaces.Put(w)
 	}
-	if err == nil {
-		call.EmitPayload(node.DefaultPort, payload)
+	if err != nil {
+		return err
 	}
-	return err
+	return p.envelope.emit(call, payload)
 }
 
 func (p *projection) build(scope *expr.Scope, w *workspace) (message.Payload, error) {
 	w.values = w.values[:0]
-	for i, program := range p.programs {
-		v, err := program.Eval(scope)
+	for i, value := range p.sources {
+		v, err := value(scope)
 		switch {
 		case err != nil && p.Strict:
 			return message.Payload{}, node.Runtime.Evaluating(fmt.Sprintf("the target %q", p.targets[i]), err)
@@ -109,17 +159,12 @@ func (p *projection) build(scope *expr.Scope, w *workspace) (message.Payload, er
 		return message.Payload{}, node.Runtime.Evaluating("keeping the original", err)
 	}
 	w.text = p.layout.AppendJSON(w.text[:0], original, w.values)
-	// Checked once here, and so never again by whoever reads it.
-	payload, err := message.ParseJSON(slices.Clone(w.text))
-	if err != nil {
-		return payload, node.IllegalArgument.Errorf("the new payload cannot be used: %w", err)
-	}
-	return payload, nil
+	return node.JSONPayload(slices.Clone(w.text))
 }
 
 // original returns the map that the targets are written over, or null.
-func (p *projection) original(scope *expr.Scope) (expr.Value, error) {
-	if p.DropOriginal {
+func (c *mapperConfig) original(scope *expr.Scope) (expr.Value, error) {
+	if c.DropOriginal {
 		return expr.Null(), nil
 	}
 	v, err := scope.Payload()
