@@ -40,7 +40,7 @@ func overtaken(t *testing.T, first, second []string) (stored []string, _ Summary
 	var summary Summary
 	for i, b := range []*batcher{must(newBatcher(ctx, job)), must(newBatcher(ctx, job))} {
 		for _, text := range [][]string{first, second}[i] {
-			m, size, err := job.build(message.JSON([]byte(text)))
+			m, size, err := job.build(t.Context(), message.JSON([]byte(text)))
 			must(0, err)
 			must(0, b.add(ctx, rows.Row{}, m, size))
 		}
@@ -79,7 +79,7 @@ func TestWhatPassesTheSizeCheckIsStored(t *testing.T) {
 			}
 			payload := message.Bytes(make([]byte, size))
 			must(0, job.begin(t.Context()))
-			if _, _, err := job.build(payload); err == nil {
+			if _, _, err := job.build(t.Context(), payload); err == nil {
 				if _, err := job.One(t.Context(), payload); err != nil {
 					t.Errorf("%d bytes passed the check, but: %v", size, err)
 				}
