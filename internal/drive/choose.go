@@ -54,3 +54,8 @@ func ChooseTrigger(w *engine.Workflow, id, option string) (*engine.Node, error) 
 	}
 	return nil, problem.New(problem.Usage, "workflow %q has no trigger %.80q", w.ID, id).In("%s", file).Fix("%s", document.Suggest(id, ids))
 }
+
+// StartsItself reports whether a run of the workflow emits anything without being fed.
+func StartsItself(w *engine.Workflow) bool {
+	return slices.ContainsFunc(w.Triggers(), func(n *engine.Node) bool { return n.Plan.Start != nil })
+}

@@ -31,7 +31,7 @@ const (
 
 // trial is one go at a case.
 type trial struct {
-	*Case
+	Case
 	suite    *Suite
 	session  *engine.Session
 	workflow *engine.Workflow
@@ -50,7 +50,7 @@ type trial struct {
 
 // prepare loads the workflow with the case's mocks, and reports what the case names wrongly.
 func (s *Suite) prepare(c *Case, report *document.Report) (*trial, error) {
-	t := &trial{Case: c, suite: s, results: map[string][]message.Message{}}
+	t := &trial{Case: *c, suite: s, results: map[string][]message.Message{}}
 	t.standIns = &standIns{mocks: c.mocks, report: report, placed: map[[2]string]bool{}, used: map[*answer]int{}}
 	var err error
 	if t.session, err = engine.Load(s.Workflow, s.workflowText, t.standIns.fence(s.catalogue)); err != nil {
@@ -58,7 +58,12 @@ func (s *Suite) prepare(c *Case, report *document.Report) (*trial, error) {
 	}
 	t.standIns.placeRest(t.session)
 	t.workflow, err = drive.ChooseWorkflow(t.session, c.workflow, `"workflow"`)
-	if err == nil && slices.ContainsFunc(c.steps, func(s step) bool { return s.send != nil || s.file != nil }) {
+	sends := slices.ContainsFunc(c.steps, func(s step) bool { return s.send != nil || s.file != nil })
+	if err == nil && !sends && c.payload.Size() > 0 && (c.trigger != "" || !drive.StartsItself(t.workflow)) {
+		// As in `ordo run`, the payload is then the one row.
+		t.steps, sends = slices.Insert(slices.Clone(c.steps), 0, step{at: c.At, send: []message.Message{message.New(message.Topic{}, c.payload)}}), true
+	}
+	if err == nil && sends {
 		t.trigger, err = drive.ChooseTrigger(t.workflow, c.trigger, `"trigger"`)
 	}
 	if err != nil {

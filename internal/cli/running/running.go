@@ -123,8 +123,7 @@ func (s *session) job() drive.Job {
 
 // feed gives the job its source, if it needs one.
 func (s *session) feed(ctx context.Context, interrupt func(), job *drive.Job) (err error) {
-	startsItself := func(n *engine.Node) bool { return n.Plan.Start != nil }
-	if s.Input == nil && s.Trigger == "" && slices.ContainsFunc(s.Workflow.Triggers(), startsItself) {
+	if s.Input == nil && s.Trigger == "" && drive.StartsItself(s.Workflow) {
 		return nil
 	}
 	if job.Trigger, err = drive.ChooseTrigger(s.Workflow, s.Trigger, "--trigger"); err != nil {
@@ -167,6 +166,10 @@ func (s *session) sumUp(took time.Duration, err error) {
 	var counts string
 	if s.Input != nil {
 		s.Screen.Warn(s.source.reader.Notes()...)
+		if late := s.source.firstLate; late != 0 {
+			s.Screen.Warn(problem.New(problem.InvalidFile, "time runs backwards here, so a window may have been emitted in parts").
+				In("%s", s.source.reader.Place(late)).Fix("sort the rows by time"))
+		}
 		counts = screen.Count(s.source.taken.Load(), "row") + " in, "
 	}
 	if s.source != nil && s.source.unselected.Load() > 0 {

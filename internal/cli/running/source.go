@@ -28,6 +28,8 @@ type source struct {
 	scope     expr.Scope
 
 	taken, unselected atomic.Uint64
+	latest            time.Time
+	firstLate         uint64 // the first row whose time is before an earlier row's
 }
 
 func (s *source) Interrupt() { s.interrupt() }
@@ -118,8 +120,14 @@ func (s *source) admit(row *drive.Row) bool {
 		}
 		return row.Time
 	})
-	if row.Port == "" {
+	switch {
+	case row.Port == "":
 		s.unselected.Add(1)
+	case row.Time.IsZero():
+	case !row.Time.Before(s.latest):
+		s.latest = row.Time
+	case s.firstLate == 0:
+		s.firstLate = row.Cause
 	}
 	return row.Port != ""
 }
