@@ -24,7 +24,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/wire/wiretest"
 )
 
-func ownFolder(t *testing.T) *disk.Directory {
+func ownFolder(t testing.TB) *disk.Directory {
 	t.Helper()
 	folder, err := disk.Own(filepath.Join(t.TempDir(), "data"))
 	if err != nil {

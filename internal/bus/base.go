@@ -34,7 +34,7 @@ func (b *Bus) moveBase(ctx context.Context, p plan) error {
 	if err := b.promoteCheckpoint(ctx, p.least.Batch, p); !errors.Is(err, errNoCheckpoint) {
 		return err
 	}
-	m, err := b.imageAt(ctx, p.most)
+	m, err := b.imageAt(ctx, p.replayTo)
 	if err == nil {
 		err = b.promoteImage(ctx, m, p)
 	}

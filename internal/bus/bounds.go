@@ -2,9 +2,11 @@ package bus
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/cache"
+	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
@@ -42,12 +44,22 @@ func (b *Bus) evict() {
 func (b *Bus) Expire() {
 	b.Sequencer.ExpirePublishers()
 	now := b.options.Now()
+	var voids [][]byte
 	for r := range b.State(wire.TypePosition) {
 		position, err := wire.ReadState[wire.NamedPosition](r)
 		if err == nil && !position.Expires.IsZero() && position.Expires.Before(now) {
 			topic := r.Topic("")
 			void := wire.SystemDraft(wire.TypePosition, topic.Source, topic.ID, nil).If(r.Sequence())
-			_, _ = b.Sequencer.Commit(wire.AppendRecord(nil, void))
+			voids = append(voids, wire.AppendRecord(nil, void))
+		}
+	}
+	const voidsPerSync = 512
+	for batch := range slices.Chunk(voids, voidsPerSync) {
+		// One that was renewed just now must not keep the others.
+		if _, err := b.Sequencer.Commit(slices.Concat(batch...)); problem.Has(err, problem.Conflict) {
+			for _, void := range batch {
+				_, _ = b.Sequencer.Commit(void)
+			}
 		}
 	}
 }

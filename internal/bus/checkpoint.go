@@ -12,7 +12,8 @@ import (
 const (
 	newestCheckpointsKept = 2
 	// Older ones stay, spread along the journal, so that retention can rename one
-	// instead of replaying. They are this many times their own size apart.
+	// instead of replaying. They are this many times their own size apart, unless
+	// that is more than a quarter of the limit.
 	checkpointSpacing = 8
 )
 
@@ -53,7 +54,7 @@ func (b *Bus) sweepCheckpoints() {
 		segment := sort.Search(len(boundaries), func(i int) bool { return boundaries[i].Batch > c.tip.Batch }) - 1
 		if c.tip.Batch <= base.Batch {
 			_ = b.folder.Remove(c.name)
-		} else if at := boundaries[segment].BytesAfter; limit > 0 && lastKept-at >= max(limit/segmentsPerLimit, checkpointSpacing*c.size) {
+		} else if at := boundaries[segment].BytesAfter; limit > 0 && lastKept-at >= min(max(limit/segmentsPerLimit, checkpointSpacing*c.size), limit/4) {
 			lastKept = at
 		} else if i < len(checkpoints)-newestCheckpointsKept {
 			_ = b.folder.Remove(c.name)

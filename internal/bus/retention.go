@@ -36,9 +36,10 @@ type retention struct {
 	complaint string
 }
 
-// plan says that the base must reach one tip, and may go as far as another.
+// plan says where the base is to go.
 type plan struct {
-	least, most journal.Tip
+	// Any checkpoint from least to most will do. Without one, the journal is replayed to replayTo.
+	least, replayTo, most journal.Tip
 	// Holds on messages up to this one give way to journal.max-bytes.
 	forced uint64
 }
@@ -93,7 +94,7 @@ func (b *Bus) Trim(ctx context.Context) error {
 func (b *Bus) plan() (p plan, err error) {
 	if b.options.JournalMaxAge > 0 {
 		p.least, err = b.aged()
-		p.most = p.least
+		p.replayTo, p.most = p.least, p.least
 	}
 	limit, boundaries := b.options.JournalMaxBytes, b.Journal.Boundaries()
 	if limit <= 0 || boundaries[0].BytesAfter <= limit {
@@ -103,12 +104,13 @@ func (b *Bus) plan() (p plan, err error) {
 		return sort.Search(len(boundaries)-1, func(i int) bool { return boundaries[i].BytesAfter <= bytes })
 	}
 	// Going further than need be makes moves rare, and gives a checkpoint the chance to serve.
-	least, most := leaving(limit), leaving(limit-limit/4)
+	least, most := leaving(limit), leaving(limit/2)
 	p.forced = boundaries[least].Sequence
 	for held := b.holds.lowestAbove(p.forced); most > least && boundaries[most].Sequence >= held; {
 		most--
 	}
 	p.least, p.most = later(p.least, boundaries[least].Tip), later(p.most, boundaries[most].Tip)
+	p.replayTo = later(p.replayTo, boundaries[min(most, leaving(limit-limit/4))].Tip)
 	return p, err
 }
 

@@ -104,7 +104,7 @@ func TestThePastIsReadableFromTheBaseOnAndNoEarlier(t *testing.T) {
 				checkpoint(t, b)
 			}
 			trim(t, b)
-			if size := b.Journal.Size(); size > smallLimit || round > 100 && size < smallLimit/2 {
+			if size := b.Journal.Size(); size > smallLimit || round > 100 && size < smallLimit*7/16 {
 				t.Fatalf("the journal has %d bytes", size)
 			}
 		}

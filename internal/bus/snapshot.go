@@ -96,8 +96,8 @@ func (s snapshot) write(ctx context.Context, folder disk.Folder, notes []byte, v
 }
 
 // readBlocks hands visit each checked block, until the end block or an error.
-func readBlocks(file disk.File, visit func(wire.Kind, []byte) error) error {
-	blocks := wire.NewFrameReader(io.NewSectionReader(file, 0, math.MaxInt64), math.MaxInt32)
+func readBlocks(source io.Reader, visit func(wire.Kind, []byte) error) error {
+	blocks := wire.NewFrameReader(source, math.MaxInt32)
 	for checksum, offset := uint32(0), 0; ; {
 		kind, block, err := blocks.Next()
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || problem.Has(err, problem.TooLarge) {
@@ -130,7 +130,7 @@ func readHead(folder disk.Folder, name string) (s snapshot, err error) {
 	if s.size, err = file.Size(); err != nil {
 		return s, err
 	}
-	err = readBlocks(file, func(kind wire.Kind, body []byte) error {
+	err = readBlocks(io.NewSectionReader(file, 0, s.size), func(kind wire.Kind, body []byte) error {
 		f := wire.ReadFields(body)
 		if kind != blockHead || f.Text() != snapshotMagic || f.Uint() != snapshotVersion {
 			return errors.New("it is not in this Ordo's format")
@@ -159,8 +159,9 @@ func (s snapshot) read(folder disk.Folder, bus uint64, notes, records func([]byt
 		return err
 	}
 	defer file.Close()
-	defer file.Forget(0, 0) // so that the next read, too, tests the disk and not the page cache
-	return readBlocks(file, func(kind wire.Kind, body []byte) error {
+	stream := disk.NewStream(file)
+	defer stream.Close()
+	return readBlocks(stream, func(kind wire.Kind, body []byte) error {
 		switch kind {
 		case blockNotes:
 			return notes(body)

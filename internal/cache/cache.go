@@ -80,21 +80,32 @@ func (c *Cache) Get(key []byte) wire.Record {
 
 // Apply takes in the next records of the bus order.
 func (c *Cache) Apply(records []byte, relayNanoTime int64) {
-	for r := range wire.Records(records) {
-		c.apply(r, relayNanoTime)
+	var hashes [lookAhead]uint32
+	for len(records) > 0 {
+		count := 0
+		for rest := records; len(rest) > 0 && count < lookAhead; count++ {
+			r := wire.First(rest)
+			if rest = rest[len(r):]; r.TouchesCache() {
+				hashes[count] = c.hash(r.Key())
+			}
+		}
+		c.index.warm(hashes[:count])
+		for _, hash := range hashes[:count] {
+			r := wire.First(records)
+			c.apply(r, hash, relayNanoTime)
+			records = records[len(r):]
+		}
 	}
 }
 
-func (c *Cache) apply(r wire.Record, relayNanoTime int64) {
+func (c *Cache) apply(r wire.Record, hash uint32, relayNanoTime int64) {
 	if !r.TouchesCache() {
 		if r.Type() == wire.TypeEviction {
 			c.evict(r.EvictsThrough(), r.Sequence())
 		}
 		return
 	}
-	key := r.Key()
-	hash := c.hash(key)
-	slot, found := c.find(hash, key)
+	slot, found := c.find(hash, r.Key())
 	if found {
 		c.end(c.index.place(slot), r.Sequence())
 	}
