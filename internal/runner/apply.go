@@ -2,12 +2,14 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/ordo-bus/ordo/internal/cache"
 	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/runner/runstate"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
@@ -35,6 +37,10 @@ type Change struct {
 	From uint64 `json:"from,omitempty"`
 	// Cache says that it has yet to read the cache as it was when first applied.
 	Cache bool `json:"cache,omitempty"`
+	// Held says what becomes of the messages and keys that the old version held.
+	Held engine.Handover `json:"held,omitzero"`
+	// Dropped counts the unfinished messages of one that will no longer read the bus.
+	Dropped int `json:"dropped,omitempty"`
 }
 
 // step is one workflow's part in an apply.
@@ -42,8 +48,10 @@ type step struct {
 	Change
 	old, next *workflow // either may be nil
 	restart   bool
-	snapshot  *cache.Snapshot // for a new workflow that starts with the cache
-	index     uint64          // of its ordo.workflow record in the batch
+	outset
+	reads bool // the next version has a BUS_TRIGGER
+	// Where its ordo.workflow record and its first commit lie in the batch.
+	index, commitIndex uint64
 }
 
 // Apply stores a file's workflows, all or none. A session's file replaces the
@@ -98,7 +106,7 @@ func (r *Runner) plan(session *engine.Session) (steps []*step, _ error) {
 	slices.SortFunc(steps[kept:], func(a, b *step) int { return strings.Compare(a.WorkflowID, b.WorkflowID) })
 	switch {
 	case r.closed:
-		return steps, problem.New(problem.Unavailable, "the server is shutting down").Fix("try again once it is back")
+		return steps, errClosed
 	case count > MaxWorkflows:
 		return steps, problem.New(problem.LimitReached, "the server would have %d workflows", count).Fix("keep to %d", MaxWorkflows)
 	}
@@ -106,7 +114,7 @@ func (r *Runner) plan(session *engine.Session) (steps []*step, _ error) {
 }
 
 func (r *Runner) carryOut(session *engine.Session, steps []*step, dryRun bool) (err error) {
-	var batch stateBatch
+	var batch runstate.Batch
 	for _, s := range steps {
 		if s.old != nil && s.restart && !dryRun {
 			s.old.stop()
@@ -115,13 +123,16 @@ func (r *Runner) carryOut(session *engine.Session, steps []*step, dryRun bool) (
 			err = r.prepare(s, &batch)
 		}
 	}
+	if err == nil {
+		err = r.weighState(steps)
+	}
 	if def := session.Definition; !def.Bare {
 		stored := storedSession{stateFormat, def.Source.Without("workflows").JSON()}
-		batch.add(wire.SystemDraft(wire.TypeSession, wire.SystemApplicationName, topicPart(def.ID), stored))
+		batch.Add(wire.SystemDraft(wire.TypeSession, wire.SystemApplicationName, runstate.TopicPart(def.ID), stored))
 	}
 	var first uint64
-	if err == nil && !dryRun && batch.count > 0 {
-		first, err = r.bus.Sequencer.Commit(wire.Atomic(batch.records))
+	if err == nil && !dryRun && batch.Count > 0 {
+		first, err = r.ledger.Commit(&batch)
 	}
 	for _, s := range steps {
 		if (err != nil || dryRun) && s.snapshot != nil {
@@ -132,49 +143,63 @@ func (r *Runner) carryOut(session *engine.Session, steps []*step, dryRun bool) (
 		case err == nil:
 			r.replace(s, first)
 		case s.old != nil && s.old.worker != nil:
-			resumed := *s.old
-			resumed.worker = r.startWorker(&resumed, nil)
-			r.put(resumed.stored.name, &resumed)
+			r.relaunch(s.old)
 		}
 	}
 	return err
 }
 
-type stateBatch struct {
-	records []byte
-	count   uint64
-}
-
-func (b *stateBatch) add(d *wire.Draft) {
-	b.records = wire.AppendRecord(b.records, d)
-	b.count++
-}
-
 // prepare adds a step's records to the batch, and works out where its workflow starts.
-func (r *Runner) prepare(s *step, batch *stateBatch) error {
+func (r *Runner) prepare(s *step, batch *runstate.Batch) (err error) {
 	n := name{s.SessionID, s.WorkflowID}
-	at, version, err := r.loadProgress(n)
-	if err != nil {
+	if s.at, s.version, err = r.loadProgress(n); err != nil {
 		return err
 	}
 	var triggers []*trigger
 	if s.next == nil {
-		batch.add(n.draft(wire.TypeWorkflow, nil))
+		batch.Add(n.draft(wire.TypeWorkflow, nil))
 	} else if triggers = triggersOf(s.next.compiled); s.Change.Change != Unchanged {
-		s.index = batch.count
-		batch.add(n.draft(wire.TypeWorkflow, s.next.stored))
+		s.index = batch.Count
+		batch.Add(n.draft(wire.TypeWorkflow, s.next.stored))
 	}
-	if len(triggers) == 0 {
-		if version != 0 {
-			batch.add(n.draft(wire.TypeCommit, nil))
+	if s.reads = len(triggers) > 0; !s.reads {
+		if s.version != 0 {
+			batch.Add(n.draft(wire.TypeCommit, nil))
 		}
 		return nil
 	}
-	if version == 0 {
-		at, s.snapshot = r.firstProgress(n, triggers)
-		batch.add(n.draft(wire.TypeCommit, at).If(0))
+	if s.version == 0 {
+		s.at, s.snapshot = r.firstProgress(n, triggers)
+		s.commitIndex = batch.Count
+		batch.Add(n.draft(wire.TypeCommit, s.at).If(0))
 	}
-	s.From, s.Cache = at.Through+1, at.Cached < at.Start
+	s.From, s.Cache = s.at.Through+1, s.at.Cached < s.at.Start
+	return nil
+}
+
+// weighState loads what the old versions held, and says what will become of it.
+func (r *Runner) weighState(steps []*step) error {
+	byRun := map[runstate.Key]*step{}
+	for _, s := range steps {
+		if s.restart && s.version != 0 {
+			byRun[s.at.run()] = s
+		}
+	}
+	if len(byRun) == 0 {
+		return nil
+	}
+	for key, stored := range runstate.Load(r.bus, func(k runstate.Key) bool { return byRun[k] != nil }) {
+		s := byRun[key]
+		s.stored, s.renew = stored, true
+		switch saved, _, err := stored.Open(); {
+		case s.reads && err != nil:
+			return problem.From(err, problem.Corrupt).In("workflow %s/%s", s.SessionID, s.WorkflowID)
+		case s.reads:
+			s.Held = saved.Handover(s.next.compiled)
+		case err == nil:
+			s.Dropped = saved.Handover(nil).Stranded
+		}
+	}
 	return nil
 }
 
@@ -207,16 +232,33 @@ func (r *Runner) loadProgress(n name) (at progress, version uint64, err error) {
 }
 
 func (r *Runner) replace(s *step, first uint64) {
+	if s.next != nil && s.Change.Change != Unchanged {
+		s.next.sequence = first + s.index
+	}
+	if s.reads {
+		s.version = cmp.Or(s.version, first+s.commitIndex)
+		r.launch(s.next, s.outset)
+	} else if s.stored != nil {
+		r.erase(s.stored)
+	}
+	r.put(name{s.SessionID, s.WorkflowID}, s.next)
+	// Last, so that retention is held back all the while.
 	if s.old != nil {
 		r.release(s.old)
 	}
-	if s.next != nil {
-		if s.Change.Change != Unchanged {
-			s.next.sequence = first + s.index
-		}
-		s.next.worker = r.startWorker(s.next, s.snapshot)
+}
+
+// relaunch has a workflow whose worker has ended go on from its last commit.
+func (r *Runner) relaunch(old *workflow) {
+	next := *old
+	from, err := r.loadOutset(next.stored.name)
+	if from.renew = true; err != nil {
+		next.worker, next.broken = nil, err
+	} else {
+		r.launch(&next, from)
+		old.hold.Release()
 	}
-	r.put(name{s.SessionID, s.WorkflowID}, s.next)
+	r.put(next.stored.name, &next)
 }
 
 func (r *Runner) put(n name, w *workflow) {

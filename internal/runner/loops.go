@@ -18,8 +18,10 @@ const (
 // mark and the sequence number that it took.
 type trail []byte
 
-func (t trail) through(mark uint32, sequence uint64) trail {
-	return wire.AppendUint(wire.AppendUint(t, uint64(mark)), sequence)
+// entering returns the trail of a message that a trigger takes. It lacks its
+// last number, which is the message's cause, so most messages share one string.
+func (t trail) entering(mark uint32) string {
+	return string(wire.AppendUint(t[:len(t):len(t)], uint64(mark)))
 }
 
 // steps yields each trigger's mark, and the number that it took.

@@ -9,7 +9,7 @@ import (
 )
 
 // Catalogue returns the built-in node types and those of the bus.
-func Catalogue() *node.Catalogue { return nodes.Catalogue().With(busTrigger, busTerminal) }
+func Catalogue() *node.Catalogue { return nodes.Catalogue().With(busTrigger, busLookup, busTerminal) }
 
 // Where a trigger starts when its workflow is first applied.
 const (

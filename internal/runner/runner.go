@@ -1,9 +1,10 @@
 // Package runner is where workflows meet the bus: it keeps their definitions
 // in the journal, feeds them from the relay, and commits what they publish.
 //
-// A workflow's outputs and its read position are stored in one atomic batch,
-// on condition of its previous commit. So each message has its effects on the
-// bus exactly once, wherever the server is stopped.
+// A workflow's outputs, its read position and the changes to its run are stored
+// in one atomic batch, on condition of its previous commit. Whatever goes wrong,
+// it goes on from its last commit. So each message has its effects on the bus
+// exactly once, wherever the server is stopped.
 package runner
 
 import (
@@ -11,6 +12,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/ordo-bus/ordo/internal/bus"
@@ -18,6 +20,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/engine/definition"
 	"github.com/ordo-bus/ordo/internal/node"
+	"github.com/ordo-bus/ordo/internal/runner/runstate"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
@@ -29,13 +32,20 @@ type Options struct {
 	Catalogue       *node.Catalogue
 	MaxPayloadBytes int // 0 is any size
 	MaxMessageBytes int
-	Logger          *slog.Logger
+	// StateBytes is the budget of run state and dead letters; 0 is the default.
+	StateBytes int64
+	Logger     *slog.Logger
 }
 
 // Runner runs one bus's workflows. It is safe for any number of goroutines.
 type Runner struct {
 	bus     *bus.Bus
 	options Options
+	ledger  *runstate.Ledger
+	store   *runstate.Store
+
+	rereading chan struct{} // full while a workflow rebuilds a past cache, which takes much memory
+	deciding  sync.Mutex    // held by whoever takes dead letters out
 
 	applying  sync.Mutex // held by whoever changes workflows; taken before mu
 	closed    bool
@@ -48,13 +58,22 @@ type workflow struct {
 	stored   storedWorkflow
 	sequence uint64 // of its ordo.workflow message
 	compiled *engine.Workflow
-	broken   error   // why a stored definition no longer compiles
-	worker   *worker // nil unless it reads the bus
+	broken   error     // why a stored definition no longer compiles
+	worker   *worker   // nil unless it reads the bus
+	hold     *bus.Hold // likewise, but a broken one has it too
 }
 
 // Start loads the stored workflows, and has each go on from its last commit.
 func Start(b *bus.Bus, options Options) (*Runner, error) {
-	r := &Runner{bus: b, options: options, workflows: map[name]*workflow{}}
+	options.Catalogue = options.Catalogue.Journaled()
+	r := &Runner{
+		bus: b, options: options, ledger: runstate.NewLedger(b, options.StateBytes),
+		rereading: make(chan struct{}, 1), workflows: map[name]*workflow{},
+	}
+	var err error
+	if r.store, err = runstate.LoadStore(r.ledger); err != nil {
+		return nil, err
+	}
 	for record := range b.State(wire.TypeWorkflow) {
 		stored, err := readState[storedWorkflow](record)
 		if err != nil {
@@ -62,14 +81,59 @@ func Start(b *bus.Bus, options Options) (*Runner, error) {
 		}
 		r.workflows[stored.name] = &workflow{stored: stored, sequence: record.Sequence()}
 	}
-	for _, w := range r.workflows {
-		if w.compiled, w.broken = r.recompile(w.stored); w.broken != nil {
-			options.Logger.Error("a stored workflow cannot run", "workflow", w.stored.String(), "cause", w.broken)
-		} else {
-			w.worker = r.startWorker(w, nil)
+	runs := runstate.Load(b, func(k runstate.Key) bool { return strings.HasPrefix(k.Run, busRunPrefix) })
+	r.mu.Lock() // which keeps the workers from counting the workflows meanwhile
+	for n, w := range r.workflows {
+		at, version, err := r.loadProgress(n)
+		if err == nil {
+			w.compiled, err = r.recompile(w.stored)
+		}
+		if w.broken = err; err != nil {
+			options.Logger.Error("a stored workflow cannot run", "workflow", n.String(), "cause", err)
+		}
+		if version != 0 {
+			r.launch(w, outset{at: at, version: version, stored: runs[at.run()]})
+			delete(runs, at.run())
+		}
+		if at.Format != stateFormat && version != 0 {
+			maps.DeleteFunc(runs, func(k runstate.Key, _ *runstate.Stored) bool { return k.Owner == n.owner() })
 		}
 	}
+	r.mu.Unlock()
+	for _, leftOver := range runs {
+		r.erase(leftOver)
+	}
 	return r, nil
+}
+
+// erase removes the state of a workflow that has gone. If it cannot, the next start does.
+func (r *Runner) erase(stored *runstate.Stored) {
+	if err := r.ledger.Erase(stored); err != nil {
+		r.options.Logger.Warn("the state of a removed workflow is still stored", "workflow", stored.Key.Source+"/"+stored.Key.Group, "cause", err)
+	}
+}
+
+func (r *Runner) find(n name) *workflow {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.workflows[n]
+}
+
+func (r *Runner) count() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.workflows)
+}
+
+// all returns the workflows, by session and id.
+func (r *Runner) all() []*workflow {
+	r.mu.Lock()
+	workflows := slices.Collect(maps.Values(r.workflows))
+	r.mu.Unlock()
+	slices.SortFunc(workflows, func(a, b *workflow) int {
+		return cmp.Or(cmp.Compare(a.stored.SessionID, b.stored.SessionID), cmp.Compare(a.stored.WorkflowID, b.stored.WorkflowID))
+	})
+	return workflows
 }
 
 func (r *Runner) recompile(stored storedWorkflow) (*engine.Workflow, error) {
@@ -99,7 +163,9 @@ func (w *workflow) stop() {
 }
 
 func (r *Runner) release(w *workflow) {
-	w.stop()
+	if w.stop(); w.hold != nil {
+		w.hold.Release()
+	}
 	if w.compiled == nil {
 		return
 	}
@@ -115,7 +181,10 @@ func (r *Runner) Close() {
 	r.closed = true
 	var stopping sync.WaitGroup
 	for _, w := range r.workflows {
-		stopping.Go(func() { r.release(w) })
+		// Its hold stays, or retention could overtake it while the server closes.
+		held := *w
+		held.hold = nil
+		stopping.Go(func() { r.release(&held) })
 	}
 	stopping.Wait()
 }
@@ -123,6 +192,7 @@ func (r *Runner) Close() {
 // The states of a workflow.
 const (
 	Running = "RUNNING" // it reads the bus
+	Waiting = "WAITING" // it has stored all that it may, and reads on when it has less
 	Stopped = "STOPPED" // on an error, with its position kept
 	Ready   = "READY"   // it has no BUS_TRIGGER
 )
@@ -133,18 +203,22 @@ type Status struct {
 	WorkflowID string `json:"workflowId"`
 	Version    int    `json:"version"`
 	State      string `json:"state"`
-	// Position is how far its outputs are on the bus, and Lag how much of the journal lies beyond.
+	// Position is how far it has stored what it made of the bus, and Lag how much of the journal lies beyond.
 	Position uint64 `json:"position"`
 	Lag      uint64 `json:"lag"`
 	Outputs  uint64 `json:"outputs"`
-	Error    string `json:"error,omitempty"`
+	// Unfinished counts the messages up to Position that wait inside it, or that a node holds.
+	Unfinished  int   `json:"unfinished"`
+	StateBytes  int64 `json:"stateBytes"`
+	DeadLetters int   `json:"deadLetters"`
+	// Error says why it is STOPPED or WAITING, and StoppedAt which message was at fault, if any.
+	Error     string `json:"error,omitempty"`
+	StoppedAt uint64 `json:"stoppedAt,omitempty"`
 }
 
 // Workflows describes every workflow, by session and id.
 func (r *Runner) Workflows() []Status {
-	r.mu.Lock()
-	workflows := slices.Collect(maps.Values(r.workflows))
-	r.mu.Unlock()
+	workflows := r.all()
 	all := make([]Status, len(workflows))
 	for i, w := range workflows {
 		all[i] = Status{SessionID: w.stored.SessionID, WorkflowID: w.stored.WorkflowID, Version: w.stored.Version, State: Ready}
@@ -153,9 +227,8 @@ func (r *Runner) Workflows() []Status {
 		} else if w.worker != nil {
 			w.worker.describe(&all[i])
 		}
+		usage := r.ledger.Usage(w.stored.owner())
+		all[i].StateBytes, all[i].DeadLetters = usage.StateBytes, usage.Letters
 	}
-	slices.SortFunc(all, func(a, b Status) int {
-		return cmp.Or(cmp.Compare(a.SessionID, b.SessionID), cmp.Compare(a.WorkflowID, b.WorkflowID))
-	})
 	return all
 }

@@ -1,13 +1,13 @@
 package runner
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"cmp"
 	"encoding/json"
+	"strconv"
 
 	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/runner/runstate"
 	"github.com/ordo-bus/ordo/internal/wire"
-	"github.com/ordo-bus/ordo/message"
 )
 
 // stateFormat is the version of every payload below.
@@ -21,18 +21,11 @@ type name struct {
 
 func (n name) String() string { return n.SessionID + "/" + n.WorkflowID }
 
-// topicPart returns an id as it is if a topic can hold it, and otherwise its hash.
-func topicPart(id string) string {
-	if (message.Topic{Type: id, Source: id, Group: id, ID: id}).Validate() == nil && id[0] != '#' {
-		return id
-	}
-	sum := sha256.Sum256([]byte(id))
-	return "#" + hex.EncodeToString(sum[:16])
-}
+func (n name) owner() runstate.Owner { return runstate.OwnerOf(n.SessionID, n.WorkflowID) }
 
 // draft returns the message that keeps one kind of a workflow's state; nil removes it.
 func (n name) draft(id wire.TypeID, state any) *wire.Draft {
-	return wire.SystemDraft(id, topicPart(n.SessionID), topicPart(n.WorkflowID), state)
+	return wire.SystemDraft(id, runstate.TopicPart(n.SessionID), runstate.TopicPart(n.WorkflowID), state)
 }
 
 // stamped is the part that each stored payload starts with.
@@ -66,7 +59,7 @@ type storedWorkflow struct {
 }
 
 // progress is the payload of ordo.commit. It is stored in one atomic batch
-// with the outputs that it accounts for, on condition of the one before.
+// with the outputs and the changes of state that it accounts for, on condition of the one before.
 type progress struct {
 	stamped
 	// Start is the bus's latest message when the workflow was first applied.
@@ -74,28 +67,42 @@ type progress struct {
 	Start uint64 `json:"start"`
 	// Cached is how far CACHE triggers are through the cache as of Start.
 	Cached uint64 `json:"cached"`
-	// Through is how far the stream has had all its effects.
+	// Through is how far the stream has gone into the outputs and the run's state.
 	Through uint64 `json:"through"`
 	// Outputs counts what the workflow has published.
 	Outputs uint64 `json:"outputs"`
+	// Unfinished counts the messages in the run's state.
+	Unfinished int `json:"unfinished,omitempty"`
+	// Partly is a message that some triggers have taken, while the next has no room.
+	Partly partlyTaken `json:"partly,omitzero"`
+	// Floor, unless 0, is at or before the earliest number that an unfinished message may look up as of.
+	Floor uint64 `json:"floor,omitempty"`
+	// Lenient is the number up to which a lookup may do with the oldest cache that retention has left.
+	Lenient uint64 `json:"lenient,omitempty"`
+	// Skips are the latest failures that a person has chosen to go on past.
+	Skips []skip `json:"skips,omitempty"`
 }
 
-// deadLetter is the payload of ordo.dead.
-type deadLetter struct {
-	stamped
-	NodeID   string           `json:"nodeId"`
-	Error    string           `json:"error"`
-	Attempts int              `json:"attempts"`
-	Message  *message.Message `json:"message,omitempty"`
-	// MessageText is the message's JSON as a string, when it nests too deeply to lie inside the letter.
-	MessageText string `json:"messageText,omitempty"`
+type partlyTaken struct {
+	Sequence uint64   `json:"sequence"`
+	Triggers []string `json:"triggers"`
 }
 
-func (l deadLetter) draft() *wire.Draft {
-	if _, err := message.Marshal(l); err != nil {
-		l.Message, l.MessageText = nil, l.Message.String()
+// busRunPrefix starts the name of each bus workflow's run.
+const busRunPrefix = "bus"
+
+// run names the workflow's state. One that is removed and applied again gets another name.
+func (p *progress) run() runstate.Key {
+	return runstate.Key{Owner: p.owner(), Run: busRunPrefix + strconv.FormatUint(p.Start, 10)}
+}
+
+// keepFrom is the first message that retention should leave for the workflow.
+func (p *progress) keepFrom() uint64 {
+	through := min(p.Through, cmp.Or(p.Floor, p.Through))
+	if p.Cached < p.Start {
+		through = min(through, p.Start)
 	}
-	return l.name.draft(wire.TypeDeadLetter, l)
+	return through + 1
 }
 
 // provenance is the section of an output's record that only the engine writes.
@@ -106,14 +113,21 @@ type provenance struct {
 	definition uint64 // the sequence number of the ordo.workflow message
 	sessionID  string
 	terminalID string
-	trail      trail
+	trail      string // as a trigger began it; see trail.entering
+	cause      uint64
 }
 
 func (p provenance) append(dst []byte) []byte {
 	for _, n := range [...]uint64{uint64(p.hops), uint64(p.attempts), uint64(p.version), p.definition} {
 		dst = wire.AppendUint(dst, n)
 	}
-	return wire.AppendText(wire.AppendText(wire.AppendText(dst, p.sessionID), p.terminalID), p.trail)
+	dst = wire.AppendText(wire.AppendText(dst, p.sessionID), p.terminalID)
+	if p.trail == "" {
+		return wire.AppendText(dst, "")
+	}
+	var buffer [10]byte
+	cause := wire.AppendUint(buffer[:0], p.cause)
+	return append(append(wire.AppendUint(dst, uint64(len(p.trail)+len(cause))), p.trail...), cause...)
 }
 
 // ancestryOf returns how many workflows in a row led to a record, and by which triggers.

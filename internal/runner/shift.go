@@ -1,0 +1,229 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/engine"
+	"github.com/ordo-bus/ordo/internal/node"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/registry"
+	"github.com/ordo-bus/ordo/internal/runner/runstate"
+	"github.com/ordo-bus/ordo/internal/wire"
+	"github.com/ordo-bus/ordo/message"
+)
+
+// errCaughtUp ends a shift that has come to the message which it was to stop before.
+var errCaughtUp = errors.New("the work before the failure is done again")
+
+// shift is one engine run of a worker, from a commit until it ends. Between any
+// two calls of the run, at, the outbox and the run agree, and may be committed.
+type shift struct {
+	*worker
+	outbox
+	node.Store // for KV_STORE, which finds the shift as the run's host
+
+	run        *engine.Run
+	saver      runstate.Saver
+	txn        *runstate.Txn
+	lookups    lookups
+	at         progress
+	stopBefore uint64
+	fault      error // the first failure; nothing is committed after it
+
+	names    *registry.Mirror
+	decoder  wire.Decoder
+	lastType wire.TypeID
+	lastName string
+
+	taken   bool // a trigger has taken something since the last commit
+	crowded bool // it has stored too much to take input
+	ticking bool // an ordo.tick is on its way
+	alarm   *time.Timer
+	dropped []engine.DeadLetter // skipped without a letter, and perhaps keeping a split open
+}
+
+func (k *worker) workShift(from outset, stopBefore uint64) error {
+	if from.snapshot != nil {
+		defer from.snapshot.Close()
+	}
+	s := &shift{
+		worker: k, at: from.at, stopBefore: stopBefore, outbox: outbox{version: from.version, lastCut: time.Now()},
+		saver: runstate.Saver{Key: from.at.run()}, txn: k.runner.store.Begin(k.ctx), names: k.runner.bus.Names.Mirror(), alarm: time.NewTimer(time.Hour),
+	}
+	defer s.alarm.Stop()
+	defer s.txn.End(false)
+	s.Store, s.decoder.Names, s.lookups = s.txn.Session(k.name.SessionID), s.names.Names, newLookups(k.workflow.compiled)
+	if err := s.openRun(&from); err != nil {
+		return err
+	}
+	defer s.run.Close()
+	s.discardDropped()
+	s.weigh()
+	err := s.readCache(from.snapshot)
+	if err == nil {
+		err = s.follow()
+	}
+	if s.fault == nil {
+		return cmp.Or(s.flush(), err)
+	}
+	_ = s.land() // if that commit fails too, the next shift starts earlier
+	return s.fault
+}
+
+func (s *shift) openRun(from *outset) error {
+	options := engine.Options{
+		ExecutionID: s.name.String(), Host: s, HostKeepsMessageTime: true, Excuse: s.excuse,
+		// A workflow that is removed and applied again must not repeat the ids of its timers' outputs.
+		Seed:            s.triggers[0].seed.Derive(s.at.Start),
+		MaxPayloadBytes: cmp.Or(s.runner.options.MaxPayloadBytes, engine.NoLimit),
+		OnDeadLetter: func(letter engine.DeadLetter) {
+			envelope := letter.Message.Envelope()
+			s.bury(letter, cmp.Or(envelope.ExceptionDetail, envelope.FailureReason, "the node sent it to the port error"))
+		},
+		// A run outlives a failed node whose children ignore it, and would then drop all that goes that way.
+		OnStatus: func(status engine.NodeStatus) {
+			if f := status.Failure; f != nil {
+				s.fail(f, f.Node.ID, f.Input)
+			}
+		},
+	}
+	if from.stored == nil {
+		s.run = s.workflow.compiled.NewRun(options)
+		s.run.TrackChanges()
+		return nil
+	}
+	saved, saver, err := from.stored.Open()
+	if from.stored = nil; err != nil {
+		return err
+	}
+	if from.renew {
+		saved.Renew()
+	}
+	s.saver = saver
+	s.run, err = s.workflow.compiled.Reload(options, saved)
+	return err
+}
+
+// fail ends the shift. input is the message at fault, or nil.
+func (s *shift) fail(err error, nodeID string, input *node.Item) {
+	if s.fault != nil {
+		return
+	}
+	h := &halt{error: errors.New(err.Error()), nodeID: nodeID, lost: problem.Has(err, problem.PositionLost)}
+	if input != nil {
+		h.sequence, h.error = input.Cause, fmt.Errorf("message %d (%s): %w", input.Cause, input.Message.Topic(), h.error)
+	}
+	s.fault = h
+}
+
+func (s *shift) typeName(id wire.TypeID) string {
+	if id != s.lastType || s.lastName == "" {
+		s.lastType, s.lastName = id, s.names.Type(id)
+	}
+	return s.lastName
+}
+
+// turn commits what is worth it, and then waits for one thing to do. It returns
+// what came from input, which may be nil, or else does that thing.
+func (s *shift) turn(input <-chan frames) (got frames, err error) {
+	if s.fault != nil {
+		return got, s.fault
+	}
+	if s.landing == nil && s.worthCommitting() || s.txn.HasTurn() || s.full() {
+		if err := s.cut(); err != nil {
+			return got, err
+		}
+	}
+	if s.landing == nil && !s.worthCommitting() {
+		s.busy.Store(false)
+	}
+	requests := s.requests
+	if s.stopBefore != math.MaxUint64 {
+		requests = nil
+	}
+	select {
+	case got = <-input:
+		s.busy.Store(true)
+		return got, nil
+	case <-s.run.Wake():
+		s.step()
+	case <-s.setAlarm(input != nil):
+		s.step()
+		s.tickIfDue()
+	case landed := <-s.landing:
+		err = s.landed(landed)
+	case r := <-requests:
+		err = s.serve(r)
+	case <-s.ctx.Done():
+		err = s.ctx.Err()
+	}
+	return got, cmp.Or(s.fault, err)
+}
+
+func (s *shift) step() {
+	s.busy.Store(true)
+	s.run.Step()
+	if s.crowded {
+		s.weigh()
+	}
+}
+
+// setAlarm returns a channel for the next time at which the run needs its host.
+func (s *shift) setAlarm(reading bool) <-chan time.Time {
+	const roomCheck = 100 * time.Millisecond
+	wait := time.Duration(math.MaxInt64)
+	if at, set := s.run.NextDue(); set {
+		wait = time.Until(at)
+	}
+	if at, set := s.run.NextMessageTime(); set && reading && !s.ticking {
+		wait = min(wait, time.Until(at))
+	}
+	if s.crowded {
+		wait = min(wait, roomCheck)
+	}
+	if wait == math.MaxInt64 {
+		return nil
+	}
+	s.alarm.Reset(wait)
+	return s.alarm.C
+}
+
+// tickIfDue puts the time on the bus when a window waits for it. The window
+// closes when the tick is read, so a replay closes it at the same place.
+func (s *shift) tickIfDue() {
+	if at, set := s.run.NextMessageTime(); set && !s.ticking && !time.Now().Before(at) {
+		d := s.name.draft(wire.TypeTick, stamped{stateFormat, s.name})
+		d.Header.CacheMode = message.DoNotCache
+		s.batch.Add(d)
+		s.ticking = true
+	}
+}
+
+// weigh decides whether to take input. State that only input can release is no reason to wait.
+func (s *shift) weigh() {
+	state, why := s.runner.ledger.Crowded(s.saver.Key.Owner)
+	if why == nil && state != nil && s.run.Moving() > 0 {
+		why = state
+	}
+	if s.crowded || why != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.crowded, s.waiting = why != nil, why
+	}
+}
+
+// serve returns only an error that ends the shift.
+func (s *shift) serve(r request) (err error) {
+	s.busy.Store(true)
+	var refusal error
+	if err = s.flush(); err == nil {
+		refusal = r.do(s)
+		err = s.flush()
+	}
+	r.answer <- cmp.Or(err, refusal)
+	return err
+}

@@ -1,0 +1,63 @@
+package runner
+
+import (
+	"context"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/nodes/waiting"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/message"
+)
+
+// Signal is a message that waits for an answer in a bus workflow.
+type Signal struct {
+	SessionID, WorkflowID, NodeID string
+	// Ticket names it within its workflow, across restarts and versions.
+	Ticket uint64
+	Name   string
+	// Until is when it stops waiting.
+	Until time.Time
+	// Cause is the sequence number of the message that led to it.
+	Cause   uint64
+	Message message.Message
+}
+
+// Signals lists what a session's bus workflows wait for, by workflow and then
+// oldest first. All of it is in the journal. A workflow that has stopped takes
+// no answers, and is left out.
+func (r *Runner) Signals(ctx context.Context, sessionID string) (all []Signal, _ error) {
+	for _, w := range r.all() {
+		if w.stored.SessionID != sessionID || w.worker == nil || w.worker.committed.Load().Unfinished == 0 {
+			continue
+		}
+		err := w.worker.ask(ctx, func(s *shift) error {
+			for _, waits := range s.run.AwaitingSignals() {
+				all = append(all, Signal{
+					sessionID, s.name.WorkflowID, waits.NodeID, waits.Ticket, waits.Wait.Signal, waits.Due, waits.Item.Cause, waits.Item.Message,
+				})
+			}
+			return nil
+		})
+		if err != nil && !w.worker.failed() {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// Answer ends one message's wait, and returns once that is in the journal. A
+// message that is not waiting, as when it has had its answer, is a problem.Conflict.
+func (r *Runner) Answer(ctx context.Context, sessionID, workflowID string, ticket uint64, answer waiting.Answer) error {
+	n := name{sessionID, workflowID}
+	w := r.find(n)
+	if err := checkReads(n, w); err != nil {
+		return err
+	}
+	return w.worker.ask(ctx, func(s *shift) error {
+		if !s.run.Answer(ticket, answer.Encode()) {
+			return problem.New(problem.Conflict, "in workflow %s no message with the ticket %d waits for a signal", n, ticket).
+				Fix("list the waiting ones again")
+		}
+		return nil
+	})
+}
