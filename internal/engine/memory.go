@@ -2,6 +2,7 @@ package engine
 
 import (
 	"container/list"
+	"slices"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/node"
@@ -76,6 +77,10 @@ func (m *memory) hold(key string, item *node.Item) int {
 	e := m.entry(key, 1)
 	if e == nil {
 		return 0
+	}
+	if held := len(e.Held); held == cap(e.Held) && item.Split != nil && held < item.Split.Size {
+		// Items are large, and append would copy a big split's many times over.
+		e.Held = slices.Grow(e.Held, min(3*held+1, item.Split.Size-held))
 	}
 	e.Held = append(e.Held, *item)
 	m.held++

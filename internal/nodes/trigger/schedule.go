@@ -68,7 +68,7 @@ func (o *ScheduleOptions) arm(c node.Call, ticks int64, last time.Time) {
 		due = o.calendar.next(now)
 	} else {
 		// Counted from when the last was due, so that lateness does not add up.
-		due = last.Add((max(0, now.Sub(last))/o.interval + 1) * o.interval)
+		due = last.Add(max(0, now.Sub(last)).Truncate(o.interval) + o.interval)
 	}
 	if !due.IsZero() && (o.maxRuns == 0 || ticks < int64(o.maxRuns)) {
 		c.Memory().Put(nextTick, binary.AppendVarint(binary.AppendVarint(nil, ticks), due.UnixNano()))

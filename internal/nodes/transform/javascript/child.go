@@ -102,7 +102,7 @@ func watch(limit time.Duration, memoryBytes int64) (stop func()) {
 		if time.Since(started) > limit {
 			os.Exit(exitTime)
 		}
-		// Some of it may be garbage, but not so much as twice the limit.
+		// Some of it may be garbage, but not when it is this far over.
 		if used := memoryInUse(); used > memoryBytes {
 			if used < 3*memoryBytes {
 				runtime.GC()

@@ -69,17 +69,29 @@ func Run(ctx context.Context, source string, messageJSON []byte, limits Limits) 
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	c, err := takeChild()
-	if err != nil {
-		return nil, fmt.Errorf("no process could be started for it: %w", err)
+	for {
+		c, err := takeChild()
+		if err != nil {
+			return nil, fmt.Errorf("no process could be started for it: %w", err)
+		}
+		wasIdle := c.greeted
+		if text, err := c.run(ctx, source, messageJSON, limits); !wasIdle || !errors.Is(err, errGone) {
+			return text, err
+		}
 	}
+}
+
+// errGone is a child that had ended before it was asked, as when someone killed it.
+var errGone = errors.New("its process ended before it began")
+
+func (c *child) run(ctx context.Context, source string, messageJSON []byte, limits Limits) ([]byte, error) {
 	// The child keeps to the time by itself. This is for one that cannot.
 	const grace = 10 * time.Second
 	patience, cancel := context.WithTimeout(ctx, limits.Time+grace)
 	defer cancel()
-	spare := context.AfterFunc(patience, func() { _ = c.command.Process.Kill() }) // it may have ended already
+	callOff := context.AfterFunc(patience, func() { _ = c.command.Process.Kill() }) // it may have ended already
 	verdict, text, err := c.ask(source, messageJSON, limits)
-	if spare() && err == nil {
+	if callOff() && err == nil {
 		c.rest()
 		if verdict != succeeded {
 			return nil, errors.New(string(text))
@@ -93,6 +105,8 @@ func Run(ctx context.Context, source string, messageJSON []byte, limits Limits) 
 		return nil, fmt.Errorf("it ran for more than %s", limits.Time)
 	case code == exitMemory:
 		return nil, fmt.Errorf("it used more than %d MiB of memory", limits.MemoryBytes>>20)
+	case errors.Is(err, errGone):
+		return nil, err
 	default:
 		return nil, fmt.Errorf("its process ended with code %d, as when a value is far too large or too deeply nested", code)
 	}
@@ -160,8 +174,8 @@ func (c *child) ask(source string, messageJSON []byte, limits Limits) (verdict b
 	_ = binary.Write(c.requests, binary.LittleEndian, head) // Flush reports any error
 	_, _ = c.requests.WriteString(source)
 	_, _ = c.requests.Write(messageJSON)
-	if err := c.requests.Flush(); err != nil {
-		return 0, nil, err
+	if c.requests.Flush() != nil {
+		return 0, nil, errGone
 	}
 	var a answer
 	if err := binary.Read(c.answers, binary.LittleEndian, &a); err != nil {
