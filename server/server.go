@@ -153,11 +153,17 @@ func (s *Server) start(life context.Context, o *Options) error {
 	}
 	b.Retain() // now that the workflows hold back what they have yet to read
 	api := &httpapi.API{Bus: b, Runner: s.runner, Transport: protocol, Settings: values, Sync: string(o.Sync), Started: time.Now(), Logger: o.Logger}
+	stopRuns, err := s.startRuns(api)
+	if err != nil {
+		s.runner.Close()
+		return err
+	}
 	handler := api.Handler()
 	s.patience, s.undo = values.ShutdownTimeout, append(s.undo, func(deadline context.Context) error {
 		api.Drain()
 		protocol.StopPublishers(deadline)
 		port.close(deadline)
+		stopRuns()
 		s.runner.Close()
 		return nil
 	})

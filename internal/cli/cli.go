@@ -40,7 +40,7 @@ func commands() []group {
 		{"Servers", declarations{demoCommand, serveCommand, relayCommand, statusCommand, benchCommand}},
 		{"Messages", declarations{pubCommand, voidCommand, editCommand, getCommand, subCommand, logCommand, groupsCommand}},
 		{"Workflows", workflowCommands()},
-		{"Workflows on a server", durableCommands()},
+		{"Workflows on a server", slices.Concat(durableCommands(), runCommands())},
 		{"Administration", slices.Concat(schemaCommands(), accessCommands(), storageCommands())},
 		{"This program", declarations{versionCommand, completionCommand}},
 	}
