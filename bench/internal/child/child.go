@@ -93,6 +93,12 @@ func (p *Process) PeakMemory() (uint64, error) { return host.PeakMemory(p.comman
 // Stop asks the process to end, kills it if it lingers, and waits for it.
 func (p *Process) Stop() { p.stopWithin(stopGrace) }
 
+// Kill ends the process with no warning, and waits for it.
+func (p *Process) Kill() {
+	_ = p.command.Process.Kill() // Fails only when it has ended already.
+	<-p.exited
+}
+
 func (p *Process) stopWithin(grace time.Duration) {
 	if p.command.Process.Signal(syscall.SIGTERM) == nil {
 		select {
@@ -100,8 +106,7 @@ func (p *Process) stopWithin(grace time.Duration) {
 		case <-time.After(grace):
 		}
 	}
-	_ = p.command.Process.Kill() // Fails only when it has ended already.
-	<-p.exited
+	p.Kill()
 }
 
 func (p *Process) name() string { return filepath.Base(p.command.Path) }

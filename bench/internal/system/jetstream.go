@@ -18,11 +18,12 @@ import (
 // by fast ingest in Interval, and in Always by atomic batches, the only way in
 // which its messages share a sync.
 var JetStream = &System{
-	Name:    "jetstream",
-	Modes:   []Mode{Always, Interval},
-	Program: natsProgram,
-	command: jetStreamCommand,
-	attach:  createStream,
+	Name:      "jetstream",
+	Modes:     []Mode{Always, Interval},
+	Program:   natsProgram,
+	command:   jetStreamCommand,
+	attach:    createStream,
+	openCache: openJetStreamCache,
 }
 
 const (
@@ -65,20 +66,24 @@ func (b jetStreamBus) dial(ctx context.Context, options ...nats.Option) (jetstre
 
 func createStream(ctx context.Context, address string, mode Mode) (load.Bus, error) {
 	bus := jetStreamBus{address, mode}
-	js, err := bus.dial(ctx)
+	return bus, bus.create(ctx, jetstream.StreamConfig{})
+}
+
+func (b jetStreamBus) create(ctx context.Context, config jetstream.StreamConfig) error {
+	js, err := b.dial(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer js.Conn().Close()
-	config := jetstream.StreamConfig{Name: streamName, Subjects: []string{allSubjects}, Storage: jetstream.FileStorage}
-	if mode == Always {
+	config.Name, config.Subjects, config.Storage = streamName, []string{allSubjects}, jetstream.FileStorage
+	if b.mode == Always {
 		config.AllowAtomicPublish = true
 	} else {
 		config.AllowBatchPublish = true
 		config.PersistMode = jetstream.AsyncPersistMode
 	}
 	_, err = js.CreateStream(ctx, config)
-	return bus, err
+	return err
 }
 
 func (b jetStreamBus) Subscribe(ctx context.Context, sink load.Sink) (io.Closer, error) {
@@ -125,7 +130,7 @@ type plainPublisher struct {
 }
 
 func (p plainPublisher) Publish(ctx context.Context, topic int, payload []byte) error {
-	_, err := p.js.Publish(ctx, subjects[topic], payload)
+	_, err := p.js.Publish(ctx, subjectOf(topic), payload)
 	return err
 }
 
@@ -141,7 +146,7 @@ func (p *fastIngestPublisher) Send(_ context.Context, topic int, payload []byte)
 			return err
 		}
 	}
-	_, err = p.batch.Add(subjects[topic], payload)
+	_, err = p.batch.Add(subjectOf(topic), payload)
 	return err
 }
 

@@ -41,7 +41,7 @@ func (p *atomicPublisher) Send(ctx context.Context, topic int, payload []byte) e
 		p.message.Header.Set("Nats-Batch-Id", strconv.Itoa(p.batches))
 	}
 	p.open++
-	p.message.Subject, p.message.Data = subjects[topic], payload
+	p.message.Subject, p.message.Data = subjectOf(topic), payload
 	p.message.Header.Set("Nats-Batch-Sequence", strconv.Itoa(p.open))
 	if p.open < atomicBatchMessages {
 		return p.conn.PublishMsg(&p.message)

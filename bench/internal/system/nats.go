@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 
 	"github.com/nats-io/nats.go"
 
@@ -40,6 +41,14 @@ var natsProgram = &Program{
 const allSubjects = "bench.>"
 
 var subjects = topicNames(func(id string) string { return "bench." + id })
+
+// subjectOf formats those beyond the usual topics, which only a large cache has.
+func subjectOf(topic int) string {
+	if topic < len(subjects) {
+		return subjects[topic]
+	}
+	return "bench." + strconv.Itoa(topic)
+}
 
 // anyLoopbackPort starts every configuration; to NATS, port 0 means its default.
 const anyLoopbackPort = `listen: "127.0.0.1:-1"` + "\n"
@@ -99,7 +108,7 @@ func (b coreNATS) Publisher(ctx context.Context) (load.Publisher, error) {
 type corePublisher struct{ natsConnection }
 
 func (p corePublisher) Send(_ context.Context, topic int, payload []byte) error {
-	return p.conn.Publish(subjects[topic], payload)
+	return p.conn.Publish(subjectOf(topic), payload)
 }
 
 func (p corePublisher) Flush(context.Context) error { return p.conn.Flush() }

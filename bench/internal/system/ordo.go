@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"os/exec"
 	"regexp"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/ordo-bus/ordo/bench/internal/child"
@@ -34,15 +36,20 @@ var Ordo = &System{
 		}, nil
 	},
 	attach: func(_ context.Context, address string, _ Mode) (load.Bus, error) {
-		return ordoBus{address}, nil
+		return ordoBus{address, ordoTopics}, nil
+	},
+	openCache: func(_ context.Context, address string, _ bool) (load.Cache, error) {
+		return ordoBus{address, ordoTopics}, nil
 	},
 }
 
 const ordoType = "Bench"
 
-var ordoTopics = topicNames(func(id string) message.Topic {
+var ordoTopics = topicNames(ordoTopic)
+
+func ordoTopic(id string) message.Topic {
 	return message.Topic{Type: ordoType, Source: "s", Group: "g", ID: id}
-})
+}
 
 // buildOrdo builds in Ordo's own module, so that the peers' dependencies do not change its versions.
 func buildOrdo(ctx context.Context, buildDir string) (string, error) {
@@ -53,7 +60,41 @@ func buildOrdo(ctx context.Context, buildDir string) (string, error) {
 	return goBuild(ctx, checkout, "./cmd/ordo", buildDir, "ordo")
 }
 
-type ordoBus struct{ address string }
+type ordoBus struct {
+	address string
+	topics  []message.Topic
+}
+
+// topic formats those beyond the usual topics, which only a large cache has.
+func (b ordoBus) topic(n int) message.Topic {
+	if n < len(b.topics) {
+		return b.topics[n]
+	}
+	return ordoTopic(strconv.Itoa(n))
+}
+
+// Divided makes ordoBus a [Divider]: a topic's group is its share.
+func (b ordoBus) Divided() load.Divided {
+	b.topics = slices.Clone(b.topics)
+	for n := range b.topics {
+		b.topics[n].Group = strconv.Itoa(n % load.Shares)
+	}
+	return b
+}
+
+func (b ordoBus) SubscribeShare(ctx context.Context, share int, sink load.Sink) (io.Closer, error) {
+	return b.subscribe(ctx, fmt.Sprintf("%s/s/%d", ordoType, share), sink)
+}
+
+func (b ordoBus) Get(ctx context.Context, topic int) ([]byte, error) {
+	c, err := b.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	m, _, err := c.Get(ctx, b.topic(topic))
+	return m.Payload().Bytes(), err
+}
 
 func (b ordoBus) connect(ctx context.Context) (*client.Client, error) {
 	// Nobody restarts a server that has gone, so Close need not wait long for it.
@@ -61,11 +102,15 @@ func (b ordoBus) connect(ctx context.Context) (*client.Client, error) {
 }
 
 func (b ordoBus) Subscribe(ctx context.Context, sink load.Sink) (io.Closer, error) {
+	return b.subscribe(ctx, ordoType, sink)
+}
+
+func (b ordoBus) subscribe(ctx context.Context, filter string, sink load.Sink) (io.Closer, error) {
 	c, err := b.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	subscription, err := c.Subscribe(ctx, client.SubscribeOptions{Filters: []string{ordoType}})
+	subscription, err := c.Subscribe(ctx, client.SubscribeOptions{Filters: []string{filter}})
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -78,24 +123,27 @@ func (b ordoBus) Subscribe(ctx context.Context, sink load.Sink) (io.Closer, erro
 
 func (b ordoBus) Publisher(ctx context.Context) (load.Publisher, error) {
 	c, err := b.connect(ctx)
-	return ordoPublisher{c}, err
+	return &ordoPublisher{c, b}, err
 }
 
-type ordoPublisher struct{ client *client.Client }
+type ordoPublisher struct {
+	client *client.Client
+	bus    ordoBus
+}
 
-func (p ordoPublisher) Send(ctx context.Context, topic int, payload []byte) error {
-	_, err := p.client.Send(ctx, message.New(ordoTopics[topic], message.Bytes(payload)))
+func (p *ordoPublisher) Send(ctx context.Context, topic int, payload []byte) error {
+	_, err := p.client.Send(ctx, message.New(p.bus.topic(topic), message.Bytes(payload)))
 	return err
 }
 
-func (p ordoPublisher) Publish(ctx context.Context, topic int, payload []byte) error {
-	_, err := p.client.Publish(ctx, message.New(ordoTopics[topic], message.Bytes(payload)))
+func (p *ordoPublisher) Publish(ctx context.Context, topic int, payload []byte) error {
+	_, err := p.client.Publish(ctx, message.New(p.bus.topic(topic), message.Bytes(payload)))
 	return err
 }
 
-func (p ordoPublisher) Flush(ctx context.Context) error { return p.client.Flush(ctx) }
+func (p *ordoPublisher) Flush(ctx context.Context) error { return p.client.Flush(ctx) }
 
-func (p ordoPublisher) Close() error { return p.client.Close() }
+func (p *ordoPublisher) Close() error { return p.client.Close() }
 
 // Allocations makes ordoBus an [AllocationCounter].
 func (b ordoBus) Allocations(ctx context.Context) (uint64, error) {

@@ -42,6 +42,8 @@ type System struct {
 	command func(dir string, mode Mode) (child.Command, error)
 	// attach prepares a server that has just announced itself.
 	attach func(ctx context.Context, announced string, mode Mode) (load.Bus, error)
+	// openCache, if the system keeps last values, stands in for attach. Only a fresh server needs preparing.
+	openCache func(ctx context.Context, announced string, fresh bool) (load.Cache, error)
 }
 
 // Server is a running system.
@@ -56,9 +58,44 @@ type AllocationCounter interface {
 	Allocations(ctx context.Context) (uint64, error)
 }
 
+// Divider is a [load.Bus] that can name its topics so that one filter selects a share of them.
+type Divider interface {
+	Divided() load.Divided
+}
+
 // Serve starts a server with its data in dir, calls use, and stops the server.
 // The system's Program must have been prepared.
 func (s *System) Serve(ctx context.Context, dir string, mode Mode, use func(context.Context, Server) error) error {
+	attach := func(ctx context.Context, announced string) (load.Bus, error) { return s.attach(ctx, announced, mode) }
+	return s.serve(ctx, dir, mode, attach, use)
+}
+
+// Caches reports whether the system can keep each topic's last value.
+func (s *System) Caches() bool { return s.openCache != nil }
+
+// UseCache is given a running server, and the same as a cache.
+type UseCache func(context.Context, Server, load.Cache) error
+
+// ServeCache is Serve, in Interval, for a system that Caches.
+func (s *System) ServeCache(ctx context.Context, dir string, use UseCache) error {
+	return s.serveCache(ctx, dir, true, use)
+}
+
+// ResumeCache starts a server again on what ServeCache left in dir.
+func (s *System) ResumeCache(ctx context.Context, dir string, use UseCache) error {
+	return s.serveCache(ctx, dir, false, use)
+}
+
+func (s *System) serveCache(ctx context.Context, dir string, fresh bool, use UseCache) error {
+	attach := func(ctx context.Context, announced string) (load.Bus, error) {
+		return s.openCache(ctx, announced, fresh)
+	}
+	return s.serve(ctx, dir, Interval, attach, func(ctx context.Context, server Server) error { return use(ctx, server, server.Bus.(load.Cache)) })
+}
+
+func (s *System) serve(ctx context.Context, dir string, mode Mode,
+	attach func(context.Context, string) (load.Bus, error), use func(context.Context, Server) error,
+) error {
 	command, err := s.command(dir, mode)
 	if err != nil {
 		return err
@@ -72,7 +109,7 @@ func (s *System) Serve(ctx context.Context, dir string, mode Mode, use func(cont
 	ctx, unwatch := process.Watch(ctx)
 	defer unwatch()
 
-	bus, err := s.attach(ctx, process.Announced, mode)
+	bus, err := attach(ctx, process.Announced)
 	if err != nil {
 		return fmt.Errorf("setting up %s: %w", s.Name, err)
 	}
