@@ -220,12 +220,13 @@ func TestSecretsAreSentButNeverShown(t *testing.T) {
 	n := newNetwork(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Echo", r.Header.Get("X-Key"))
 		w.Header().Set("Content-Type", "application/json")
-		if r.URL.Path == "/broken" {
+		switch r.URL.Path {
+		case "/broken":
 			panic(http.ErrAbortHandler)
-		} else if r.URL.Path == "/refused" {
+		case "/refused":
 			w.WriteHeader(http.StatusUnauthorized)
 		}
-		json.NewEncoder(w).Encode([]string{r.Header.Get("X-Key"), r.URL.RawQuery})
+		_ = json.NewEncoder(w).Encode([]string{r.Header.Get("X-Key"), r.URL.RawQuery})
 	})
 	const config = "url: http://api.test/${payload}?k=${decrypted:key}\nheaders: {X-Key: 'decrypted:key'}\n"
 	try(t, n.policy, web, config, `"ok"`).want("headers.X-Echo body", `default "******" ["******","k=******"]`)
