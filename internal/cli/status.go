@@ -87,10 +87,11 @@ func showWorkflows(out *screen.Screen, workflows []runner.Status) {
 		return
 	}
 	out.Line()
-	table := out.Table("WORKFLOW", "VERSION", "STATE", "POSITION", "LAG", "OUTPUTS")
-	styles := map[string]screen.Style{runner.Running: screen.Green, runner.Stopped: screen.Red}
+	table := out.Table("WORKFLOW", "VERSION", "STATE", "POSITION", "LAG", "OUTPUTS", "UNFINISHED", "DEAD")
+	styles := map[string]screen.Style{runner.Running: screen.Green, runner.Waiting: screen.Yellow, runner.Stopped: screen.Red}
 	for _, w := range workflows {
-		table.Row(w.SessionID+"/"+w.WorkflowID, w.Version, styles[w.State].Of(w.State), w.Position, screen.Number(w.Lag), screen.Number(w.Outputs))
+		table.Row(w.SessionID+"/"+w.WorkflowID, w.Version, styles[w.State].Of(w.State), w.Position, screen.Number(w.Lag), screen.Number(w.Outputs),
+			screen.Number(w.Unfinished), screen.Number(w.DeadLetters))
 	}
 	table.Print()
 	for _, w := range workflows {

@@ -154,8 +154,8 @@ func (g *Gate) serve(w *response, r *http.Request, route *Route) error {
 	if route.Kind == Stream {
 		open, most, what = &g.streams, MaxStreams, "HTTP streams"
 	}
-	// A probe of health must get through to a busy server.
-	if route.Kind != Connection && (!route.Public || route.Method != http.MethodGet) {
+	probe := route.Public && route.Kind == Request && route.Method == http.MethodGet // it must get through to a busy server
+	if route.Kind != Connection && !probe {
 		defer open.Add(-1)
 		if open.Add(1) > most {
 			w.Header().Set("Retry-After", "1")

@@ -51,7 +51,9 @@ type API struct {
 }
 
 // Routes lists every route. A test holds openapi.yaml against it.
-func (a *API) Routes() []Route { return slices.Concat(a.serverRoutes(), a.busRoutes(), a.keyRoutes()) }
+func (a *API) Routes() []Route {
+	return slices.Concat(a.serverRoutes(), a.busRoutes(), a.keyRoutes(), a.deadRoutes())
+}
 
 func (a *API) serverRoutes() []Route {
 	return []Route{

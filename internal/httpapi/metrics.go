@@ -130,7 +130,7 @@ func putSubscribers(to scrape, furthestFirst []Subscriber) {
 }
 
 func putWorkflows(to scrape, workflows []runner.Status) {
-	states := map[string]int{runner.Running: 0, runner.Stopped: 0}
+	states := map[string]int{runner.Running: 0, runner.Waiting: 0, runner.Stopped: 0}
 	for _, w := range workflows {
 		states[w.State]++
 	}
@@ -140,6 +140,7 @@ func putWorkflows(to scrape, workflows []runner.Status) {
 	slices.SortStableFunc(workflows, func(a, b runner.Status) int { return cmp.Compare(b.Lag, a.Lag) })
 	for _, w := range workflows[:min(len(workflows), mostLabelled)] {
 		put(to, "workflow_lag", "Sequence numbers that a workflow has yet to pass.", w.Lag, "session", w.SessionID, "workflow", w.WorkflowID)
+		put(to, "workflow_dead_letters", "A workflow's dead letters.", int64(w.DeadLetters), "session", w.SessionID, "workflow", w.WorkflowID)
 		put(to, "workflow_outputs_total", "Messages that a workflow has published.", w.Outputs, "session", w.SessionID, "workflow", w.WorkflowID)
 	}
 }

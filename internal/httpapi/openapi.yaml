@@ -66,6 +66,96 @@ paths:
         "401": *noKey
         "403": *forbidden
         default: *failure
+  /api/bus/dead:
+    get:
+      operationId: listDeadLetters
+      summary: Dead letters, oldest first
+      x-role: VIEWER
+      parameters:
+        - &letterSession {name: sessionId, in: query, schema: {type: string}}
+        - &letterWorkflow {name: workflowId, in: query, schema: {type: string}}
+        - &letterNode {name: nodeId, in: query, schema: {type: string}}
+        - &letterIds {name: id, in: query, description: "Ids of letters or of their messages, with commas between", schema: {type: string}}
+        - &letterAfter {name: after, in: query, description: Only letters with a higher sequence number, schema: {type: integer, minimum: 0}}
+        - &letterThrough {name: through, in: query, description: Only letters up to this sequence number, schema: {type: integer, minimum: 0}}
+        - {name: limit, in: query, description: At most 1000, schema: {type: integer, minimum: 0}}
+      responses:
+        "200":
+          description: One page. If there is more, next is the after for it
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [letters, through]
+                properties:
+                  next: {type: integer}
+                  through: {type: integer, description: The bus's latest message}
+                  letters:
+                    type: array
+                    items:
+                      type: object
+                      required: [id, sessionId, workflowId, nodeId, error, attempts]
+                      properties:
+                        id: {type: string}
+                        sessionId: {type: string}
+                        workflowId: {type: string}
+                        nodeId: {type: string}
+                        error: {type: string}
+                        attempts: {type: integer}
+                        message: {type: object}
+                        messageText: {type: string, description: "The message as JSON text, if it nests too deeply"}
+                        sequenceNumber: {type: integer}
+                        causeSequenceNumber: {type: integer}
+                        time: {type: string, format: date-time}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/dead/redrive:
+    post:
+      operationId: redriveDeadLetters
+      summary: Give dead letters to the nodes that they failed at
+      description: With through, the call is safe to repeat. With no parameter it takes every letter.
+      x-role: OPERATOR
+      parameters: &letterSelection [*letterSession, *letterWorkflow, *letterNode, *letterIds, *letterAfter, *letterThrough]
+      responses: &decided
+        "200":
+          description: What became of the letters
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [count]
+                properties:
+                  count: {type: integer}
+                  left: {type: integer, description: These had no room yet; call again}
+                  refused: {type: integer}
+                  problems: {type: array, items: {type: object}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/dead/drop:
+    post:
+      operationId: dropDeadLetters
+      summary: Give dead letters up
+      description: With no parameter it takes every letter.
+      x-role: OPERATOR
+      parameters: *letterSelection
+      responses: *decided
+  /api/bus/skip:
+    post:
+      operationId: skip
+      summary: Have a stopped bus workflow go on past what stopped it
+      x-role: OPERATOR
+      parameters:
+        - {name: sessionId, in: query, required: true, schema: {type: string}}
+        - {name: workflowId, in: query, required: true, schema: {type: string}}
+        - {name: sequenceNumber, in: query, description: "The message that it stopped at, which makes the call safe to repeat", schema: {type: integer, minimum: 0}}
+        - {name: drop, in: query, description: Keep no dead letter, schema: {type: boolean}}
+      responses:
+        "200": {description: "The message, or the range first to last, that was skipped", content: {application/json: {schema: {type: object}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
   /api/bus/backup:
     get:
       operationId: backup

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/ordo-bus/ordo/client"
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	st "github.com/ordo-bus/ordo/internal/servertest"
 	"github.com/ordo-bus/ordo/server"
@@ -48,7 +49,7 @@ func TestBadRequestsNameTheFaultAndStoreNothing(t *testing.T) {
 		{"publish", `null`, 400, "no topic"},
 		{"publish", `{"topic":"T/s/g/a"}`, 400, "no payload"},
 		{"publish", `{"topic":"T/s/g/a","payload":1,"ifSequnce":0}`, 400, "ifSequnce"},
-		{"publish", `{"topic":"T/s/g/a","payload":1,"header":{"editable":"yes"}}`, 400, "true or false"},
+		{"publish", `{"topic":"T/s/g/a","payload":1,"header":{"editable":"yes"}}`, 400, "editable cannot be a JSON string; give true or false"},
 		{"publish", `{"topic":"T/s/g/a","payload":1,"header":{"cacheMode":"NEVER"}}`, 400, "not a cache mode"},
 		{"publish", `{"topic":"T/s/g/a","payload":1,"header":{"causeSequenceNumber":999}}`, 400, "not an earlier message"},
 		{"publish", `{"topic":"T/s/g/a","payloadBase64":"AP8="}`, 400, "holds JSON"},
@@ -136,4 +137,25 @@ func TestTheLogIsPaged(t *testing.T) {
 	if lines := u.want(200, "", "GET", "/api/bus/log", "", "Accept", "application/x-ndjson").body; strings.Count(lines, "\n") != 12 {
 		t.Errorf("as lines: %s", lines)
 	}
+}
+
+func TestATypedPayloadIsEncodedAndDecoded(t *testing.T) {
+	t.Parallel()
+	u := start(t, server.Options{})
+	c := u.client("reader")
+	_, err := c.AddSchema(st.Context(t), client.Schema{Encoding: "sbe", Definition: []byte(`
+		<sbe:messageSchema xmlns:sbe="http://fixprotocol.io/2016/sbe" package="p" id="7" version="0"><types><composite name="messageHeader">
+		<type name="blockLength" primitiveType="uint16"/><type name="templateId" primitiveType="uint16"/>
+		<type name="schemaId" primitiveType="uint16"/><type name="version" primitiveType="uint16"/></composite></types>
+		<sbe:message name="Tick" id="1"><field name="n" id="1" type="int64"/></sbe:message></sbe:messageSchema>`)})
+	st.Check(t, err)
+	const payload = `{"n":9007199254740993}`
+	u.publish(`{"topic":"Tick/s/g/a","payload":` + payload + `}`)
+	u.want(400, "body", "POST", "/api/bus/publish", `{"topic":"Tick/s/g/a","payload":{"n":"many"}}`)
+	if stored := st.Log(t, c, "Tick")[0].Payload().String(); !strings.HasSuffix(stored, "\x01\x00\x00\x00\x00\x00\x20\x00") {
+		t.Errorf("it is stored as %q", stored)
+	}
+	s := u.stream("filter=Tick")
+	u.want(200, "", "POST", "/api/bus/void", `{"topic":"Tick/s/g/a"}`)
+	s.expect("CACHED a "+payload, "snapshot", "message a void")
 }

@@ -84,8 +84,9 @@ func decodeStrictly(text []byte, into any, place string) error {
 		return nil
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		field := strings.NewReplacer("Envelope.", "", "Header.", "").Replace(wrong.Field)
-		return problem.New(problem.Usage, "%s cannot be a JSON %.60s", cmp.Or(field, "it"), wrong.Value).In("%s", place).Fix("give %s", kindInWords(wrong.Type))
+		field := cmp.Or(wrong.Field[strings.LastIndex(wrong.Field, ".")+1:], "it")
+		field = strings.ToLower(field[:1]) + field[1:] // most are matched by their names in Go
+		return problem.New(problem.Usage, "%s cannot be a JSON %.60s", field, wrong.Value).In("%s", place).Fix("give %s", kindInWords(wrong.Type))
 	}
 	if field, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
 		return problem.New(problem.Usage, "the field %.100s is unknown there", field).In("%s", place).Fix("/api/openapi.json lists the fields")
