@@ -23,3 +23,8 @@ tests:
           publish:
             - {topic: Bar/ordo/1m/ACME, header: {cacheMode: CACHE}}
             - {topic: Bar/ordo/1m/GLOBEX}
+
+  - name: a price that is text gets into no bar
+    input: [{symbol: ACME, price: n/a, qty: 1}]
+    expectMessages:
+      set-aside: [{failureReason: field price is not number}]

@@ -9,6 +9,11 @@ nodes:
   - nodeId: trades
     type: BUS_TRIGGER
     config: {topic: Trade}
+  - nodeId: usable
+    type: VALIDATE
+    config:
+      required: [symbol, price, qty]
+      types: {price: number, qty: number}
   - nodeId: minute
     type: AGGREGATE
     config: {by: window, windowMs: 60000, key: payload.symbol}
@@ -27,7 +32,12 @@ nodes:
     type: BUS_TERMINAL
     config:
       topic: Bar/ordo/1m/${payload.symbol}
+  - nodeId: set-aside
+    type: BUS_TERMINAL
+    config: {topic: BadTrade/ordo/1m/latest}
 edges:
-  - {source: trades, target: minute}
+  - {source: trades, target: usable}
+  - {source: usable, target: minute}
+  - {source: usable, target: set-aside, sourcePort: invalid}
   - {source: minute, target: bar}
   - {source: bar, target: publish}

@@ -13,6 +13,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/internal/node"
+	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/message"
 )
 
@@ -71,6 +72,17 @@ func (in *Inlet) Admit(m *message.Message, now func() time.Time) (port string) {
 		return "voided"
 	}
 	return node.DefaultPort
+}
+
+// Warnings names the nodes that cannot do their job away from a server.
+func Warnings(w *engine.Workflow) (warnings problem.List) {
+	for _, n := range w.Nodes {
+		if n.Type.Name == "BUS_LOOKUP" {
+			warnings = append(warnings, problem.New(problem.NotFound, "with no server the cache is empty, so node %q finds nothing", n.ID).
+				In("%s", n.Definition.Source.At).Fix("to try it with values, mock it in `ordo test`"))
+		}
+	}
+	return warnings
 }
 
 // Outlet shows results as they would be published. One goroutine uses it.

@@ -83,6 +83,7 @@ func (r Request) Run(ctx context.Context) error {
 		headroom := make([]byte, headroomBytes)
 		defer runtime.KeepAlive(headroom)
 	}
+	r.Screen.Warn(offbus.Warnings(r.Workflow)...)
 	began, stopProgress := time.Now(), s.showProgress()
 	var err error
 	if r.Input != nil && !s.source.reader.Live() && reachesOutside(r.Session) {
