@@ -142,7 +142,7 @@ func TestAPayloadThatCannotBeDecodedCostsOneMessage(t *testing.T) {
 	good, err := books.Message(ctx, topic, fx.Book{Time: 7})
 	st.Check(t, err)
 	whole := good.Payload().Bytes()
-	overrun := append(whole[:len(whole)-3:len(whole)-3], 0xfe, 0xff, 0)
+	overrun := slices.Concat(whole[:len(whole)-3], []byte{0xfe, 0xff, 0})
 	for _, data := range [][]byte{whole[:9], overrun, whole} {
 		st.Publish(t, c, message.New(topic, message.Bytes(data)))
 	}
@@ -268,7 +268,7 @@ func TestTypesComeInPages(t *testing.T) {
 // BenchmarkSBEAgainstRawBytes sends quotes to a subscriber in short turns, typed
 // and then as bytes of the same size, so that both meet the same machine.
 func BenchmarkSBEAgainstRawBytes(b *testing.B) {
-	const turn = 50_000
+	const turn = 20_000
 	address := st.Start(b, server.Options{Sync: server.SyncInterval}).Addr()
 	ctx, writer, reader := b.Context(), st.Connect(b, address, "writer"), st.Connect(b, address, "reader")
 	symbol, _ := fx.NewSymbol("EUR/USD")

@@ -4,6 +4,8 @@
 package codec
 
 import (
+	"strings"
+
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 	"github.com/ordo-bus/ordo/message"
@@ -117,8 +119,9 @@ func (t *Type) Encode(payload message.Payload) ([]byte, error) {
 func (t *Type) refusal(what string, err error) error {
 	p := problem.From(err, problem.InvalidMessage)
 	cause := p.Cause
-	if p.At != "" {
-		cause = "field " + p.At + ": " + cause
+	// SBE's paths start with the message's name.
+	if p.At != "" && p.At != t.Message {
+		cause = "field " + strings.TrimPrefix(p.At, t.Message+".") + ": " + cause
 	}
 	refusal := problem.New(problem.InvalidMessage, "%s %s: %s", what, t.Name, cause)
 	refusal.Mend = p.Mend

@@ -38,7 +38,7 @@ func Load(ctx context.Context, path string) (*File, error) {
 	}
 	definition, err := ReadAll(ctx, path, nil, maxFileBytes)
 	if err != nil {
-		return nil, err
+		return nil, problem.From(err, problem.InvalidFile).Fix("check the path")
 	}
 	f := &File{Encoding: client.EncodingProtobuf, path: path}
 	if extension == ".xml" || bytes.Contains(definition, []byte("messageSchema")) && bytes.HasPrefix(bytes.TrimLeft(definition, "\ufeff \t\r\n"), []byte("<")) {
