@@ -27,7 +27,7 @@ type Type[T any] struct {
 	decode   func(data []byte, into *T) error
 
 	registered atomic.Pointer[declaration]
-	scratches  sync.Pool
+	scratches  scratches[T]
 }
 
 // declaration is a type's id, for as long as the publisher's count of doubts stays the same.
@@ -40,6 +40,34 @@ type declaration struct {
 type scratch[T any] struct {
 	value T
 	data  []byte
+}
+
+// scratches lends them out. The lone one costs half of what the pool does, and one goroutine needs no more.
+type scratches[T any] struct {
+	lone    scratch[T]
+	lent    atomic.Bool
+	further sync.Pool
+}
+
+func (all *scratches[T]) take() *scratch[T] {
+	if all.lent.CompareAndSwap(false, true) {
+		return &all.lone
+	}
+	if s, ok := all.further.Get().(*scratch[T]); ok {
+		return s
+	}
+	return new(scratch[T])
+}
+
+func (all *scratches[T]) giveBack(s *scratch[T]) {
+	if s.value = *new(T); cap(s.data) > frameBytes {
+		s.data = nil
+	}
+	if s == &all.lone {
+		all.lent.Store(false)
+	} else {
+		all.further.Put(s)
+	}
 }
 
 func described(encoding string, definition []byte, t wire.NewType) func() (wire.AddSchema, error) {
@@ -175,20 +203,6 @@ func (t *Type[T]) register(ctx context.Context) (wire.TypeInfo, error) {
 	return info, nil
 }
 
-func (t *Type[T]) take() *scratch[T] {
-	if s, ok := t.scratches.Get().(*scratch[T]); ok {
-		return s
-	}
-	return new(scratch[T])
-}
-
-func (t *Type[T]) giveBack(s *scratch[T]) {
-	if s.value = *new(T); cap(s.data) > frameBytes {
-		s.data = nil
-	}
-	t.scratches.Put(s)
-}
-
 // fill makes an entry of the value in s, whose bytes it shares.
 func (t *Type[T]) fill(ctx context.Context, e *entry, s *scratch[T]) (err error) {
 	h := &e.Header
@@ -215,12 +229,12 @@ func (t *Type[T]) fill(ctx context.Context, e *entry, s *scratch[T]) (err error)
 
 func (t *Type[T]) add(ctx context.Context, topic *message.Topic, value *T, pipelined bool) (pending Pending, err error) {
 	var one [1]entry
-	s := t.take()
+	s := t.scratches.take()
 	one[0].Header.Topic, s.value = *topic, *value
 	if err = t.fill(ctx, &one[0], s); err == nil {
 		pending, err = t.client.publisher.add(ctx, one[:], pipelined)
 	}
-	t.giveBack(s)
+	t.scratches.giveBack(s)
 	return pending, public(err)
 }
 
@@ -251,32 +265,39 @@ func (t *Type[T]) Message(ctx context.Context, topic message.Topic, value T) (me
 
 // Decode returns a received message's value. It fails with [ErrInvalidMessage]
 // if the message is of another type, or its payload cannot be read.
-func (t *Type[T]) Decode(m message.Message) (T, error) { return t.valueOf(&m) }
-
-func (t *Type[T]) valueOf(m *message.Message) (value T, _ error) {
+func (t *Type[T]) Decode(m message.Message) (value T, err error) {
 	h := m.Header()
+	s := t.scratches.take()
+	err = t.read(&h, m.Payload().Bytes(), &s.value)
+	value = s.value
+	t.scratches.giveBack(s)
+	return value, err
+}
+
+// read leaves the zero value after an error.
+func (t *Type[T]) read(h *message.Header, payload []byte, into *T) error {
 	if h.Topic.Type != t.name || h.PayloadSchemaID != t.id.Schema() || h.PayloadTemplateID != t.id.Template() && !t.anyID {
-		return value, public(problem.New(problem.InvalidMessage, "message %d has the ids %d.%d, which are not of this %s",
+		return public(problem.New(problem.InvalidMessage, "message %d has the ids %d.%d, which are not of this %s",
 			h.SequenceNumber, h.PayloadSchemaID, h.PayloadTemplateID, t.name).In("%s", h.Topic).Fix("read it with its own type, or with Client.Fields"))
 	}
-	s := t.take()
-	err := t.decode(m.Payload().Bytes(), &s.value)
-	if err == nil {
-		value = s.value
-	} else {
-		err = public(problem.New(problem.InvalidMessage, "message %d cannot be decoded: %w", h.SequenceNumber, err).
+	if err := t.decode(payload, into); err != nil {
+		*into = *new(T)
+		return public(problem.New(problem.InvalidMessage, "message %d cannot be decoded: %w", h.SequenceNumber, err).
 			In("%s", h.Topic).Fix("check what %s publishes", h.ApplicationName))
 	}
-	t.giveBack(s)
-	return value, err
+	return nil
 }
 
 // Handler returns a function for [Handlers.Message] that decodes each message
 // for handle, which may keep the value. For a message that cannot be decoded,
 // handle gets the zero value and the error; if it returns nil the subscription goes on.
 func (t *Type[T]) Handler(handle func(m message.Message, value T, err error) error) func(message.Message) error {
+	var own scratches[T] // so that it does not vie with a publisher for the type's
 	return func(m message.Message) error {
-		value, err := t.valueOf(&m)
-		return handle(m, value, err)
+		h, payload, s := m.Header(), m.Payload().Bytes(), own.take()
+		err := t.read(&h, payload, &s.value)
+		err = handle(m, s.value, err)
+		own.giveBack(s)
+		return err
 	}
 }
