@@ -1,119 +1,200 @@
 package relay
 
-import "github.com/ordo-bus/ordo/internal/wire"
+import (
+	"context"
+	"sync"
 
-const (
-	// frameBytes is the size past which a frame is ended.
-	frameBytes = 60 << 10
-	// A subscriber has two buffers, one filling while it sends the other. Each
-	// may always grow to the first size; past that all share one budget.
-	freeBufferBytes = 16 << 10
-	maxBufferBytes  = 8 << 20
-	allBufferBytes  = 128 << 20
+	"github.com/ordo-bus/ordo/internal/wire"
 )
+
+// frameBytes is the size past which a frame is ended.
+const frameBytes = 60 << 10
 
 // liveFrames is a buffer of KindLive frames, the last of which may be open.
 type liveFrames struct {
-	data  []byte
-	open  bool
-	start int // of the open frame
+	data          []byte
+	open          bool
+	start         int // of the open frame
+	relayNanoTime int64
+	last          uint64
 }
 
-func (f *liveFrames) add(r wire.Record, relayNanoTime int64) {
+// add appends records, of which the last has this number.
+func (f *liveFrames) add(records []byte, last uint64, relayNanoTime int64) {
+	if f.open && (relayNanoTime != f.relayNanoTime || len(f.data)-f.start >= frameBytes) {
+		f.mark(f.last)
+	}
 	if !f.open {
 		f.data, f.start = wire.BeginLive(f.data, relayNanoTime)
-		f.open = true
+		f.open, f.relayNanoTime = true, relayNanoTime
 	}
-	f.data = append(f.data, r...)
-	if len(f.data)-f.start >= frameBytes {
-		f.end(r.Sequence())
-	}
-}
-
-func (f *liveFrames) end(through uint64) {
-	if f.open {
-		f.data, f.open = wire.EndLive(f.data, f.start, through), false
-	}
+	f.data, f.last = append(f.data, records...), last
 }
 
 // mark ends the buffer with word that the stream is complete through a number.
 func (f *liveFrames) mark(through uint64) {
 	if !f.open {
 		f.data, f.start = wire.BeginLive(f.data, 0)
-		f.open = true
 	}
-	f.end(through)
+	f.data, f.open = wire.EndLive(f.data, f.start, through), false
 }
 
 // inbox is the part of a subscription that Apply writes, under the relay's lock.
 type inbox struct {
-	frames liveFrames
-	// joined means that every selected record is added. It ends when the buffer is full.
+	spans []span
+	taken int // spans before this one are spent
+	// joined means that every selected record is added. It ends when the subscriber falls too far behind.
 	joined bool
-	// through is how far the frames are complete; while joined, at least that far.
+	// through is how far the spans are complete; while joined, at least that far.
 	through uint64
-	after   uint64 // the frames hold nothing numbered this or lower
-	touched bool
+	after   uint64 // they hold nothing numbered this or lower
+	asleep  bool   // the subscriber has found it empty, and waits for wake
 	wake    chan struct{}
 }
 
-func (s *Subscription) push(r wire.Record, relayNanoTime int64) {
+func (in *inbox) waiting() []span { return in.spans[in.taken:] }
+
+// push adds one record, which has no block if it was too large to keep.
+func (s *Subscription) push(record *span) {
 	in := &s.inbox
-	sequence := r.Sequence()
-	if !in.joined || sequence == in.through {
+	if !in.joined || record.last == in.through {
 		return
 	}
-	if !in.touched {
-		in.touched = true
-		s.relay.touched = append(s.relay.touched, s)
+	if in.asleep {
+		in.asleep = false
+		s.relay.woken = append(s.relay.woken, s)
 	}
-	need := len(in.frames.data) + wire.FrameHeaderSize + wire.LiveHeaderSize + len(r)
-	if need > cap(in.frames.data) && !s.grow(need) {
-		in.joined, in.through = false, sequence-1
-		in.frames.end(in.through)
-		s.relay.overflowed[s] = struct{}{}
+	if record.block == nil {
+		in.joined, in.through = false, record.last-1
 		return
 	}
-	in.frames.add(r, relayNanoTime)
-	in.through = sequence
-}
-
-func (s *Subscription) grow(need int) bool {
-	old := s.inbox.frames.data
-	size := min(max(2*need, 1<<10), maxBufferBytes)
-	if need <= freeBufferBytes {
-		size = min(size, freeBufferBytes)
-	} else if need > size || !s.relay.makeRoom(size-cap(old)) {
-		return false
-	}
-	s.relay.bufferBytes += size - cap(old)
-	s.inbox.frames.data = append(make([]byte, 0, size), old...)
-	return true
-}
-
-// makeRoom reports whether the budget has this much left, if need be after
-// taking the buffers of those that have fallen behind: they will read the
-// journal anyway, and must not leave the others without.
-func (r *Relay) makeRoom(bytes int) bool {
-	for s := range r.overflowed {
-		if r.bufferBytes+bytes <= allBufferBytes {
-			break
+	in.through = record.last
+	if n := len(in.spans); n > in.taken {
+		if last := &in.spans[n-1]; last.to == record.from && last.block == record.block &&
+			last.relayNanoTime == record.relayNanoTime && last.to-last.from < frameBytes {
+			last.to, last.last = record.to, record.last
+			return
 		}
-		in := &s.inbox
-		r.bufferBytes -= cap(in.frames.data)
-		in.frames, in.through = liveFrames{}, in.after
-		delete(r.overflowed, s)
 	}
-	return r.bufferBytes+bytes <= allBufferBytes
+	in.spans = append(in.spans, *record)
+	record.block.spans++
+	s.relay.recent.bytes += spanBytes
 }
 
-// release hands over what one Apply added.
-func (s *Subscription) release(through uint64) {
+// spend gives up the inbox's first spans. It needs the lock.
+func (s *Subscription) spend(count int) {
 	in := &s.inbox
-	in.touched = false
-	in.frames.end(through)
-	select {
-	case in.wake <- struct{}{}:
-	default:
+	spent := in.waiting()[:count]
+	for i := range spent {
+		spent[i].block.spans--
 	}
+	clear(spent)
+	s.relay.recent.bytes -= count * spanBytes
+	if in.taken += count; in.taken > len(in.spans)/2 {
+		left := copy(in.spans, in.waiting())
+		clear(in.spans[left:])
+		in.spans, in.taken = in.spans[:left], 0
+	}
+}
+
+// dropInbox leaves the subscriber to read the journal. It needs the lock.
+func (s *Subscription) dropInbox() {
+	in := &s.inbox
+	s.spend(len(in.waiting()))
+	in.spans, in.joined, in.through = nil, false, in.after
+}
+
+// delivery is what one call of Next takes from the inbox. It is pooled, so a
+// subscriber that is waiting holds no buffer, and the one it gets is warm.
+type delivery struct {
+	spans  []span
+	frames []byte
+}
+
+var deliveries = sync.Pool{New: func() any { return new(delivery) }}
+
+// nextLive waits for the inbox. It returns nil if the subscription has fallen
+// behind and must replay, or if ctx has ended.
+func (s *Subscription) nextLive(ctx context.Context) []byte {
+	s.pace.wait(ctx)
+	for quiet := false; ; {
+		through, behind := s.takeInbox(quiet)
+		switch {
+		case behind:
+			return nil
+		case s.delivery != nil:
+			return s.delivery.gather(through)
+		case quiet:
+			return s.progress(through)
+		}
+		select {
+		case <-s.inbox.wake:
+		case <-s.ticker.C:
+			quiet = true
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// takeInbox moves some spans, if there are any, to a delivery, and returns how far that completes the stream.
+func (s *Subscription) takeInbox(quiet bool) (through uint64, behind bool) {
+	r, in := s.relay, &s.inbox
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if in.joined {
+		in.through = r.head
+	}
+	waiting := in.waiting()
+	count, bytes := 0, 0
+	for ; count < len(waiting) && bytes < stepBytes; count++ {
+		bytes += int(waiting[count].to - waiting[count].from)
+		if count == 0 || waiting[count].block != waiting[count-1].block {
+			waiting[count].block.readers.Add(1)
+		}
+	}
+	if through = in.through; count < len(waiting) {
+		through = waiting[count-1].last
+	}
+	in.after, s.caughtUp = through, in.joined && count == 0
+	s.position.Store(through)
+	switch in.asleep = s.caughtUp; {
+	case count > 0:
+		s.delivery = deliveries.Get().(*delivery)
+		s.delivery.spans = append(s.delivery.spans, waiting[:count]...)
+		s.spend(count)
+		s.pace.took(&r.crowd, bytes)
+	case !in.joined:
+		s.replayTo, in.joined, in.through, in.after = r.head, true, r.head, r.head
+		return through, true
+	default:
+		const mostIdleSpans = 256
+		if s.handled.Store(through); quiet && cap(in.spans) > mostIdleSpans {
+			in.spans = nil
+		}
+	}
+	return through, false
+}
+
+// gather copies the spans into frames, and lets go of their blocks.
+func (d *delivery) gather(through uint64) []byte {
+	frames := liveFrames{data: d.frames[:0]}
+	for i, s := range d.spans {
+		frames.add(s.block.data[s.from:s.to], s.last, s.relayNanoTime)
+		if i+1 == len(d.spans) || d.spans[i+1].block != s.block {
+			s.block.readers.Add(-1)
+		}
+	}
+	frames.mark(through)
+	clear(d.spans)
+	d.spans, d.frames = d.spans[:0], frames.data
+	return d.frames
+}
+
+// releaseDelivery is called once the frames of the last delivery are no longer in use.
+func (s *Subscription) releaseDelivery() {
+	if s.delivery != nil && cap(s.delivery.frames) <= 4*stepBytes {
+		deliveries.Put(s.delivery)
+	}
+	s.delivery = nil
 }

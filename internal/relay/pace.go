@@ -14,7 +14,7 @@ const (
 	crowdThreshold   = 32 // subscribers fed within one window
 	pausePerMember   = 100 * time.Microsecond
 	mostPause        = 200 * time.Millisecond
-	largeEnoughBytes = 256 << 10
+	largeEnoughBytes = stepBytes // more is waiting, so no pause
 )
 
 // crowd counts the subscribers that are being fed. The relay's lock guards it.

@@ -1,8 +1,8 @@
 // Package relay serves the cache and the stream to subscribers.
 //
-// Its upstream hands it records that are already stored, in order. It copies
-// each to the subscribers that want it, so one that is slow holds up nobody:
-// when its buffer is full it is left to read the journal, and rejoins later.
+// Its upstream hands it records that are already stored, in order. It keeps
+// each for the subscribers that want it, and one that is slow holds up nobody:
+// when it is too far behind it is left to read the journal, and rejoins later.
 // Every subscriber sees each record that it selects once, in the bus order.
 package relay
 
@@ -51,11 +51,10 @@ type Relay struct {
 	epochs        epochs
 	router        router
 	subscriptions map[*Subscription]struct{}
-	overflowed    map[*Subscription]struct{} // those with a full buffer that they have yet to take
 	crowd         crowd
-	touched       []*Subscription // those given something by the Apply under way
-	bufferBytes   int             // the capacity of all subscribers' buffers
-	advanced      chan struct{}   // closed by the next Apply, if anyone waits
+	woken         []*Subscription // those that the Apply under way will wake
+	recent        recent
+	advanced      chan struct{} // closed by the next Apply, if anyone waits
 }
 
 // New returns a relay that has seen nothing yet. It keeps names up to date.
@@ -63,7 +62,7 @@ func New(bus uint64, history History, names *registry.Registry) *Relay {
 	r := &Relay{
 		Keys: access.NewKeys(), bus: bus, history: history, names: names,
 		cache: cache.New(), router: newRouter(names),
-		subscriptions: map[*Subscription]struct{}{}, overflowed: map[*Subscription]struct{}{},
+		subscriptions: map[*Subscription]struct{}{},
 	}
 	names.SeeCache(func() (values *cache.Snapshot) {
 		r.View(func(c *cache.Cache, head uint64) { values = c.Snapshot(head) })
@@ -85,9 +84,12 @@ func (r *Relay) Apply(records []byte, through uint64) error {
 				return err
 			}
 		}
-		for _, group := range r.router.match(record) {
-			for _, s := range group {
-				s.push(record, now)
+		if groups := r.router.match(record); len(groups) > 0 {
+			kept := r.keep(record, now)
+			for _, group := range groups {
+				for _, s := range group {
+					s.push(&kept)
+				}
 			}
 		}
 		r.headTime = record.Time()
@@ -95,11 +97,14 @@ func (r *Relay) Apply(records []byte, through uint64) error {
 	r.cache.Apply(records, now)
 	r.Latency.Offer(records, now)
 	r.head = through
-	for _, s := range r.touched {
-		s.release(through)
+	for _, s := range r.woken {
+		select {
+		case s.inbox.wake <- struct{}{}:
+		default:
+		}
 	}
-	clear(r.touched)
-	r.touched = r.touched[:0]
+	clear(r.woken)
+	r.woken = r.woken[:0]
 	if r.advanced != nil {
 		close(r.advanced)
 		r.advanced = nil
@@ -114,8 +119,9 @@ func (r *Relay) fold(record wire.Record, now int64) error {
 	case wire.TypeKey:
 		return r.Keys.Fold(record)
 	case wire.TypeEviction:
+		kept := r.keep(record, now)
 		for s := range r.subscriptions {
-			s.push(record, now)
+			s.push(&kept)
 		}
 		return nil
 	}

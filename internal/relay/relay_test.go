@@ -151,19 +151,19 @@ func TestSubscribersGetWhatTheirFiltersSelect(t *testing.T) {
 			case action < 50:
 				readers[random.IntN(len(readers))].step()
 			case action < 52:
-				u.publish(name("a", "aa"), random.IntN(maxBufferBytes+1<<20))
+				u.publish(name("a", "aa"), random.IntN(largestRecent+1<<20))
 			default:
 				u.publish(name("a", "aa"), random.IntN(30<<10))
 			}
-			if u.bufferBytes > allBufferBytes+2*freeBufferBytes*len(readers) {
-				t.Fatalf("seed %d: the buffers take %d bytes", seed, u.bufferBytes)
+			if u.recent.bytes > recentBytes+largestRecent+spanBytes*len(readers) {
+				t.Fatalf("seed %d: the buffers take %d bytes", seed, u.recent.bytes)
 			}
 		}
 		for _, r := range readers {
 			r.finish()
 		}
-		if u.bufferBytes != 0 || len(u.router.byName) != 0 || len(u.overflowed) != 0 {
-			t.Errorf("seed %d: %d bytes, %d routes and %d subscriptions are left", seed, u.bufferBytes, len(u.router.byName), len(u.overflowed))
+		if u.recent.sweep(); u.recent.bytes != 0 || len(u.router.byName) != 0 || len(u.subscriptions) != 0 {
+			t.Errorf("seed %d: %d bytes, %d routes and %d subscriptions are left", seed, u.recent.bytes, len(u.router.byName), len(u.subscriptions))
 		}
 	}
 }
@@ -172,16 +172,19 @@ func TestStalledSubscribersLeaveOthersTheirBuffers(t *testing.T) {
 	const messageBytes = 1 << 20
 	u := newUpstream(t)
 	var stalled []*reader
-	for range 2 * allBufferBytes / maxBufferBytes {
+	for range 32 {
 		stalled = append(stalled, u.follow(1, "T"))
 	}
-	for range 2 * maxBufferBytes / messageBytes {
+	for range recentBytes/messageBytes - 10 {
 		u.publish("T/a/b/c", messageBytes)
 	}
 	healthy := u.follow(uint64(len(u.records)+1), "T")
 	for range 3 {
-		for range maxBufferBytes/messageBytes - 1 {
+		for range 8 {
 			u.publish("T/a/b/c", messageBytes)
+		}
+		if u.recent.bytes > recentBytes+2*messageBytes {
+			t.Fatalf("%d bytes are kept", u.recent.bytes)
 		}
 		for healthy.step() {
 		}
@@ -189,7 +192,10 @@ func TestStalledSubscribersLeaveOthersTheirBuffers(t *testing.T) {
 	if u.reads != 0 {
 		t.Errorf("the subscriber that keeps up was sent to the journal %d times", u.reads)
 	}
-	for _, r := range append(stalled, healthy) {
+	for _, r := range append(stalled[:2], healthy) {
 		r.finish()
+	}
+	if u.reads == 0 {
+		t.Error("no stalled subscriber was sent to the journal")
 	}
 }

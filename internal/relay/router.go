@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/ordo-bus/ordo/internal/registry"
@@ -54,16 +55,26 @@ func shapeOf(t *message.Topic) (s shape) {
 }
 
 func (s shape) appendKey(dst []byte, t *message.Topic) []byte {
-	if s&1 != 0 {
-		dst = append(append(dst, t.Source...), 0)
-	}
-	if s&2 != 0 {
-		dst = append(append(dst, t.Group...), 0)
-	}
-	if s&4 != 0 {
-		dst = append(dst, t.ID...)
+	for bit, part := range [3]string{t.Source, t.Group, t.ID} {
+		if s&(1<<bit) == 0 {
+			continue
+		}
+		if len(dst) > 0 {
+			dst = append(dst, 0)
+		}
+		dst = append(dst, part...)
 	}
 	return dst
+}
+
+// keyOf is appendKey for a record. A shape of one part needs no copy.
+func (x *router) keyOf(r wire.Record, s shape) []byte {
+	if s&(s-1) == 0 {
+		return r.Part(bits.TrailingZeros8(uint8(s)))
+	}
+	topic := r.Topic("")
+	x.key = s.appendKey(x.key[:0], &topic)
+	return x.key
 }
 
 func (x *router) add(s *Subscription) {
@@ -134,9 +145,7 @@ func (x *router) match(record wire.Record) [][]*Subscription {
 			x.matches = append(x.matches, r.whole)
 		}
 		for _, s := range r.shapes {
-			topic := record.Topic("")
-			x.key = s.shape.appendKey(x.key[:0], &topic)
-			if list := s.byKey[string(x.key)]; list != nil {
+			if list := s.byKey[string(x.keyOf(record, s.shape))]; list != nil {
 				x.matches = append(x.matches, list)
 			}
 		}

@@ -40,10 +40,9 @@ type Subscription struct {
 	caughtUp bool          // it came back and found nothing; guarded by the relay's lock
 	replayTo uint64        // the inbox starts after this; what lies before comes from history
 	cursor   Cursor
-	unread   []byte // of the cursor's last run
-	out      []byte // frames made from a snapshot or history
-	spare    []byte // the inbox's other buffer
-	busy     bool   // the inbox has had records since the last heartbeat
+	unread   []byte    // of the cursor's last run
+	out      []byte    // frames made from a snapshot or history
+	delivery *delivery // frames made from the inbox
 	started  bool
 	ended    bool
 	ticker   *time.Ticker
@@ -124,6 +123,7 @@ func (s *Subscription) InSnapshot() bool { return s.snapshot != nil }
 // call does not wait. After the frame of KindEnd it returns io.EOF.
 func (s *Subscription) Next(ctx context.Context) ([]byte, error) {
 	s.handled.Store(s.position.Load())
+	s.releaseDelivery()
 	if cap(s.out) > 4*stepBytes {
 		s.out = nil
 	}
@@ -206,7 +206,7 @@ func (s *Subscription) nextReplayed() (_ []byte, err error) {
 		s.unread, searched = s.unread[len(r):], searched+len(r)
 		if r.Sequence() > position {
 			if position = r.Sequence(); s.selects(r) || r.Type() == wire.TypeEviction {
-				frames.add(r, now)
+				frames.add(r, position, now)
 			}
 		}
 	}
@@ -225,62 +225,6 @@ func (s *Subscription) closeCursor() {
 	}
 }
 
-// nextLive waits for the inbox. It returns nil if the subscription has fallen
-// behind and must replay, or if ctx has ended.
-func (s *Subscription) nextLive(ctx context.Context) []byte {
-	s.pace.wait(ctx)
-	for quiet := false; ; {
-		if frames, behind := s.takeInbox(quiet); frames != nil || behind {
-			return frames
-		}
-		select {
-		case <-s.inbox.wake:
-		case <-s.ticker.C:
-			quiet = true
-		case <-ctx.Done():
-			return nil
-		}
-	}
-}
-
-func (s *Subscription) takeInbox(quiet bool) (frames []byte, behind bool) {
-	r, in := s.relay, &s.inbox
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if in.joined {
-		in.through = r.head
-	} else {
-		delete(r.overflowed, s)
-	}
-	in.after = in.through
-	s.position.Store(in.through)
-	if s.caughtUp = in.joined && len(in.frames.data) == 0; s.caughtUp {
-		s.handled.Store(in.through)
-	}
-	switch {
-	case len(in.frames.data) > 0:
-		s.spare, in.frames.data, s.busy = in.frames.data, s.spare[:0], true
-		s.pace.took(&r.crowd, len(s.spare))
-		return s.spare, false
-	case !in.joined:
-		s.replayTo, in.joined, in.through, in.after = r.head, true, r.head, r.head
-		return nil, true
-	case quiet:
-		if !s.busy && cap(s.spare)+cap(in.frames.data) > 2*freeBufferBytes {
-			s.dropBuffers()
-		}
-		s.busy = false
-		return s.progress(r.head), false
-	}
-	return nil, false
-}
-
-// dropBuffers gives the inbox's memory back to the budget. It needs the lock.
-func (s *Subscription) dropBuffers() {
-	s.relay.bufferBytes -= cap(s.spare) + cap(s.inbox.frames.data)
-	s.spare, s.inbox.frames = nil, liveFrames{}
-}
-
 // describe needs the lock.
 func (s *Subscription) describe() Subscriber {
 	d := Subscriber{Name: s.name}
@@ -294,7 +238,7 @@ func (s *Subscription) describe() Subscriber {
 
 // reached needs the lock.
 func (s *Subscription) reached() uint64 {
-	if s.caughtUp && s.inbox.joined && len(s.inbox.frames.data) == 0 {
+	if s.caughtUp && s.inbox.joined && len(s.inbox.waiting()) == 0 {
 		return s.relay.head
 	}
 	return s.handled.Load()
@@ -321,8 +265,7 @@ func (s *Subscription) Close() {
 	r := s.relay
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s.dropBuffers()
+	s.dropInbox()
 	r.router.remove(s)
 	delete(r.subscriptions, s)
-	delete(r.overflowed, s)
 }

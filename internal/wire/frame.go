@@ -113,7 +113,7 @@ type FrameReader struct {
 	buf        []byte
 	start, end int
 	keep       bool
-	filled     bool // the last read left no room, so more is probably waiting
+	filled     bool // the last read was large and left no room, so more is probably waiting
 }
 
 // NewFrameReader returns a reader of frames up to maxBody bytes.
@@ -173,7 +173,7 @@ func (r *FrameReader) fill(need int) error {
 		r.makeRoom(need)
 		n, err := r.source.Read(r.buf[r.end:])
 		r.end += n
-		r.filled = r.end == len(r.buf)
+		r.filled = r.end == len(r.buf) && n > len(r.buf)/2
 		if err != nil && r.end-r.start < need {
 			if errors.Is(err, io.EOF) && r.Buffered() {
 				return io.ErrUnexpectedEOF

@@ -176,6 +176,15 @@ func (r Record) Topic(typeName string) message.Topic {
 	return message.Topic{Type: typeName, Source: parts[:group], Group: parts[group:id], ID: parts[id:]}
 }
 
+// Part returns the topic's source, group or id, for an index of 0, 1 or 2.
+func (r Record) Part(index int) []byte {
+	start := HeaderSize
+	for _, size := range r[atPartSizes : atPartSizes+index] {
+		start += int(size)
+	}
+	return r[start : start+int(r[atPartSizes+index])]
+}
+
 // ValidTopic reports whether the source, group and id are ones that a topic may have.
 func (r Record) ValidTopic() bool {
 	var unusual byte

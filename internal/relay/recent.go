@@ -1,0 +1,97 @@
+package relay
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/ordo-bus/ordo/internal/wire"
+)
+
+const (
+	blockBytes = 1 << 20
+	// recentBytes bounds all that is kept for subscribers that have yet to take it.
+	recentBytes = 64 << 20
+	// A record larger than this is read from the journal.
+	largestRecent = recentBytes / 8
+)
+
+// block holds records that someone subscribes to, each once however many do.
+type block struct {
+	data    []byte // its length never changes, so it can be read outside the lock
+	used    int
+	spans   int          // in inboxes
+	readers atomic.Int32 // copying from it outside the lock
+}
+
+var blocks = sync.Pool{New: func() any { return &block{data: make([]byte, blockBytes)} }}
+
+// span is records that lie side by side in a block, and came in one Apply.
+type span struct {
+	block         *block
+	from, to      uint32
+	last          uint64 // the last one's sequence number
+	relayNanoTime int64
+}
+
+// recent is the blocks that inboxes point into. Copying a record once, in
+// order, costs Apply far less than scattering it over many subscribers'
+// buffers; each gathers its own later, on its own time. The relay's lock guards it.
+type recent struct {
+	blocks []*block // oldest first
+	bytes  int      // of blocks and spans
+}
+
+const spanBytes = 2 * int(unsafe.Sizeof(span{})) // with room to grow
+
+// keep copies a record, and returns where it lies.
+func (r *Relay) keep(record wire.Record, relayNanoTime int64) span {
+	m := &r.recent
+	if len(record) > largestRecent {
+		return span{last: record.Sequence()}
+	}
+	for m.bytes > recentBytes {
+		r.dropOldest()
+	}
+	var b *block
+	if n := len(m.blocks); n > 0 {
+		b = m.blocks[n-1]
+	}
+	if b == nil || len(record) > len(b.data)-b.used {
+		if m.sweep(); len(record) > blockBytes {
+			b = &block{data: make([]byte, len(record))}
+		} else {
+			b = blocks.Get().(*block)
+		}
+		m.blocks, m.bytes = append(m.blocks, b), m.bytes+len(b.data)
+	}
+	from := b.used
+	b.used += copy(b.data[from:], record)
+	return span{b, uint32(from), uint32(b.used), record.Sequence(), relayNanoTime}
+}
+
+// sweep lets go of the blocks that no inbox points into.
+func (m *recent) sweep() {
+	m.blocks = slices.DeleteFunc(m.blocks, func(b *block) bool {
+		if b.spans > 0 {
+			return false
+		}
+		if m.bytes -= len(b.data); len(b.data) == blockBytes && b.readers.Load() == 0 {
+			b.used = 0
+			blocks.Put(b)
+		}
+		return true
+	})
+}
+
+// dropOldest sends those who are furthest behind to the journal.
+func (r *Relay) dropOldest() {
+	oldest := r.recent.blocks[0]
+	for s := range r.subscriptions {
+		if waiting := s.inbox.waiting(); len(waiting) > 0 && waiting[0].block == oldest {
+			s.dropInbox()
+		}
+	}
+	r.recent.sweep()
+}
