@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,8 +25,8 @@ func applyCommand(in *invocation) *cobra.Command {
 		Short: "Store a file's workflows on the server",
 		Long: `Stores the workflows of a YAML or JSON file, all or none; - is standard input.
 One with a BUS_TRIGGER runs from then on, and a changed one goes on from where
-the old one stopped. A session's file replaces the whole session, and a bare
-workflow joins the session "default".`,
+the old one stopped, with the messages that it held. A session's file replaces
+the whole session, and a bare workflow joins the session "default".`,
 		Example: `  ordo apply examples/late-flights.yaml
   ordo apply examples/late-flights.yaml --dry-run`,
 		Args: takes(1, 1),
@@ -70,7 +71,13 @@ func (in *invocation) apply(ctx context.Context, path string, dryRun bool) error
 			return err
 		}
 	}
-	if table.Print(); dryRun && in.screen.Human() {
+	table.Print()
+	for _, change := range applied.Workflows {
+		if held := heldOf(change); held != "" && in.screen.Human() {
+			in.screen.Line(change.SessionID, "/", change.WorkflowID, ": ", held, ".")
+		}
+	}
+	if dryRun && in.screen.Human() {
 		in.screen.Remark(screen.Dim.Of("This was a dry run; nothing has changed."))
 	}
 	return nil
@@ -84,6 +91,23 @@ func changeStyle(change string) screen.Style {
 		return screen.Red
 	}
 	return screen.Green
+}
+
+// heldOf words what becomes of the state that the old version held.
+func heldOf(change runner.Change) string {
+	var parts []string
+	say := func(count int, noun, fate string) {
+		if count > 0 {
+			parts = append(parts, screen.Count(count, noun)+" "+fate)
+		}
+	}
+	say(change.Held.Kept, "unfinished message", "kept in place")
+	say(change.Held.Regrouped, "held message", "grouped anew, under the changed options")
+	say(change.Held.Stranded, "message", "made dead letters, for want of a node")
+	say(change.Held.KeysKept, "remembered key", "kept")
+	say(change.Held.KeysForgotten, "remembered key", "forgotten")
+	say(change.Dropped, "unfinished message", "dropped")
+	return strings.Join(parts, "; ")
 }
 
 func startOf(change runner.Change) string {

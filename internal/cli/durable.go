@@ -1,4 +1,4 @@
 package cli
 
 // durableCommands lists those for workflows on a server.
-func durableCommands() declarations { return declarations{applyCommand} }
+func durableCommands() declarations { return declarations{applyCommand, deadCommand, skipCommand} }

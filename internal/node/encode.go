@@ -97,7 +97,7 @@ func (e Encoder) Message(m *message.Message) Encoder {
 	if e = e.Bool(h.Topic != message.Topic{}); h.Topic != (message.Topic{}) {
 		e = e.Text(h.Topic.Type, h.Topic.Source, h.Topic.Group, h.Topic.ID, h.ApplicationName).
 			Uint(h.SequenceNumber, h.ApplicationSequenceNumber, h.CauseSequenceNumber).
-			Int(h.SequencerNanoTime).Int(h.RelayNanoTime - h.SequencerNanoTime).Int(h.PublicationNanoTime - h.SequencerNanoTime).
+			Int(h.SequencerNanoTime).Int(h.RelayNanoTime-h.SequencerNanoTime).Int(h.PublicationNanoTime-h.SequencerNanoTime).
 			Uint(uint64(h.ApplicationID), uint64(h.PayloadSchemaID), uint64(h.PayloadTemplateID), uint64(h.MessageType), uint64(h.CacheMode)).
 			Bool(h.Voided).Bool(h.Editable)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/cache"
 	"github.com/ordo-bus/ordo/internal/engine"
+	builtin "github.com/ordo-bus/ordo/internal/nodes/trigger"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner/runstate"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -110,7 +111,32 @@ func (r *Runner) plan(session *engine.Session) (steps []*step, _ error) {
 	case count > MaxWorkflows:
 		return steps, problem.New(problem.LimitReached, "the server would have %d workflows", count).Fix("keep to %d", MaxWorkflows)
 	}
-	return steps, nil
+	return steps, r.checkHooks(session)
+}
+
+// checkHooks refuses two webhooks of one session with one path, since a request could start only one.
+func (r *Runner) checkHooks(session *engine.Session) error {
+	var all []*engine.Workflow
+	for n, w := range r.workflows {
+		if session.Definition.Bare && n.SessionID == session.Definition.ID && session.Workflow(n.WorkflowID) == nil && w.compiled != nil {
+			all = append(all, w.compiled)
+		}
+	}
+	owners := map[string]string{}
+	for _, w := range append(all, session.Workflows...) {
+		for _, n := range w.Triggers() {
+			hook, isHook := n.Options.(*builtin.WebhookOptions)
+			if !isHook {
+				continue
+			}
+			if owner, taken := owners[hook.Path]; taken {
+				return problem.New(problem.InvalidWorkflow, "workflow %q already has a webhook with the path %q", owner, hook.Path).
+					In("%s", n.Definition.Source.At).Fix("give node %q another path", n.ID)
+			}
+			owners[hook.Path] = w.ID
+		}
+	}
+	return nil
 }
 
 func (r *Runner) carryOut(session *engine.Session, steps []*step, dryRun bool) (err error) {

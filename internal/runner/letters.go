@@ -14,12 +14,13 @@ import (
 // Letter is a message that failed and had nowhere to go.
 type Letter struct {
 	// ID is the same if the message fails at that node again.
-	ID string `json:"id"`
-	name
-	NodeID   string           `json:"nodeId"`
-	Error    string           `json:"error"`
-	Attempts int              `json:"attempts"`
-	Message  *message.Message `json:"message,omitempty"`
+	ID         string           `json:"id"`
+	SessionID  string           `json:"sessionId"`
+	WorkflowID string           `json:"workflowId"`
+	NodeID     string           `json:"nodeId"`
+	Error      string           `json:"error"`
+	Attempts   int              `json:"attempts"`
+	Message    *message.Message `json:"message,omitempty"`
 	// MessageText is the message's JSON as a string, when it nests too deeply to lie inside the letter.
 	MessageText string `json:"messageText,omitempty"`
 
@@ -59,8 +60,12 @@ func (n name) keepLetter(letter *engine.DeadLetter, why string) *wire.Draft {
 		input.Message = input.Message.WithPayload(message.Payload{})
 	}
 	stored := storedLetter{
-		stateFormat, Letter{ID: letterID(letter), name: n, NodeID: letter.NodeID, Error: why, Attempts: letter.Attempts, Message: &letter.Message},
-		node.Encoder(nil).Uint(letter.Ticket).Bool(shared).Item(&input),
+		Format: stateFormat,
+		Letter: Letter{
+			ID: letterID(letter), SessionID: n.SessionID, WorkflowID: n.WorkflowID, NodeID: letter.NodeID,
+			Error: why, Attempts: letter.Attempts, Message: &letter.Message,
+		},
+		Input: node.Encoder(nil).Uint(letter.Ticket).Bool(shared).Item(&input),
 	}
 	if _, err := message.Marshal(stored); err != nil {
 		stored.Message, stored.MessageText = nil, letter.Message.String()

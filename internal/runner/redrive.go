@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"maps"
 	"slices"
 	"time"
 
@@ -115,7 +114,8 @@ type address struct {
 func (r *Runner) addresses(picks *Selection) (_ map[name][]address, err error) {
 	all := map[name][]address{}
 	for _, l := range r.letters(picks, &err) {
-		all[l.name] = append(all[l.name], address{l.ID, l.SequenceNumber})
+		n := name{l.SessionID, l.WorkflowID}
+		all[n] = append(all[n], address{l.ID, l.SequenceNumber})
 	}
 	return all, err
 }
@@ -135,10 +135,12 @@ func (r *Runner) letterAt(n name, at address) (record wire.Record) {
 // puts its message back into the run.
 func (r *Runner) Redrive(ctx context.Context, picks Selection) (done Decided, _ error) {
 	waiting, err := r.addresses(&picks)
-	for until := time.Now().Add(longestRedrive); err == nil && len(waiting) > 0 && time.Now().Before(until); err = ctx.Err() {
+	bounded, cancel := context.WithTimeout(ctx, longestRedrive)
+	defer cancel()
+	for ; err == nil && len(waiting) > 0 && bounded.Err() == nil; err = ctx.Err() {
 		before := done.Count
 		for n, addresses := range waiting {
-			if waiting[n] = r.redriveSome(ctx, n, addresses, &done); len(waiting[n]) == 0 {
+			if waiting[n] = r.redriveSome(bounded, n, addresses, &done); len(waiting[n]) == 0 {
 				delete(waiting, n)
 			}
 		}
@@ -146,7 +148,7 @@ func (r *Runner) Redrive(ctx context.Context, picks Selection) (done Decided, _ 
 			time.Sleep(20 * time.Millisecond) // for the nodes to make room
 		}
 	}
-	for addresses := range maps.Values(waiting) {
+	for _, addresses := range waiting {
 		done.Left += len(addresses)
 	}
 	return done, err
@@ -176,8 +178,8 @@ func (r *Runner) redriveSome(ctx context.Context, n name, addresses []address, d
 			return nil
 		})
 	}
-	if problem.Has(err, problem.Unavailable) {
-		return addresses // another version is taking over
+	if problem.Has(err, problem.Unavailable) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return addresses // another version is taking over, or the time is up
 	} else if err != nil {
 		done.refuse(len(addresses), err)
 		return nil
@@ -237,7 +239,7 @@ func (r *Runner) Drop(ctx context.Context, picks Selection) (done Decided, _ err
 			done.Count += count
 		}
 		if w := r.find(n); w != nil && w.worker != nil {
-			// One that cannot be asked finds out when it next starts.
+			// The splits must close even if the caller has gone. A worker that has ended finds out when it next starts.
 			_ = w.worker.ask(context.WithoutCancel(ctx), func(s *shift) error {
 				s.discardDropped()
 				return nil
