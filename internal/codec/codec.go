@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/ordo-bus/ordo/internal/problem"
-	"github.com/ordo-bus/ordo/internal/wire"
 	"github.com/ordo-bus/ordo/message"
 )
 
@@ -25,8 +24,8 @@ type Schema struct {
 type Type struct {
 	// Name is what the type is called unless it is given a name. Message is its full name in the schema.
 	Name, Message, Description string
-	// ID is 0 unless the schema fixes it.
-	ID wire.TypeID
+	// SchemaID and TemplateID are 0 unless the schema fixes them.
+	SchemaID, TemplateID uint32
 
 	layout
 }
@@ -55,7 +54,7 @@ type Field struct {
 func Described(encoding string) bool { return parsers[encoding] != nil }
 
 var parsers = map[string]func([]byte) (*Schema, error){
-	wire.EncodingDTO: parseDTO, wire.EncodingSBE: parseSBE, wire.EncodingProtobuf: parseProtobuf,
+	"dto": parseDTO, "sbe": parseSBE, "protobuf": parseProtobuf,
 }
 
 // Parse reads a definition. It opens no file.

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/ordo-bus/ordo/internal/codec/sbe"
-	"github.com/ordo-bus/ordo/internal/wire"
 )
 
 type sbeLayout struct{ *sbe.Message }
@@ -16,7 +15,7 @@ func parseSBE(definition []byte) (*Schema, error) {
 	}
 	s, byName := &Schema{Definition: definition}, map[string]*Type{}
 	for _, m := range parsed.Messages {
-		t := &Type{Name: m.Name, Message: m.Name, Description: m.Description, ID: wire.NewTypeID(parsed.ID, m.TemplateID), layout: sbeLayout{m}}
+		t := &Type{Name: m.Name, Message: m.Name, Description: m.Description, SchemaID: parsed.ID, TemplateID: m.TemplateID, layout: sbeLayout{m}}
 		s.Types, byName[m.Name] = append(s.Types, t), t
 	}
 	s.find = func(name string) *Type { return byName[name] }

@@ -137,10 +137,10 @@ func readOffer(w wire.NewType, encoding string, schema *codec.Schema) (_ *offer,
 	switch ownIDs := schemaFor[encoding] == wire.SchemaCustom; {
 	case len(w.Description) > maxDescriptionBytes:
 		return nil, wrong("the description is over %d bytes", maxDescriptionBytes).Fix("shorten it")
-	case encoding == wire.EncodingSBE && o.layout.ID == 0:
+	case encoding == wire.EncodingSBE && fixedID(o.layout) == 0:
 		return nil, wrong("its schema id and its template id are both 0").Fix("change one")
-	case encoding == wire.EncodingSBE && (w.ID() == 0 || w.ID() == o.layout.ID):
-		o.TypeIDs = o.layout.ID.IDs()
+	case encoding == wire.EncodingSBE && (w.ID() == 0 || w.ID() == fixedID(o.layout)):
+		o.TypeIDs = fixedID(o.layout).IDs()
 	case w.ID() != 0 && !ownIDs:
 		return nil, wrong("the ids of a type in the encoding %s cannot be chosen", encoding).Fix("leave them out")
 	case w.SchemaID > wire.MaxOwnSchema:
@@ -237,3 +237,6 @@ func (o *offer) isNewerThan(held *entry) (bool, error) {
 	}
 	return false, refusal
 }
+
+// fixedID returns the ids that a type's schema gives it, or 0.
+func fixedID(t *codec.Type) wire.TypeID { return wire.NewTypeID(t.SchemaID, t.TemplateID) }
