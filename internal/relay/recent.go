@@ -41,13 +41,17 @@ type span struct {
 type recent struct {
 	blocks []*block // oldest first
 	bytes  int      // of blocks and spans
+
+	// Records that have their place in a block, and are yet to be copied there.
+	// One long copy is much quicker than many short ones.
+	from, to []byte
 }
 
 const spanBytes = 2 * int(unsafe.Sizeof(span{})) // with room to grow
 
-// keep copies a record, and returns where it lies.
-func (r *Relay) keep(record wire.Record, relayNanoTime int64) span {
-	m := &r.recent
+// keep gives the first of some records a place, which it has once flush is called.
+func (r *Relay) keep(records []byte, relayNanoTime int64) span {
+	m, record := &r.recent, wire.First(records)
 	if len(record) > largestRecent {
 		return span{last: record.Sequence()}
 	}
@@ -67,12 +71,24 @@ func (r *Relay) keep(record wire.Record, relayNanoTime int64) span {
 		m.blocks, m.bytes = append(m.blocks, b), m.bytes+len(b.data)
 	}
 	from := b.used
-	b.used += copy(b.data[from:], record)
+	b.used += len(record)
+	if n := len(m.from); n > 0 && n < cap(m.from) && &m.from[:n+1][n] == &records[0] {
+		m.from = m.from[:n+len(record)]
+	} else {
+		m.flush()
+		m.from, m.to = records[:len(record)], b.data[from:]
+	}
 	return span{b, uint32(from), uint32(b.used), record.Sequence(), relayNanoTime}
+}
+
+func (m *recent) flush() {
+	copy(m.to, m.from)
+	m.from, m.to = nil, nil
 }
 
 // sweep lets go of the blocks that no inbox points into.
 func (m *recent) sweep() {
+	m.flush()
 	m.blocks = slices.DeleteFunc(m.blocks, func(b *block) bool {
 		if b.spans > 0 {
 			return false

@@ -78,14 +78,17 @@ func (r *Relay) Apply(records []byte, through uint64) error {
 	now := time.Now().UnixNano()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for record := range wire.Records(records) {
+	defer r.recent.flush()
+	var record wire.Record
+	for rest := records; len(rest) > 0; rest = rest[len(record):] {
+		record = wire.First(rest)
 		if record.Type().System() {
 			if err := r.fold(record, now); err != nil {
 				return err
 			}
 		}
 		if groups := r.router.match(record); len(groups) > 0 {
-			kept := r.keep(record, now)
+			kept := r.keep(rest, now)
 			for _, group := range groups {
 				for _, s := range group {
 					s.push(&kept)

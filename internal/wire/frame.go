@@ -113,7 +113,9 @@ type FrameReader struct {
 	buf        []byte
 	start, end int
 	keep       bool
-	filled     bool // the last read was large and left no room, so more is probably waiting
+	filled     bool // the last read left no room, so more is probably waiting
+	// A burst is what arrives between two waits. These count the present one so far, and the one before.
+	burst, lastBurst int
 }
 
 // NewFrameReader returns a reader of frames up to maxBody bytes.
@@ -173,7 +175,7 @@ func (r *FrameReader) fill(need int) error {
 		r.makeRoom(need)
 		n, err := r.source.Read(r.buf[r.end:])
 		r.end += n
-		r.filled = r.end == len(r.buf) && n > len(r.buf)/2
+		r.filled, r.burst = r.end == len(r.buf), r.burst+n
 		if err != nil && r.end-r.start < need {
 			if errors.Is(err, io.EOF) && r.Buffered() {
 				return io.ErrUnexpectedEOF
@@ -186,13 +188,25 @@ func (r *FrameReader) fill(need int) error {
 
 func (r *FrameReader) makeRoom(need int) {
 	have, size := r.end-r.start, max(len(r.buf), firstReadBuffer)
-	switch {
-	case need > size && have == size:
-		size = min(4*size, max(need, usualReadBuffer))
-	case need <= usualReadBuffer && (size > usualReadBuffer || r.filled):
-		size = max(have, min(2*size, usualReadBuffer))
+	if have == 0 && !r.filled {
+		r.burst, r.lastBurst = 0, r.burst
 	}
-	if size == len(r.buf) && r.start+min(need, size) <= size && (r.keep || have > 0) {
+	fits := r.start+min(need, size) <= len(r.buf)
+	switch {
+	case need > size && have == size && (need > usualReadBuffer || !r.keep):
+		size = min(4*size, max(need, usualReadBuffer))
+	case need > usualReadBuffer:
+	case !r.keep:
+		if size > usualReadBuffer || r.filled {
+			size = min(2*size, usualReadBuffer)
+		}
+	case r.burst == 0 && r.lastBurst < usualReadBuffer/2:
+		// A buffer that is kept stays alive, so a light stream waits with a small one.
+		size = max(firstReadBuffer, need)
+	case need > size || !fits:
+		size = min(max(need, firstReadBuffer, have+r.lastBurst*9/8-r.burst, have+r.burst/2), usualReadBuffer)
+	}
+	if size == len(r.buf) && fits && (r.keep || have > 0) {
 		return
 	}
 	buf := r.buf
