@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -15,31 +16,34 @@ func (c *Client) call(ctx context.Context, method string, in, out any) error {
 		return problem.From(err, problem.InvalidMessage)
 	}
 	var refusal error
-	err = c.persist(ctx, func(l *link, _ func()) error {
-		if err := l.write(wire.AppendCall(nil, method, request)); err != nil {
-			return err
-		}
-		body, err := l.await(wire.KindAnswer)
-		if err != nil {
-			return err
-		}
-		if body, refusal = wire.ReadAnswer(body); passing(refusal) {
-			return refusal
-		} else if refusal != nil || out == nil {
-			return nil
-		}
-		if err := json.Unmarshal(body, out); err != nil {
-			return problem.New(problem.Protocol, "the answer to %s cannot be read: %w", method, err).In("%s", l.address)
-		}
-		if made, ok := out.(interface{ LastSequence() uint64 }); ok {
-			c.sawWrite(l, made.LastSequence())
-		}
-		return nil
-	})
-	if err != nil {
+	err = c.persist(ctx, func(l *link, _ func()) (err error) {
+		refusal, err = c.callOn(l, method, request, out)
 		return err
+	})
+	return cmp.Or(err, refusal)
+}
+
+// callOn makes a call once. After a refusal the connection is still good.
+func (c *Client) callOn(l *link, method string, request []byte, out any) (refusal, err error) {
+	if err := l.write(wire.AppendCall(nil, method, request)); err != nil {
+		return nil, err
 	}
-	return refusal
+	body, err := l.await(wire.KindAnswer)
+	if err != nil {
+		return nil, err
+	}
+	if body, refusal = wire.ReadAnswer(body); passing(refusal) {
+		return nil, refusal
+	} else if refusal != nil || out == nil {
+		return refusal, nil
+	}
+	if err := json.Unmarshal(body, out); err != nil {
+		return nil, problem.New(problem.Protocol, "the answer to %s cannot be read: %w", method, err).In("%s", l.address)
+	}
+	if made, ok := out.(interface{ LastSequence() uint64 }); ok {
+		c.sawWrite(l, made.LastSequence())
+	}
+	return nil, nil
 }
 
 // sawWrite makes later reads wait for a message that a call has made.
@@ -53,6 +57,7 @@ func (c *Client) sawWrite(l *link, sequence uint64) {
 
 // VoidMatching voids every cached topic that a filter selects, all at one place
 // in the order. The voids are numbered from First to Last; both are 0 if there were none.
+// If its answer is lost it is done again, and the Ack covers only what matched then.
 func (c *Client) VoidMatching(ctx context.Context, filters ...string) (Ack, error) {
 	if err := c.publisher.settledOrWait(ctx); err != nil {
 		return Ack{}, public(err)

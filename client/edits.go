@@ -1,9 +1,9 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/problem"
@@ -27,7 +27,9 @@ type Edit struct {
 // Edit asks the application that published a value to change it, and returns
 // the new value. It fails with [ErrNotFound] if there is no value, [ErrForbidden]
 // if it is not editable, [ErrConflict] if it has another version, [ErrRejected]
-// or [ErrTimedOut]. After any of those the edit never takes effect.
+// or [ErrTimedOut]. After any of those the edit never takes effect. If the new
+// value cannot be read back, as with a key that may only edit, the result has
+// just its topic and sequence number.
 func (c *Client) Edit(ctx context.Context, edit Edit) (message.Message, error) {
 	if err := edit.Topic.Validate(); err != nil {
 		return message.Message{}, public(problem.From(err, problem.InvalidTopic))
@@ -52,11 +54,10 @@ func (c *Client) Edit(ctx context.Context, edit Edit) (message.Message, error) {
 		return message.Message{}, public(err)
 	}
 	for m, err := range c.Log(ctx, LogOptions{Filters: []string{request.Topic}, From: edited.SequenceNumber, To: edited.SequenceNumber}) {
-		if !errors.Is(err, ErrForbidden) {
-			return m.Clone(), err
+		if err == nil {
+			return m.Clone(), nil
 		}
 	}
-	// The key may edit the topic and not read it.
 	return message.FromHeader(message.Header{Topic: edit.Topic, SequenceNumber: edited.SequenceNumber}, message.Payload{}), nil
 }
 
@@ -77,26 +78,32 @@ type EditRequest struct {
 
 // HandleEdits calls handle with each edit of a value that this application
 // published, one at a time, until ctx ends or handle fails. Each goes to one
-// instance. While the application has a leader they go only to the [Term]'s client.
+// instance, and is offered again if that stops handling edits or loses its
+// connection before it answers. While the application has a leader they go only
+// to the [Term]'s client.
 func (c *Client) HandleEdits(ctx context.Context, handle func(*EditRequest) error) error {
-	for {
-		var offer wire.OfferedEdit
-		if err := c.call(ctx, wire.CallNextEdit, nil, &offer); err != nil {
-			return public(err)
+	// It keeps to one connection, by which the server knows that this instance is still there.
+	return public(c.persist(ctx, func(l *link, healthy func()) error {
+		for {
+			var offer wire.OfferedEdit
+			if err := cmp.Or(c.callOn(l, wire.CallNextEdit, nil, &offer)); err != nil {
+				return err
+			}
+			healthy()
+			topic, err := message.ParseTopic(offer.Topic)
+			if err != nil {
+				continue // none came
+			}
+			err = handle(&EditRequest{
+				Edit:           Edit{Topic: topic, Version: offer.Version, Patch: message.JSON(offer.Patch), Timeout: time.Duration(offer.TimeoutMs) * time.Millisecond},
+				SequenceNumber: offer.SequenceNumber, Requester: offer.Requester,
+				Current: message.JSON(offer.Current), Proposed: message.JSON(offer.Proposed), client: c, id: offer.ID,
+			})
+			if err != nil {
+				return handlerError{err}
+			}
 		}
-		topic, err := message.ParseTopic(offer.Topic)
-		if err != nil {
-			continue // none came
-		}
-		err = handle(&EditRequest{
-			Edit:           Edit{Topic: topic, Version: offer.Version, Patch: message.JSON(offer.Patch), Timeout: time.Duration(offer.TimeoutMs) * time.Millisecond},
-			SequenceNumber: offer.SequenceNumber, Requester: offer.Requester,
-			Current: message.JSON(offer.Current), Proposed: message.JSON(offer.Proposed), client: c, id: offer.ID,
-		})
-		if err != nil {
-			return err
-		}
-	}
+	}))
 }
 
 // Accept publishes the new value, usually Proposed, with the old one's cache

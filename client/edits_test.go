@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -143,7 +144,7 @@ func TestAnEditThatTimedOutCannotBeAccepted(t *testing.T) {
 		t.Fatalf("with no owner: %v", err)
 	}
 	requests := takeEdits(t, owner)
-	for len(requests) == 0 {
+	for ; len(requests) == 0; edit.Timeout *= 2 { // a slow disk may use up a short wait
 		_, err := owner.Edit(ctx, edit)
 		st.Refused(t, err, client.ErrTimedOut)
 	}
@@ -173,4 +174,39 @@ func TestAnOpenEditOutlastsARestartAndGoesToTheLeader(t *testing.T) {
 	if n := len(st.Log(t, asker, "ordo.edit")); n != 2 {
 		t.Errorf("%d messages for one request and its outcome", n)
 	}
+}
+
+func TestAnEditIsOfferedAgainWhenItsTakerGoes(t *testing.T) {
+	t.Parallel()
+	s, ctx := st.Start(t, server.Options{}), st.Context(t)
+	first, second := st.Connect(t, s.Addr(), "risk"), st.Connect(t, s.Addr(), "risk")
+	st.Publish(t, first, st.JSON(limitTopic, `{"max":1}`).WithEditable(true))
+	answer := startEdit(ctx, st.Connect(t, s.Addr(), "trader"), editOf(0, `{"max":2}`))
+	var dropped *client.EditRequest
+	st.Refused(t, first.HandleEdits(ctx, func(r *client.EditRequest) error { dropped = r; return errEnough }), errEnough)
+	st.Refused(t, second.HandleEdits(ctx, func(r *client.EditRequest) error {
+		_, err := r.Accept(ctx, r.Proposed)
+		return cmp.Or(err, errEnough)
+	}), errEnough)
+	st.Check(t, (<-answer).err)
+	st.Refused(t, dropped.Reject(ctx, "too late"), client.ErrConflict)
+}
+
+func TestANewLeaderGetsTheEditsThatOthersHadInHand(t *testing.T) {
+	t.Parallel()
+	s, ctx := st.Start(t, server.Options{}), st.Context(t)
+	owner := st.Connect(t, s.Addr(), "risk")
+	st.Publish(t, owner, st.JSON(limitTopic, `{"max":1}`).WithEditable(true))
+	answer := startEdit(ctx, st.Connect(t, s.Addr(), "trader"), editOf(0, `{"max":2}`))
+	deposed := <-takeEdits(t, owner)
+	st.Refused(t, owner.Lead(ctx, client.LeadOptions{Lease: time.Minute}, func(ctx context.Context, term client.Term) error {
+		st.Refused(t, deposed.Reject(ctx, "not mine to say"), client.ErrNotLeader)
+		_, err := deposed.Accept(ctx, deposed.Proposed)
+		st.Refused(t, err, client.ErrNotLeader)
+		return term.Client.HandleEdits(ctx, func(r *client.EditRequest) error {
+			_, err := r.Accept(ctx, r.Proposed)
+			return cmp.Or(err, errEnough)
+		})
+	}), errEnough)
+	st.Check(t, (<-answer).err)
 }

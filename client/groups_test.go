@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/ordo-bus/ordo/client"
 	st "github.com/ordo-bus/ordo/internal/servertest"
@@ -170,5 +172,55 @@ func TestWhatADeadMemberHadNotAcknowledgedGoesToAnother(t *testing.T) {
 	cable.Point("")
 	if repeats := c.finish(); repeats >= 700 {
 		t.Errorf("%d messages were handled twice", repeats)
+	}
+}
+
+func TestAMemberThatIsCutOffDropsTheWorkInHand(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t, server.Options{Sync: server.SyncInterval})
+	publisher, c, cable := st.Connect(t, s.Addr(), "shop"), newCrew(t), st.NewProxy(t, s.Addr())
+	c.join(s.Addr(), "founder", nil)()
+	c.send(publisher, 10000)
+	count, connections, afterCut := 0, 0, 0
+	c.join(cable.Addr(), "cut", func() error {
+		// Portions have doubled by then, so hundreds of messages are in hand.
+		if count++; count == 4200 {
+			connections = cable.Accepted()
+			cable.Point(s.Addr())
+		}
+		if cable.Accepted() == connections && afterCut < 200 {
+			if afterCut++; afterCut == 200 {
+				t.Error("the member works on, though its topics may be another's")
+			}
+			time.Sleep(25 * time.Millisecond) // the work has become slow
+		}
+		return nil
+	})
+	c.finish()
+}
+
+func TestAQuietGroupKeepsUpWithRetentionAcrossARestart(t *testing.T) {
+	t.Parallel()
+	s, ctx := st.StartLasting(t, server.Options{Sync: server.SyncInterval, Settings: map[string]string{"journal.max-bytes": "64KiB"}}), st.Context(t)
+	publisher, c := st.Connect(t, s.Addr(), "shop"), newCrew(t)
+	leave := c.join(s.Addr(), "a", nil)
+	start := st.Publish(t, publisher, st.JSON("Other/s/g/i", "1"))
+	st.Eventually(t, "retention has passed the group's start", func() bool {
+		st.Publish(t, publisher, st.JSON("Other/s/g/i", "%q", strings.Repeat("x", 2000)))
+		for _, err := range publisher.Log(ctx, client.LogOptions{From: start, To: start}) {
+			return errors.Is(err, client.ErrPositionLost)
+		}
+		return false
+	})
+	last := st.Publish(t, publisher, st.JSON("Other/s/g/i", "1"))
+	st.Eventually(t, "the group has passed over it all", func() bool {
+		groups, err := publisher.Groups(ctx)
+		return err == nil && groups[0].Position >= last
+	})
+	leave()
+	s.Restart(t)
+	order := st.Publish(t, publisher, st.JSON("Order/s/g/i", "1"))
+	if got := st.Watch(t, publisher, billing).Through(t, order); len(got) != 1 {
+		t.Errorf("the group got %v", got)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"sync"
 	"time"
 
@@ -35,7 +36,8 @@ type Term struct {
 
 // Lead waits until this instance is its application's leader, and then calls
 // lead. That function's context ends, with [ErrNotLeader] as its cause, when
-// the term is lost. Once it returns, the term is given up and Lead returns its error.
+// the term is lost. Once it returns, the term is given up and Lead returns
+// its error, or ErrNotLeader in place of the [context.Canceled] of a lost term.
 func (c *Client) Lead(ctx context.Context, options LeadOptions, lead func(context.Context, Term) error) error {
 	lease := cmp.Or(options.Lease, 3*time.Second)
 	campaign := wire.Campaign{Candidate: rand.Text(), LeaseMs: lease.Milliseconds()}
@@ -62,7 +64,11 @@ func (c *Client) Lead(ctx context.Context, options LeadOptions, lead func(contex
 	defer renewer.Wait()
 	defer stopRenewing()
 	defer leader.Close() // should lead panic
-	return cmp.Or(lead(leading, Term{Client: leader, Fence: term.Fence}), leader.Close())
+	err := lead(leading, Term{Client: leader, Fence: term.Fence})
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		err = cmp.Or(context.Cause(leading), err)
+	}
+	return cmp.Or(err, leader.Close())
 }
 
 // renew keeps a term alive, and returns why it could not.

@@ -14,7 +14,7 @@ import (
 
 func TestADeposedLeaderIsFencedOut(t *testing.T) {
 	t.Parallel()
-	s, ctx := st.Start(t, server.Options{}), st.Context(t)
+	s, ctx := st.Start(t, server.Options{Sync: server.SyncInterval}), st.Context(t)
 	cable := st.NewProxy(t, s.Addr())
 	first, second := st.Connect(t, cable.Addr(), "pricer"), st.Connect(t, s.Addr(), "pricer")
 	quote := st.JSON("Quote/p/fx/EUR", "1")
@@ -23,7 +23,7 @@ func TestADeposedLeaderIsFencedOut(t *testing.T) {
 		_, err := c.Publish(ctx, quote)
 		st.Refused(t, err, client.ErrNotLeader)
 	}
-	err := first.Lead(ctx, client.LeadOptions{Lease: time.Second}, func(leading context.Context, old client.Term) error {
+	err := first.Lead(ctx, client.LeadOptions{Lease: 2 * time.Second}, func(leading context.Context, old client.Term) error {
 		last := st.Publish(t, old.Client, quote)
 		refused(second)
 		refused(first)
@@ -47,7 +47,7 @@ func TestADeposedLeaderIsFencedOut(t *testing.T) {
 		refused(old.Client) // also while nobody leads
 		st.Publish(t, second, quote)
 		<-leading.Done()
-		return context.Cause(leading)
+		return leading.Err()
 	})
 	st.Refused(t, err, client.ErrNotLeader)
 	if n := len(st.Log(t, second, "Quote")); n != 3 {
@@ -70,5 +70,21 @@ func TestATermOutlastsARestartAndEndsWhenItsLeaderReturns(t *testing.T) {
 	})
 	if fence := <-fences; !errors.Is(err, errDone) || fence <= last {
 		t.Errorf("got %v, then a term at %d after message %d", err, fence, last)
+	}
+}
+
+func TestNoTermGoesToACandidateThatHasLeft(t *testing.T) {
+	t.Parallel()
+	s, ctx := st.Start(t, server.Options{}), st.Context(t)
+	first, options := st.Connect(t, s.Addr(), "pricer"), client.LeadOptions{Lease: 5 * time.Minute}
+	st.Check(t, first.Lead(ctx, options, func(context.Context, client.Term) error {
+		waiting, giveUp := context.WithTimeout(ctx, 100*time.Millisecond)
+		defer giveUp()
+		st.Refused(t, st.Connect(t, s.Addr(), "pricer").Lead(waiting, options, nil), context.DeadlineExceeded)
+		return nil
+	}))
+	st.Publish(t, first, st.JSON("Quote/p/fx/EUR", "1"))
+	if terms := st.Log(t, first, "ordo.leader"); len(terms) != 2 {
+		t.Errorf("%d messages for one term's start and end", len(terms))
 	}
 }

@@ -25,6 +25,11 @@ type stream struct {
 	inView map[string]uint64
 	// handled is how far a group's member has come on its present connection.
 	handled atomic.Uint64
+	// telling keeps acknowledgements in order. A late one would be taken to cover
+	// the next portion, which may start further back.
+	telling sync.Mutex
+	// cutOff is why a member's acknowledgements no longer get through. Its topics may be another's by now.
+	cutOff atomic.Pointer[error]
 }
 
 // start asks for the rest of the stream, and waits for the server to accept.
@@ -68,7 +73,7 @@ func (s *stream) deliver(ctx context.Context, l *link, h *Handlers) (err error) 
 			}
 		}
 		if kind == wire.KindWait {
-			if err := l.write(wire.AppendFrame(nil, wire.KindHandled, s.handled.Swap(0), 1)); err != nil {
+			if err := s.tell(l, true); err != nil {
 				return err
 			}
 		}
@@ -76,14 +81,29 @@ func (s *stream) deliver(ctx context.Context, l *link, h *Handlers) (err error) 
 	return err
 }
 
+const acknowledgeEvery = 250 * time.Millisecond
+
+// tell says how far the stream is handled. An answer to KindWait also asks for more.
+func (s *stream) tell(l *link, answer bool) error {
+	s.telling.Lock()
+	defer s.telling.Unlock()
+	through, asks := s.handled.Load(), uint64(0)
+	if answer {
+		s.handled.Store(0)
+		asks = 1
+	}
+	_ = l.socket.SetWriteDeadline(time.Now().Add(10 * acknowledgeEvery)) // it fails only on a closed socket
+	return l.write(wire.AppendFrame(nil, wire.KindHandled, through, asks))
+}
+
 // acknowledge tells a group how far its member has come, and that it is alive, until stop is called.
 func (s *stream) acknowledge(l *link) (stop func()) {
-	const every = 250 * time.Millisecond
 	s.handled.Store(0)
+	s.cutOff.Store(nil)
 	done := make(chan struct{})
-	var telling sync.WaitGroup
-	telling.Go(func() {
-		ticker := time.NewTicker(every)
+	var ticking sync.WaitGroup
+	ticking.Go(func() {
+		ticker := time.NewTicker(acknowledgeEvery)
 		defer ticker.Stop()
 		for stopped := false; !stopped; {
 			select {
@@ -91,13 +111,15 @@ func (s *stream) acknowledge(l *link) (stop func()) {
 			case <-done:
 				stopped = true
 			}
-			_ = l.socket.SetWriteDeadline(time.Now().Add(10 * every))
-			_ = l.write(wire.AppendFrame(nil, wire.KindHandled, s.handled.Load(), 0)) // the reader meets any fault too
+			if err := s.tell(l, false); err != nil {
+				s.cutOff.Store(&err)
+				return
+			}
 		}
 	})
 	return func() {
 		close(done)
-		telling.Wait()
+		ticking.Wait()
 	}
 }
 
@@ -113,6 +135,9 @@ func (s *stream) deliverFrame(ctx context.Context, l *link, body []byte, decoder
 		}
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
+		}
+		if member && s.cutOff.Load() != nil {
+			return *s.cutOff.Load()
 		}
 		s.position = Position{l.bus, l.epoch, r.Sequence()}
 		handler := h.Message

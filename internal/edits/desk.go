@@ -51,7 +51,7 @@ type stored struct {
 type edit struct {
 	stored
 	sequence uint64 // of its latest ordo.edit message
-	offered  bool
+	taker    *taker // the last instance that it was offered to
 	timer    *time.Timer
 	settled  chan struct{}
 }
@@ -78,7 +78,7 @@ type Desk struct {
 	mu      sync.Mutex // held across commits: edits come at the pace of people
 	edits   map[string]*edit
 	waiting []*edit       // the open ones, oldest first
-	arrived chan struct{} // closed when one is added
+	arrived chan struct{} // closed when there may be one to take
 	closed  bool
 }
 
@@ -136,7 +136,7 @@ func (d *Desk) due(e *edit) {
 
 func (e *edit) timedOut() *problem.Problem {
 	wait := time.Duration(e.TimeoutMs) * time.Millisecond
-	if e.offered {
+	if e.taker != nil {
 		return problem.New(problem.TimedOut, "the application %q did not answer the edit within %s", e.Owner, wait).Fix("try again, with a longer wait")
 	}
 	return problem.New(problem.TimedOut, "no instance of the application %q took the edit within %s", e.Owner, wait).
@@ -193,9 +193,13 @@ func (d *Desk) admit(requester string, request wire.EditRequest) (*edit, error) 
 	if d.track(e); e.ByServer {
 		d.applyHere(e)
 	}
+	d.announce()
+	return e, nil
+}
+
+func (d *Desk) announce() {
 	close(d.arrived)
 	d.arrived = make(chan struct{})
-	return e, nil
 }
 
 func check(request *wire.EditRequest) error {
@@ -277,7 +281,8 @@ func (d *Desk) applyHere(e *edit) {
 // accept publishes the new value. It settles the edit as refused if it is late or stale, and leaves it open on any other error.
 func (d *Desk) accept(e *edit, payload message.Payload, fence sequencer.Fence) error {
 	if time.Now().After(e.Deadline) {
-		return cmp.Or(d.refuse(e, e.timedOut()), error(e.Refusal))
+		late := e.timedOut()
+		return cmp.Or(d.refuse(e, late), error(late))
 	}
 	value, _, err := d.propose(&e.EditRequest)
 	if err == nil {
@@ -320,6 +325,7 @@ func (d *Desk) settle(e *edit, outcome stored, author sequencer.Author, value []
 	}
 	e.stored, e.sequence = outcome, last
 	d.waiting = slices.DeleteFunc(d.waiting, func(other *edit) bool { return other == e })
+	e.taker.forget()
 	close(e.settled)
 	e.timer.Reset(time.Until(e.Deadline.Add(keepSettled)))
 	return nil

@@ -24,15 +24,39 @@ func (o Owner) owns(e *edit) bool {
 	return err == nil && e.Owner == o.Application && !e.ByServer && o.MayPublish(topic)
 }
 
+// leads reports whether the owner is its application's leader, or there is none and it does not claim to be.
+func (d *Desk) leads(o Owner) bool {
+	return d.bus.Relay.Value([]byte(leaders.Fence(o.Application, 0).Key)).Sequence == o.Fence
+}
+
+// taker is an instance that has an edit in hand.
+type taker struct {
+	connection context.Context
+	fence      uint64
+	unwatch    func() bool
+}
+
+// holds reports whether it may yet answer, while the application's fence is this one.
+func (t *taker) holds(fence uint64) bool {
+	return t != nil && t.fence == fence && t.connection.Err() == nil
+}
+
+func (t *taker) forget() {
+	if t != nil {
+		t.unwatch()
+	}
+}
+
 // Next waits a while for an edit of one of an application's values. While the
 // application has a leader, only the caller with its fence gets one. The
-// offer's SequenceNumber is 0 if none came.
-func (d *Desk) Next(ctx context.Context, owner Owner) wire.OfferedEdit {
+// offer's SequenceNumber is 0 if none came. An edit that is still open when the
+// connection ends, or the leader changes, is offered again.
+func (d *Desk) Next(connection context.Context, owner Owner) wire.OfferedEdit {
 	const longestWait = time.Second // which is also how soon a change of leader is noticed
-	ctx, cancel := context.WithTimeout(ctx, longestWait)
+	ctx, cancel := context.WithTimeout(connection, longestWait)
 	defer cancel()
 	for ctx.Err() == nil {
-		offer, arrived := d.take(owner)
+		offer, arrived := d.take(connection, owner)
 		if offer.SequenceNumber != 0 {
 			return offer
 		}
@@ -44,19 +68,25 @@ func (d *Desk) Next(ctx context.Context, owner Owner) wire.OfferedEdit {
 	return wire.OfferedEdit{}
 }
 
-func (d *Desk) take(owner Owner) (_ wire.OfferedEdit, arrived <-chan struct{}) {
+func (d *Desk) take(connection context.Context, owner Owner) (_ wire.OfferedEdit, arrived <-chan struct{}) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.bus.Relay.Value([]byte(leaders.Fence(owner.Application, 0).Key)).Sequence != owner.Fence {
+	if !d.leads(owner) {
 		return wire.OfferedEdit{}, d.arrived
 	}
 	for _, e := range slices.Clone(d.waiting) {
-		if e.offered || !owner.owns(e) {
+		if e.taker.holds(owner.Fence) || !owner.owns(e) {
 			continue
 		}
 		_, offer, err := d.propose(&e.EditRequest)
 		if err == nil {
-			e.offered, offer.SequenceNumber, offer.Requester = true, e.sequence, e.Requester
+			e.taker.forget()
+			e.taker = &taker{connection, owner.Fence, context.AfterFunc(connection, func() {
+				d.mu.Lock()
+				defer d.mu.Unlock()
+				d.announce()
+			})}
+			offer.SequenceNumber, offer.Requester = e.sequence, e.Requester
 			return offer, nil
 		}
 		_ = d.refuse(e, problem.From(err, problem.Internal)) // or else it times out
@@ -75,7 +105,12 @@ func (d *Desk) Answer(owner Owner, answer wire.EditAnswer) (wire.Edited, error) 
 	}
 	var err error
 	switch {
+	case e.Accepted && !answer.Accept:
+		return wire.Edited{}, problem.New(problem.Conflict, "the edit has already been accepted").In("%s", e.Topic).Fix("publish the value that it should have")
 	case !e.open():
+	case !d.leads(owner):
+		err = problem.New(problem.NotLeader, "the application's leader has changed since this instance took the edit").In("%s", e.Topic).
+			Fix("leave it to the instance that gets it next")
 	case !answer.Accept:
 		err = d.refuse(e, problem.New(problem.Rejected, "%s rejected the edit: %.*s", application, longestReason, cmp.Or(answer.Reason, "no reason given")))
 	case answer.JSON:
@@ -83,7 +118,7 @@ func (d *Desk) Answer(owner Owner, answer wire.EditAnswer) (wire.Edited, error) 
 	default:
 		err = d.accept(e, message.Bytes(answer.Payload), leaders.Fence(application, fence))
 	}
-	if e.open() || !answer.Accept && !e.Accepted {
+	if e.open() || !answer.Accept {
 		return wire.Edited{}, err
 	}
 	return e.outcome()

@@ -28,7 +28,8 @@ const (
 	// MaxGroups is how many groups a bus may have, and MaxFilters how many filters each.
 	MaxGroups, MaxFilters = 1024, 64
 	saveEvery             = time.Second
-	// Positions that only pass over other topics are saved this seldom, since each save is itself a message.
+	// Positions that only pass over other topics are saved this seldom, since each
+	// save is itself a message, unless retention has passed the saved one.
 	longestReplay = 1 << 20
 )
 
@@ -83,9 +84,9 @@ func Start(b *bus.Bus) (*Groups, error) {
 		for ctx.Err() == nil {
 			select {
 			case <-ticker.C:
+				gs.save(longestReplay)
 			case <-ctx.Done():
 			}
-			gs.save()
 		}
 	})
 	return gs, nil
@@ -95,14 +96,16 @@ func record(dst []byte, name string, state any) []byte {
 	return wire.AppendRecord(dst, wire.SystemDraft(wire.TypeGroup, wire.SystemApplicationName, name, state))
 }
 
-func (gs *Groups) save() {
+// save stores each group that has worked, or has passed over more than slack messages.
+func (gs *Groups) save(slack uint64) {
 	gs.storing.Lock()
 	defer gs.storing.Unlock()
+	oldest := gs.bus.Journal.Oldest()
 	var records []byte
 	var due []*group
 	gs.mu.Lock()
 	for _, g := range gs.groups {
-		if g.worked || g.position()-g.saved > longestReplay {
+		if moved := g.position() - g.saved; g.worked || moved > slack || moved > 0 && g.saved+1 < oldest {
 			records, due = record(records, g.name, g.stored), append(due, g)
 			g.worked, g.saved = false, g.position()
 		}
@@ -227,7 +230,7 @@ func (gs *Groups) List() []wire.Group {
 func (gs *Groups) Close() {
 	gs.stop()
 	gs.saving.Wait()
-	gs.save()
+	gs.save(0)
 }
 
 // stir has every member look again at which lanes are its own.

@@ -109,8 +109,9 @@ func (l *Leaders) end(application string, t *term) error {
 	return nil
 }
 
-// Lead waits a while for the application to have no leader, and then makes the
-// candidate its leader. The term's Fence is 0 if another still leads.
+// Lead makes the candidate its application's leader, if that has none.
+// Otherwise it waits a while for the term to end and returns a Fence of 0. The
+// candidate must ask again, so no term goes to one that left while it waited.
 func (l *Leaders) Lead(ctx context.Context, application, address string, campaign wire.Campaign) (wire.Term, error) {
 	const longestCandidate = 64
 	if campaign.LeaseMs < MinLease.Milliseconds() || campaign.LeaseMs > MaxLease.Milliseconds() {
@@ -119,19 +120,15 @@ func (l *Leaders) Lead(ctx context.Context, application, address string, campaig
 	if campaign.Candidate == "" || len(campaign.Candidate) > longestCandidate {
 		return wire.Term{}, problem.New(problem.Usage, "the candidate has no fit name").Fix("give 1 to %d random bytes of text", longestCandidate)
 	}
-	ctx, cancel := context.WithTimeout(ctx, campaignWait)
-	defer cancel()
-	for {
-		fence, other, err := l.try(application, stored{1, campaign, address})
-		if other == nil {
-			return wire.Term{Fence: fence}, err
-		}
+	fence, other, err := l.try(application, stored{1, campaign, address})
+	if other != nil {
 		select {
 		case <-other:
+		case <-time.After(campaignWait):
 		case <-ctx.Done():
-			return wire.Term{}, nil
 		}
 	}
+	return wire.Term{Fence: fence}, err
 }
 
 // try returns the candidate's fencing number, or else a channel that is closed when the present term ends.
