@@ -59,9 +59,11 @@ func StartRelay(ctx context.Context, options RelayOptions) (*Server, error) {
 		if options.UpstreamKey == "" {
 			h.follower.Hello.Application = "relay"
 		}
+		open, closed := context.WithCancel(context.WithoutCancel(life))
 		var following sync.WaitGroup
 		following.Go(func() { s.stop(h.follower.Run(life, h)) })
 		s.undo = append(s.undo, func(deadline context.Context) error {
+			defer closed()
 			following.Wait()
 			if protocol := h.protocol.Load(); protocol != nil {
 				protocol.FeedSubscribers(deadline)
@@ -80,9 +82,9 @@ func StartRelay(ctx context.Context, options RelayOptions) (*Server, error) {
 		}
 		api := &httpapi.Relay{
 			Gate:    httpapi.Gate{Keys: h.keys.Load, AllowedHosts: values.AllowedHosts, Logger: options.Logger},
-			Connect: h.connect, Ready: h.follower.Following, Upstream: h.follower.Address, UpstreamTLS: options.UpstreamTLS,
+			Connect: connectToRelay, Ready: h.follower.Following, Upstream: h.follower.Address, UpstreamTLS: options.UpstreamTLS,
 		}
-		s.address, err = h.port.open(api.Handler(), s.stop)
+		s.address, err = h.port.open(h.admitting(open, api.Handler()), s.stop)
 		return err
 	})
 }
@@ -119,8 +121,22 @@ func (h *relayHost) Pause() {
 	}
 }
 
-func (h *relayHost) connect(w http.ResponseWriter, r *http.Request) error {
-	protocol := h.protocol.Load()
+type protocolKey struct{}
+
+// admitting ends requests when open does, since closing the port leaves a WebSocket alone.
+// It also picks their protocol server before the gate picks the keys, so that
+// a reload in between cannot pair the new copy with a grant that nothing would revoke.
+func (h *relayHost) admitting(open context.Context, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithCancel(context.WithValue(r.Context(), protocolKey{}, h.protocol.Load()))
+		defer cancel()
+		defer context.AfterFunc(open, cancel)()
+		next.ServeHTTP(w, r.WithContext(ctx))
+	})
+}
+
+func connectToRelay(w http.ResponseWriter, r *http.Request) error {
+	protocol, _ := r.Context().Value(protocolKey{}).(*transport.Server)
 	if protocol == nil {
 		return problem.New(problem.Unavailable, "the relay is catching up with its upstream").Fix("try again")
 	}

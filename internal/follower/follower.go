@@ -6,8 +6,10 @@ package follower
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -66,16 +68,18 @@ func (f *Follower) Dial(ctx context.Context, hello dial.Hello) (*dial.Conn, erro
 	return conn, err
 }
 
-// Run follows until ctx ends. It fails if the first load does, or if the
-// upstream refuses its key; any other fault is waited out.
+// Run follows until ctx ends. It fails if the first load does, if the upstream
+// refuses its key, or on a record that it cannot read; any other fault is waited out.
 func (f *Follower) Run(ctx context.Context, host Host) error {
 	for started := false; ; {
 		err := f.follow(ctx, host)
 		started = started || f.serving
 		wasFollowing := f.following.Swap(false)
-		switch {
+		switch record, stuck := errors.AsType[unreadable](err); {
 		case ctx.Err() != nil:
 			return nil
+		case stuck:
+			return record.error
 		case !started || problem.Has(err, problem.Forbidden):
 			return err
 		case problem.Has(err, problem.PositionLost):
@@ -174,31 +178,47 @@ func load(into *relay.Relay, body, records []byte) (_ []byte, err error) {
 		}
 		records = append(records, r...)
 	}
-	return records[:0], into.Apply(records, 0)
+	return records[:0], fold(into, records, 0)
 }
 
 // apply takes in a live frame after the records held from earlier ones. It
 // holds back an atomic batch until its end, so that no snapshot falls inside one.
 func apply(into *relay.Relay, body, held []byte) (stillHeld []byte, _ error) {
-	through, records, continues, err := readLive(body)
+	through, whole, unfinished, err := readLive(body)
 	switch {
 	case err != nil:
 		return nil, err
-	case continues || len(records) == 0 && len(held) > 0:
-		return append(held, records...), nil
-	case len(held) > 0:
-		records = append(held, records...)
+	case len(whole) == 0 && len(held)+len(unfinished) > 0:
+		return append(held, unfinished...), nil
+	case len(unfinished) > 0:
+		through = wire.First(unfinished).Sequence() - 1
 	}
-	return nil, into.Apply(records, through)
+	if len(held) > 0 {
+		whole = append(held, whole...)
+	}
+	return slices.Clone(unfinished), fold(into, whole, through)
 }
 
-func readLive(body []byte) (through uint64, records []byte, continues bool, err error) {
-	_, through, records, err = wire.ReadLive(body)
+// readLive cuts a live frame's records after the last that ends a batch.
+func readLive(body []byte) (through uint64, whole, unfinished []byte, err error) {
+	_, through, records, err := wire.ReadLive(body)
+	end := 0
 	for rest := records; len(rest) > 0 && err == nil; {
 		var r wire.Record
-		if r, rest, err = wire.Cut(rest); err == nil {
-			continues = r.Continues()
+		if r, rest, err = wire.Cut(rest); err == nil && !r.Continues() {
+			end = len(records) - len(rest)
 		}
 	}
-	return through, records, continues, err
+	return through, records[:end], records[end:], err
+}
+
+// unreadable is a record that the copy cannot take in. Those before it are
+// half applied, so to try again would repeat them to subscribers.
+type unreadable struct{ error }
+
+func fold(into *relay.Relay, records []byte, through uint64) error {
+	if err := into.Apply(records, through); err != nil {
+		return unreadable{err}
+	}
+	return nil
 }

@@ -48,8 +48,8 @@ func (c *cursor) Next() ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case kind == wire.KindLive:
-		_, records, _, err := readLive(body)
-		return records, err
+		_, whole, unfinished, err := readLive(body)
+		return whole[:len(whole)+len(unfinished)], err
 	case kind == wire.KindError:
 		return nil, wire.ReadError(body)
 	case kind == wire.KindEnd:

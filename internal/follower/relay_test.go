@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/coder/websocket"
 	"go.uber.org/goleak"
 
 	"github.com/ordo-bus/ordo/client"
@@ -190,4 +191,19 @@ func TestARelayEnforcesTheBussKeys(t *testing.T) {
 	if r.Close() == nil {
 		t.Error("the relay gave no reason")
 	}
+}
+
+func TestClosingARelayEndsTheWebSocketsThatPassThroughIt(t *testing.T) {
+	t.Parallel()
+	r, ctx := startRelay(t, st.Start(t, quick).Addr(), ""), st.Context(t)
+	socket, _, err := websocket.Dial(ctx, "ws://"+r.Addr()+"/api/bus/stream?filter=Q", nil) //nolint:bodyclose // the socket has it
+	st.Check(t, err)
+	defer func() { _ = socket.CloseNow() }()
+	_, _, err = socket.Read(ctx)
+	st.Check(t, err)
+	st.Check(t, r.Close())
+	for err == nil {
+		_, _, err = socket.Read(ctx)
+	}
+	st.Check(t, ctx.Err())
 }

@@ -1,8 +1,10 @@
 package httpapi
 
 import (
+	"bufio"
 	"crypto/tls"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"time"
@@ -47,7 +49,7 @@ func (r *Relay) Handler() http.Handler {
 func (r *Relay) passUp() func(http.ResponseWriter, *http.Request) error {
 	transport := &http.Transport{TLSClientConfig: r.UpstreamTLS.Clone(), DisableKeepAlives: true, DisableCompression: true, TLSHandshakeTimeout: HandshakeTime}
 	return func(w http.ResponseWriter, request *http.Request) (failure error) {
-		// The upstream times out a client that stalls, but a stream may last for ever.
+		// A stream may last for ever, so only each write is timed.
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
 		proxy := httputil.ReverseProxy{
 			Transport: transport, FlushInterval: -1, ErrorLog: slog.NewLogLogger(r.Gate.Logger.Handler(), slog.LevelDebug),
@@ -67,7 +69,37 @@ func (r *Relay) passUp() func(http.ResponseWriter, *http.Request) error {
 				failure = problem.New(problem.Unavailable, "the relay cannot reach its upstream: %w", err).Fix("try again")
 			},
 		}
-		proxy.ServeHTTP(w, request)
+		down := unstalled{w}
+		defer down.allowWrite()
+		proxy.ServeHTTP(down, request)
 		return failure
 	}
+}
+
+// unstalled cuts off a client that stops reading, which would otherwise keep its place among the streams for ever.
+type unstalled struct{ http.ResponseWriter }
+
+func (w unstalled) allowWrite() {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(stallTime)) // it fails once the connection is gone
+}
+
+func (w unstalled) Write(p []byte) (int, error) {
+	w.allowWrite()
+	return w.ResponseWriter.Write(p)
+}
+
+// Unwrap is for http.ResponseController.
+func (w unstalled) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// Hijack implements http.Hijacker, for a WebSocket.
+func (w unstalled) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffered, err := http.NewResponseController(w.ResponseWriter).Hijack()
+	return unstalledConn{conn}, buffered, err
+}
+
+type unstalledConn struct{ net.Conn }
+
+func (c unstalledConn) Write(p []byte) (int, error) {
+	_ = c.SetWriteDeadline(time.Now().Add(stallTime)) // the write fails too
+	return c.Conn.Write(p)
 }

@@ -23,10 +23,20 @@ const memberSilence = 10 * time.Second
 // Stream is a subscriber's frames. One goroutine calls Next and Close.
 type Stream = view.Stream
 
-// counted gives a stream's place back when it is closed.
+// counted is a stream that ends with its key, and gives its place back when it is closed.
 type counted struct {
 	view.Stream
 	server *Server
+	grant  context.Context
+}
+
+// Next looks at the key after reading, so nothing that follows its revocation in the order gets out.
+func (c counted) Next(ctx context.Context) ([]byte, error) {
+	frames, err := c.Stream.Next(ctx)
+	if err == nil && c.grant.Err() != nil {
+		return nil, context.Cause(c.grant)
+	}
+	return frames, err
 }
 
 func (c counted) Close() {
@@ -55,7 +65,7 @@ func (s *Server) Subscribe(ctx context.Context, caller Caller, request *wire.Sub
 		s.countSubscription(-1)
 		return nil, err
 	}
-	return counted{stream, s}, nil
+	return counted{stream, s, caller.Grant.Context()}, nil
 }
 
 func (s *Server) openStream(ctx context.Context, caller Caller, request wire.Subscribe) (stream Stream, err error) {
