@@ -62,7 +62,8 @@ func (p *past) add(r wire.Record, typeName string) {
 		topics = map[string][]version{}
 		p.shelves[shelf{typeName, strings.Clone(topic.Source), strings.Clone(topic.Group)}] = topics
 	}
-	topics[strings.Clone(topic.ID)] = append(topics[topic.ID], v)
+	id := strings.Clone(topic.ID)
+	topics[id] = append(topics[id], v)
 }
 
 func visible(versions []version, asOf uint64) version {

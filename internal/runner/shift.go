@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/engine"
@@ -38,6 +39,8 @@ type shift struct {
 	decoder  wire.Decoder
 	lastType wire.TypeID
 	lastName string
+	record   wire.Record // the latest input
+	blocks   bool        // some node works on other goroutines, which may outlast their message
 
 	taken   bool // a trigger has taken something since the last commit
 	crowded bool // it has stored too much to take input
@@ -57,6 +60,7 @@ func (k *worker) workShift(from outset, stopBefore uint64) error {
 	defer s.alarm.Stop()
 	defer s.txn.End(false)
 	s.Store, s.decoder.Names, s.lookups = s.txn.Session(k.name.SessionID), s.names.Names, newLookups(k.workflow.compiled)
+	s.blocks = slices.ContainsFunc(k.workflow.compiled.Nodes, func(n *engine.Node) bool { return n.Plan.Blocks })
 	if err := s.openRun(&from); err != nil {
 		return err
 	}

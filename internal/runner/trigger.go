@@ -71,8 +71,7 @@ func (s *shift) take(r wire.Record, delivery message.Delivery, relayNanoTime int
 			continue
 		}
 		if m.Topic().Type == "" {
-			// The run may keep the message, and the record's buffer is reused.
-			m, undecodable = s.asJSON(s.decoder.Decode(slices.Clone(r), delivery, relayNanoTime), r.Type())
+			m, undecodable = s.asJSON(s.decoder.Decode(s.own(r), delivery, relayNanoTime), r.Type())
 		}
 		hops, before := ancestryOf(r)
 		// A power cut may give the number to another message, which must not get the same ids.
@@ -100,6 +99,17 @@ func (s *shift) take(r wire.Record, delivery message.Delivery, relayNanoTime int
 		s.at.Partly = partlyTaken{}
 	}
 	return nil
+}
+
+// own copies a record out of the subscription's buffer, since the run may keep
+// its message. The last copy's memory is used again if nothing can still see it.
+func (s *shift) own(r wire.Record) wire.Record {
+	const mostReused = 64 << 10
+	if s.blocks || s.run.Unfinished() > 0 || cap(s.record) > mostReused {
+		s.record = nil
+	}
+	s.record = append(s.record[:0], r...)
+	return s.record
 }
 
 // asJSON decodes a payload by its type. Malformed JSON is left for the first node that reads it to refuse.
