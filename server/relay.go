@@ -82,7 +82,7 @@ func StartRelay(ctx context.Context, options RelayOptions) (*Server, error) {
 		}
 		api := &httpapi.Relay{
 			Gate:    httpapi.Gate{Keys: h.keys.Load, AllowedHosts: values.AllowedHosts, Logger: options.Logger},
-			Connect: connectToRelay, Ready: h.follower.Following, Upstream: h.follower.Address, UpstreamTLS: options.UpstreamTLS,
+			Connect: connectToRelay, Ready: h.ready, Upstream: h.follower.Address, UpstreamTLS: options.UpstreamTLS,
 		}
 		s.address, err = h.port.open(h.admitting(open, api.Handler()), s.stop)
 		return err
@@ -120,6 +120,8 @@ func (h *relayHost) Pause() {
 		protocol.Close()
 	}
 }
+
+func (h *relayHost) ready() bool { return h.follower.Following() && h.protocol.Load() != nil }
 
 type protocolKey struct{}
 

@@ -54,14 +54,18 @@ func TestNoQuoteIsSkippedOrRepeatedThroughKillsAndPauses(t *testing.T) {
 	start(t, s.Addr(), leads)
 	start(t, s.Addr(), leads)
 	quotes := func() int { return len(st.Log(t, feed, "Quote")) }
-	nextLeader := func() (p *os.Process) {
-		st.Eventually(t, "there is a new leader", func() bool { return len(leads) > 0 })
-		for len(leads) > 0 {
-			p = <-leads
-		}
-		return p
+	// On a busy machine a lease may run out unprompted, so the leader is whoever said so last.
+	var latest *os.Process
+	leaderOtherThan := func(old *os.Process) *os.Process {
+		st.Eventually(t, "there is a new leader", func() bool {
+			for len(leads) > 0 {
+				latest = <-leads
+			}
+			return latest != old
+		})
+		return latest
 	}
-	leader, ticks := nextLeader(), 0
+	ticks := 0
 	for round := range 6 {
 		for range 1500 {
 			_, err := feed.Send(ctx, st.JSON(fmt.Sprint("Tick/ebs/fx/", random.IntN(10)), `{"mid":1.5}`))
@@ -70,14 +74,14 @@ func TestNoQuoteIsSkippedOrRepeatedThroughKillsAndPauses(t *testing.T) {
 		}
 		partWay := ticks - 1500 + random.IntN(500)
 		st.Eventually(t, "the leader is part-way", func() bool { return quotes() > partWay })
-		if old := leader; round%2 == 0 {
+		if old := leaderOtherThan(nil); round%2 == 0 {
 			st.Check(t, old.Kill())
 			start(t, s.Addr(), leads)
-			leader = nextLeader()
+			leaderOtherThan(old)
 		} else {
 			// It wakes believing that it still leads.
 			st.Check(t, old.Signal(syscall.SIGSTOP))
-			leader = nextLeader()
+			leaderOtherThan(old)
 			st.Check(t, old.Signal(syscall.SIGCONT))
 		}
 	}

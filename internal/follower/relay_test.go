@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -206,4 +208,18 @@ func TestClosingARelayEndsTheWebSocketsThatPassThroughIt(t *testing.T) {
 		_, _, err = socket.Read(ctx)
 	}
 	st.Check(t, ctx.Err())
+}
+
+func TestARelayPassesNoRequestToAnUpstreamThatItDoesNotFollow(t *testing.T) {
+	t.Parallel()
+	keyless := st.Start(t, quick)
+	r := &httpapi.Relay{
+		Gate:  httpapi.Gate{Keys: access.NewKeys, Logger: slog.New(slog.DiscardHandler)},
+		Ready: func() bool { return false }, Upstream: keyless.Addr,
+	}
+	front := httptest.NewServer(r.Handler())
+	defer front.Close()
+	if status, body := st.Ask(t, http.MethodGet, front.URL+httpapi.KeysPath, "", nil); status != http.StatusServiceUnavailable {
+		t.Errorf("got %d %s", status, body)
+	}
 }

@@ -34,7 +34,7 @@ func (r *Relay) Handler() http.Handler {
 		{Method: http.MethodGet, Path: HealthPath, Public: true, Handle: up},
 		{Method: http.MethodGet, Path: "/readyz", Public: true, Handle: func(w http.ResponseWriter, request *http.Request) error {
 			if !r.Ready() {
-				return problem.New(problem.Unavailable, "the relay has lost its upstream").Fix("check that it is running")
+				return lostUpstream()
 			}
 			return up(w, request)
 		}},
@@ -46,9 +46,17 @@ func (r *Relay) Handler() http.Handler {
 	return r.Gate.Handler(routes)
 }
 
+func lostUpstream() error {
+	return problem.New(problem.Unavailable, "the relay has lost its upstream").Fix("check that it is running")
+}
+
 func (r *Relay) passUp() func(http.ResponseWriter, *http.Request) error {
 	transport := &http.Transport{TLSClientConfig: r.UpstreamTLS.Clone(), DisableKeepAlives: true, DisableCompression: true, TLSHandshakeTimeout: HandshakeTime}
 	return func(w http.ResponseWriter, request *http.Request) (failure error) {
+		// What answers there now may be another bus, with no keys, which this port must not open to others.
+		if !r.Ready() {
+			return lostUpstream()
+		}
 		// A stream may last for ever, so only each write is timed.
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
 		proxy := httputil.ReverseProxy{
