@@ -53,6 +53,7 @@ type Relay struct {
 	subscriptions map[*Subscription]struct{}
 	crowd         crowd
 	woken         []*Subscription // those that the Apply under way will wake
+	warmed        byte
 	recent        recent
 	advanced      chan struct{} // closed by the next Apply, if anyone waits
 }
@@ -78,26 +79,14 @@ func (r *Relay) Apply(records []byte, through uint64) error {
 	now := time.Now().UnixNano()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	defer r.recent.flush()
-	var record wire.Record
-	for rest := records; len(rest) > 0; rest = rest[len(record):] {
-		record = wire.First(rest)
-		if record.Type().System() {
-			if err := r.fold(record, now); err != nil {
-				return err
-			}
+	for rest := records; len(rest) > 0; {
+		size, err := r.route(rest, now)
+		if r.recent.flush(); err != nil {
+			return err
 		}
-		if groups := r.router.match(record); len(groups) > 0 {
-			kept := r.keep(rest, now)
-			for _, group := range groups {
-				for _, s := range group {
-					s.push(&kept)
-				}
-			}
-		}
-		r.headTime = record.Time()
+		r.cache.Apply(rest[:size], now)
+		rest = rest[size:]
 	}
-	r.cache.Apply(records, now)
 	r.Latency.Offer(records, now)
 	r.head = through
 	for _, s := range r.woken {
@@ -113,6 +102,40 @@ func (r *Relay) Apply(records []byte, through uint64) error {
 		r.advanced = nil
 	}
 	return nil
+}
+
+// route hands subscribers as many of the records as stay in the processor's cache, and returns their size.
+func (r *Relay) route(records []byte, now int64) (size int, _ error) {
+	const sliceBytes = 32 << 10
+	r.warmed += warm(records[:min(len(records), sliceBytes)])
+	for size < min(len(records), sliceBytes) {
+		record := wire.First(records[size:])
+		if record.Type().System() {
+			if err := r.fold(record, now); err != nil {
+				return 0, err
+			}
+		}
+		if groups := r.router.match(record); len(groups) > 0 {
+			kept := r.keep(records[size:], now)
+			for _, group := range groups {
+				for _, s := range group {
+					s.push(&kept)
+				}
+			}
+		}
+		r.headTime, size = record.Time(), size+len(record)
+	}
+	return size, nil
+}
+
+// warm reads a byte of each cache line, so that the waits on memory overlap.
+// Walking records by their lengths would wait for each in turn. Callers keep
+// the result so that the compiler keeps the reads.
+func warm(data []byte) (sum byte) {
+	for i := 0; i < len(data); i += 64 {
+		sum += data[i]
+	}
+	return sum
 }
 
 func (r *Relay) fold(record wire.Record, now int64) error {

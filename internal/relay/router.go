@@ -30,6 +30,8 @@ type router struct {
 // shape has a bit for each of source, group and id that a filter names.
 type shape uint8
 
+const sourceAndID shape = 0b101
+
 // routes is the filters of one type.
 type routes struct {
 	whole  []*Subscription // they name nothing but the type
@@ -38,7 +40,12 @@ type routes struct {
 
 type shapedRoutes struct {
 	shape shape
-	byKey map[string][]*Subscription
+	byKey map[string][]route
+}
+
+type route struct {
+	sizes       uint16
+	subscribers []*Subscription
 }
 
 func newRouter(names *registry.Registry) router {
@@ -54,27 +61,25 @@ func shapeOf(t *message.Topic) (s shape) {
 	return s
 }
 
-func (s shape) appendKey(dst []byte, t *message.Topic) []byte {
-	for bit, part := range [3]string{t.Source, t.Group, t.ID} {
-		if s&(1<<bit) == 0 {
-			continue
-		}
-		if len(dst) > 0 {
-			dst = append(dst, 0)
-		}
-		dst = append(dst, part...)
+// keyOf returns the parts that a shape names, one after another. Mostly they
+// lie so in the record, and reading them there is much quicker than a copy.
+func (x *router) keyOf(r wire.Record, s shape) []byte {
+	if s == sourceAndID {
+		x.key = append(append(x.key[:0], r.Parts(0, 0)...), r.Parts(2, 2)...)
+		return x.key
 	}
-	return dst
+	return r.Parts(bits.TrailingZeros8(uint8(s)), bits.Len8(uint8(s))-1)
 }
 
-// keyOf is appendKey for a record. A shape of one part needs no copy.
-func (x *router) keyOf(r wire.Record, s shape) []byte {
-	if s&(s-1) == 0 {
-		return r.Part(bits.TrailingZeros8(uint8(s)))
+// sizes tells apart keys that have the same bytes and are cut differently.
+func (s shape) sizes(source, group int) (sizes uint16) {
+	if s&1 != 0 {
+		sizes = uint16(source) << 8
 	}
-	topic := r.Topic("")
-	x.key = s.appendKey(x.key[:0], &topic)
-	return x.key
+	if s&2 != 0 {
+		sizes |= uint16(group)
+	}
+	return sizes
 }
 
 func (x *router) add(s *Subscription) {
@@ -109,7 +114,7 @@ func (x *router) edit(filters []message.Filter, change func([]*Subscription) []*
 		if shape := shapeOf(&fixed); shape == 0 {
 			r.whole = change(r.whole)
 		} else {
-			r.edit(shape, string(shape.appendKey(nil, &fixed)), change)
+			r.edit(shape, fixed.Source+fixed.Group+fixed.ID, shape.sizes(len(fixed.Source), len(fixed.Group)), change)
 		}
 		if len(r.whole) == 0 && len(r.shapes) == 0 {
 			delete(x.byName, fixed.Type)
@@ -117,13 +122,21 @@ func (x *router) edit(filters []message.Filter, change func([]*Subscription) []*
 	}
 }
 
-func (r *routes) edit(shape shape, key string, change func([]*Subscription) []*Subscription) {
+func (r *routes) edit(shape shape, key string, sizes uint16, change func([]*Subscription) []*Subscription) {
 	i := slices.IndexFunc(r.shapes, func(s shapedRoutes) bool { return s.shape == shape })
 	if i < 0 {
-		i, r.shapes = len(r.shapes), append(r.shapes, shapedRoutes{shape, map[string][]*Subscription{}})
+		i, r.shapes = len(r.shapes), append(r.shapes, shapedRoutes{shape, map[string][]route{}})
 	}
 	byKey := r.shapes[i].byKey
-	if byKey[key] = change(byKey[key]); len(byKey[key]) == 0 {
+	cuts := byKey[key]
+	at := slices.IndexFunc(cuts, func(cut route) bool { return cut.sizes == sizes })
+	if at < 0 {
+		at, cuts = len(cuts), append(cuts, route{sizes: sizes})
+	}
+	if cuts[at].subscribers = change(cuts[at].subscribers); len(cuts[at].subscribers) == 0 {
+		cuts = slices.Delete(cuts, at, at+1)
+	}
+	if byKey[key] = cuts; len(cuts) == 0 {
 		delete(byKey, key)
 	}
 	if len(byKey) == 0 {
@@ -145,8 +158,11 @@ func (x *router) match(record wire.Record) [][]*Subscription {
 			x.matches = append(x.matches, r.whole)
 		}
 		for _, s := range r.shapes {
-			if list := s.byKey[string(x.keyOf(record, s.shape))]; list != nil {
-				x.matches = append(x.matches, list)
+			cuts := s.byKey[string(x.keyOf(record, s.shape))]
+			for i := range cuts {
+				if cuts[i].sizes == s.shape.sizes(len(record.Parts(0, 0)), len(record.Parts(1, 1))) {
+					x.matches = append(x.matches, cuts[i].subscribers)
+				}
 			}
 		}
 	}

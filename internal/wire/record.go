@@ -176,13 +176,15 @@ func (r Record) Topic(typeName string) message.Topic {
 	return message.Topic{Type: typeName, Source: parts[:group], Group: parts[group:id], ID: parts[id:]}
 }
 
-// Part returns the topic's source, group or id, for an index of 0, 1 or 2.
-func (r Record) Part(index int) []byte {
-	start := HeaderSize
-	for _, size := range r[atPartSizes : atPartSizes+index] {
-		start += int(size)
+// Parts returns the topic's parts from first to last, where 0 is the source, 1 the group and 2 the id.
+func (r Record) Parts(first, last int) []byte {
+	start, end := HeaderSize, HeaderSize
+	for i, size := range r[atPartSizes : atPartSizes+last+1] {
+		if end += int(size); i < first {
+			start = end
+		}
 	}
-	return r[start : start+int(r[atPartSizes+index])]
+	return r[start:end]
 }
 
 // ValidTopic reports whether the source, group and id are ones that a topic may have.
