@@ -146,7 +146,7 @@ func (s *Server) start(life context.Context, o *Options) error {
 	})
 	s.runner, err = runner.Start(b, runner.Options{
 		Catalogue:       outside.Enable(runner.Catalogue(), values.Plugins.Enabled, outside.Policy{Limits: values.Plugins.Limits}),
-		MaxPayloadBytes: int(values.MaxPayloadBytes), MaxMessageBytes: int(values.MaxMessageBytes), Logger: o.Logger,
+		MaxPayloadBytes: int(values.MaxPayloadBytes), MaxMessageBytes: int(values.MaxMessageBytes), StateBytes: runStateBytes, Logger: o.Logger,
 	})
 	if err != nil {
 		return err

@@ -51,6 +51,10 @@ type Options struct {
 	// Otherwise it also follows Clock.
 	HostKeepsMessageTime bool
 
+	// Stepwise lets a node end before its children take up its first outputs, so
+	// that its status does not depend on theirs. It costs a queue at each hop.
+	Stepwise bool
+
 	MaxPayloadBytes int
 	MaxHeld         int
 	// Deadline ends the run TIMED_OUT. Zero means DefaultDeadline, or none if

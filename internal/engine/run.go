@@ -322,6 +322,9 @@ func (r *Run) settle() {
 	r.unsettled = r.unsettled || r.inputClosed || r.anyOverdue
 	for r.unsettled && !r.paused && r.status == Running {
 		r.unsettled = false
+		if r.options.Stepwise {
+			r.settleStepwise()
+		}
 		// Children first, since that makes room for their parents.
 		for _, s := range slices.Backward(r.stages) {
 			s.pump()

@@ -32,6 +32,7 @@ type stage struct {
 	spare  *task    // reused, so that a message passing straight through allocates nothing
 	call   call     // reused likewise, for calls on the owner's goroutine
 
+	held         bool // see Run.Hold
 	full         bool
 	fullChildren int
 	working      int // workers under way
@@ -62,7 +63,7 @@ func newStage(r *Run, n *Node) *stage {
 	s.countsAttempts, s.keepsOutputBack = n.Policy.countsAttempts(), n.Policy.discardsFailedOutput()
 	s.echoes = n.Policy.Echo && r.logs(echoLevel)
 	s.relays = !s.countsAttempts && !s.echoes && (r.options.OnOutput == nil || n.Policy.Checkpoint == KeepNone)
-	s.fused = !s.countsAttempts && !n.Plan.Blocks && !n.Plan.Splits && !s.gated() && n.Policy.StallAfter == 0
+	s.fused = !s.countsAttempts && !n.Plan.Blocks && !n.Plan.Splits && !s.gated() && n.Policy.StallAfter == 0 && !r.options.Stepwise
 	s.call.stage = s
 	return s
 }
@@ -122,6 +123,10 @@ func (s *stage) enqueue(t *task) {
 	}
 	s.queue.push(t)
 	r.changes.task(t)
+	if s.waitsForParent() {
+		r.unsettled = true
+		return
+	}
 	s.pump()
 	if size := s.node.Policy.BufferSize; size > 0 && s.queue.len > size {
 		dropped := s.queue.first
@@ -140,7 +145,7 @@ func (s *stage) pump() {
 	if s.run.paused {
 		return
 	}
-	for !s.status.Ended() && s.doNext() {
+	for !s.held && !s.status.Ended() && s.doNext() {
 	}
 	if s.inGroup && s.working == 0 {
 		s.leaveGroup()

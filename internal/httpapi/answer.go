@@ -30,6 +30,14 @@ type Failure struct {
 	Message   string       `json:"message"`
 	Path      string       `json:"path"`
 	Problems  problem.List `json:"problems"`
+	// Errors repeats, for a bad request, the problems that have a place.
+	Errors []FieldError `json:"errors,omitempty"`
+}
+
+// FieldError is a problem as Yukta's clients read it.
+type FieldError struct {
+	Field   string `json:"field"`
+	Message string `json:"message"`
 }
 
 func problemsOf(err error) problem.List {
@@ -45,7 +53,13 @@ func onlyRequestID(w http.ResponseWriter, p *problem.Problem) *problem.Problem {
 }
 
 func writeFailure(w http.ResponseWriter, r *http.Request, status int, problems problem.List) error {
-	return writeJSON(w, status, Failure{time.Now().UTC(), status, http.StatusText(status), problems.Error(), r.URL.Path, problems})
+	failure := Failure{time.Now().UTC(), status, http.StatusText(status), problems.Error(), r.URL.Path, problems, nil}
+	for _, p := range problems {
+		if status == http.StatusBadRequest && p.At != "" {
+			failure.Errors = append(failure.Errors, FieldError{p.At, p.Cause})
+		}
+	}
+	return writeJSON(w, status, failure)
 }
 
 func statusOf(code problem.Code) int {

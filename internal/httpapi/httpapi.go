@@ -16,6 +16,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner"
+	"github.com/ordo-bus/ordo/internal/runs"
 	"github.com/ordo-bus/ordo/internal/settings"
 	"github.com/ordo-bus/ordo/internal/transport"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -37,6 +38,7 @@ const (
 type API struct {
 	Bus       *bus.Bus
 	Runner    *runner.Runner
+	Runs      *runs.Service
 	Transport *transport.Server
 	Settings  settings.Settings
 	Sync      string
@@ -52,7 +54,7 @@ type API struct {
 
 // Routes lists every route. A test holds openapi.yaml against it.
 func (a *API) Routes() []Route {
-	return slices.Concat(a.serverRoutes(), a.busRoutes(), a.keyRoutes(), a.deadRoutes())
+	return slices.Concat(a.serverRoutes(), a.busRoutes(), a.keyRoutes(), a.sessionRoutes(), a.runRoutes(), a.runStreamRoutes(), a.deadRoutes())
 }
 
 func (a *API) serverRoutes() []Route {

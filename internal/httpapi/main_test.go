@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -24,6 +26,8 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var document = sync.OnceValues(func() (*openapi3.T, error) { return openapi3.NewLoader().LoadFromFile("openapi.yaml") })
+
+var pathParameter = regexp.MustCompile(`\{\w+\}`)
 
 // user calls one server with one key. Every answer is held against the OpenAPI document.
 type user struct {
@@ -70,10 +74,13 @@ func (u user) do(method, path, body string, headers ...string) answer {
 	doc, err := document()
 	st.Check(u.t, err)
 	path, _, _ = strings.Cut(path, "?")
-	if strings.HasPrefix(path, httpapi.KeysPath+"/") {
-		path = httpapi.KeysPath + "/{name}"
+	for template := range doc.Paths.Map() {
+		if fits, _ := filepath.Match(pathParameter.ReplaceAllString(template, "*"), path); fits && doc.Paths.Value(path) == nil {
+			path = template
+			break
+		}
 	}
-	if item := doc.Paths.Value(path); item != nil && item.GetOperation(method) != nil && len(text) < 1<<16 {
+	if item := doc.Paths.Value(path); item != nil && item.GetOperation(method) != nil && len(text) < 1<<16 && a.header.Get("Content-Type") != "text/event-stream" {
 		input := &openapi3filter.ResponseValidationInput{Status: a.status, Header: a.header, RequestValidationInput: &openapi3filter.RequestValidationInput{
 			Request: &http.Request{Method: method}, Route: &routers.Route{Spec: doc, Operation: item.GetOperation(method)},
 		}}

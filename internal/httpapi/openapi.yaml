@@ -3,7 +3,7 @@ info:
   title: Ordo
   version: "1"
   description: >-
-    The bus over HTTP. Each operation's x-role is the least role that its key needs.
+    The bus and its workflows over HTTP. Each operation's x-role is the least role that its key needs.
     Integers have up to 64 bits, and times in nanoseconds do not fit a double.
 servers: [{url: /}]
 security: [{bearer: []}, {header: []}]
@@ -361,6 +361,587 @@ paths:
       x-role: ADMIN
       parameters: [{name: name, in: path, required: true, schema: {type: string}}]
       responses: *oneKey
+  /api/sessions:
+    post:
+      operationId: applySession
+      summary: "Store a session, in place of any with its id"
+      x-role: ADMIN
+      requestBody: {required: true, content: {application/json: {schema: {type: object}}}}
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {$ref: "#/components/schemas/Success"}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+    get:
+      operationId: listSessions
+      summary: "The ids, sorted"
+      x-role: VIEWER
+      parameters:
+        - {name: limit, in: query, schema: {type: integer}}
+        - {name: cursor, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: Done
+          headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {type: string}}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/sessions/validate:
+    post:
+      operationId: validateWorkflow
+      summary: "Check a workflow or a session; 200 even if it is invalid"
+      x-role: ADMIN
+      requestBody: {required: true, content: {application/json: {schema: {type: object}}}}
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: object, required: [valid, outputPorts]}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/sessions/summaries:
+    get:
+      operationId: summarizeSessions
+      summary: "A row for each session"
+      x-role: VIEWER
+      parameters:
+        - {name: limit, in: query, schema: {type: integer}}
+        - {name: cursor, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: Done
+          headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/SessionRow"}}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/sessions/{s}:
+    parameters:
+      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+    get:
+      operationId: getSession
+      summary: "One session"
+      x-role: VIEWER
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/SessionRow"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+    delete:
+      operationId: deleteSession
+      summary: "Remove a session; 409 while it has unfinished runs, unless forced"
+      x-role: ADMIN
+      parameters:
+        - {name: force, in: query, schema: {type: boolean}}
+      responses:
+        "204": {description: Removed}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/sessions/{s}/config:
+    parameters:
+      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+    get:
+      operationId: getSessionFile
+      summary: "The file, ready to apply"
+      x-role: VIEWER
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: object}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/sessions/{s}/workflows:
+    parameters:
+      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+    get:
+      operationId: listWorkflows
+      summary: "The session's workflows"
+      x-role: VIEWER
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {type: object, required: [workflowId, nodeCount, edgeCount]}}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/sessions/{s}/workflows/{w}:
+    parameters:
+      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+      - {name: w, in: path, required: true, description: The workflow, schema: {type: string}}
+    get:
+      operationId: getWorkflow
+      summary: "The definition"
+      x-role: VIEWER
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: object}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+    delete:
+      operationId: deleteWorkflow
+      summary: "Remove a workflow; 409 while it has unfinished runs, unless forced"
+      x-role: ADMIN
+      parameters:
+        - {name: force, in: query, schema: {type: boolean}}
+      responses:
+        "204": {description: Removed}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/plugins:
+    get:
+      operationId: listNodeTypes
+      summary: "The node types"
+      x-role: VIEWER
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {type: object, required: [type, category, tier, restricted, enabled]}}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/plugins/{type}:
+    parameters:
+      - {name: type, in: path, required: true, description: The node type, schema: {type: string}}
+    get:
+      operationId: getNodeType
+      summary: "One node type, with its options"
+      x-role: VIEWER
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: object, required: [type, category, outputPorts, configSchema]}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/workflow/start:
+    post:
+      operationId: startRun
+      summary: "Start a run. A priority or a version needs ADMIN"
+      x-role: OPERATOR
+      parameters:
+        - {name: Idempotency-Key, in: header, description: For ten minutes a repeat gets the first id, schema: {type: string}}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RunStart"}}}}
+      responses:
+        "202":
+          description: The run is in the journal
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/workflow/{s}/history:
+    parameters:
+      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+    get:
+      operationId: listSessionRuns
+      summary: "The session's runs, newest first"
+      x-role: VIEWER
+      parameters:
+        - {name: workflowId, in: query, schema: {type: string}}
+        - {name: status, in: query, schema: {type: string}}
+        - {name: text, in: query, schema: {type: string}}
+        - {name: since, in: query, schema: {type: string}}
+        - {name: until, in: query, schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer}}
+        - {name: cursor, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: Done
+          headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/Run"}}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/workflow/{s}/{w}/stop:
+    parameters:
+      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+      - {name: w, in: path, required: true, description: The workflow, schema: {type: string}}
+    post:
+      operationId: stopWorkflow
+      summary: "Stop every unfinished run"
+      x-role: OPERATOR
+      parameters:
+        - {name: mode, in: query, schema: {type: string, enum: [DRAIN, CANCEL, KILL], default: DRAIN}}
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: object, required: [executionIds]}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions:
+    get:
+      operationId: listRuns
+      summary: "All sessions' runs, newest first"
+      x-role: VIEWER
+      parameters:
+        - {name: workflowId, in: query, schema: {type: string}}
+        - {name: status, in: query, schema: {type: string}}
+        - {name: text, in: query, schema: {type: string}}
+        - {name: since, in: query, schema: {type: string}}
+        - {name: until, in: query, schema: {type: string}}
+        - {name: sessionId, in: query, schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer}}
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/Run"}}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    get:
+      operationId: getRun
+      summary: "A run and its nodes"
+      x-role: VIEWER
+      parameters:
+        - {name: sessionId, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/Run"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/stop:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    post:
+      operationId: stopRun
+      summary: "Stop a run"
+      x-role: OPERATOR
+      parameters:
+        - {name: mode, in: query, schema: {type: string, enum: [DRAIN, CANCEL, KILL], default: DRAIN}}
+        - {name: tree, in: query, schema: {type: boolean}}
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/pause:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    post:
+      operationId: pauseRun
+      summary: "Stop all work and clocks"
+      x-role: OPERATOR
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/resume:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    post:
+      operationId: resumeRun
+      summary: "Undo a pause"
+      x-role: OPERATOR
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/nodes/{n}/pause:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+      - {name: n, in: path, required: true, description: The node, schema: {type: string}}
+    post:
+      operationId: pauseNode
+      summary: "Keep one node from starting work"
+      x-role: OPERATOR
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/nodes/{n}/resume:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+      - {name: n, in: path, required: true, description: The node, schema: {type: string}}
+    post:
+      operationId: resumeNode
+      summary: "Undo a node's pause"
+      x-role: OPERATOR
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/restart:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    post:
+      operationId: restartRun
+      summary: "Start a new run with the same payload"
+      x-role: OPERATOR
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/restart/{n}:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+      - {name: n, in: path, required: true, description: The node, schema: {type: string}}
+    post:
+      operationId: restartFromNode
+      summary: "Start a new run at a node"
+      x-role: OPERATOR
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/nodes/{n}/retry:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+      - {name: n, in: path, required: true, description: The node, schema: {type: string}}
+    post:
+      operationId: retryNode
+      summary: "Start a new run at a node that failed"
+      x-role: OPERATOR
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/recover:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    post:
+      operationId: recoverRun
+      summary: "Go on with an ABORTED run as a new one"
+      x-role: OPERATOR
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/priority:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    post:
+      operationId: setPriority
+      summary: "Move a queued run"
+      x-role: OPERATOR
+      parameters:
+        - {name: priority, in: query, schema: {type: number}}
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/scheduler/limits:
+    get:
+      operationId: getLimits
+      summary: "The limits, and how the runs stand with them"
+      x-role: VIEWER
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/Limits"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+    post:
+      operationId: setLimits
+      summary: "Set the limits; 0 is none"
+      x-role: ADMIN
+      parameters:
+        - {name: maxConcurrent, in: query, schema: {type: integer}}
+        - {name: maxPerWorkflow, in: query, schema: {type: integer}}
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/Limits"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/sessions/{s}/inputs:
+    parameters:
+      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+    get:
+      operationId: listInputs
+      summary: "Approvals, newest first"
+      x-role: VIEWER
+      parameters:
+        - {name: state, in: query, schema: {type: string}}
+        - {name: workflowId, in: query, schema: {type: string}}
+        - {name: executionId, in: query, schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer}}
+        - {name: cursor, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: Done
+          headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/Input"}}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/sessions/{s}/approvals:
+    parameters:
+      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+    get:
+      operationId: listApprovals
+      summary: "Open approvals, oldest first"
+      x-role: VIEWER
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {type: object, required: [executionId, workflowId, nodeId, name, since]}}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/inputs/{id}/answer:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+      - {name: id, in: path, required: true, description: The input, schema: {type: string}}
+    post:
+      operationId: answerInput
+      summary: "Settle an approval"
+      x-role: OPERATOR
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/InputAnswer"}}}}
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/Input"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/nodes/{n}/signal:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+      - {name: n, in: path, required: true, description: The node, schema: {type: string}}
+    post:
+      operationId: signalNode
+      summary: "Answer for the message that has waited longest at a node"
+      x-role: OPERATOR
+      parameters:
+        - {name: name, in: query, schema: {type: string}}
+        - {name: decision, in: query, schema: {type: string}}
+        - {name: data, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/status/stream:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    get:
+      operationId: streamStatus
+      summary: "The run after each change"
+      x-role: VIEWER
+      parameters:
+        - {name: includeHistory, in: query, schema: {type: boolean}}
+      responses:
+        "200": {description: Server-sent events, content: {text/event-stream: {schema: {type: string}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/sessions/{s}/executions/{e}/logs:
+    parameters:
+      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    get:
+      operationId: streamLog
+      summary: "The run's log as text"
+      x-role: VIEWER
+      responses:
+        "200": {description: Server-sent events, content: {text/event-stream: {schema: {type: string}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/sessions/{s}/executions/{e}/logs/entries:
+    parameters:
+      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    get:
+      operationId: streamLogEntries
+      summary: "The run's log as JSON"
+      x-role: VIEWER
+      responses:
+        "200": {description: Server-sent events, content: {text/event-stream: {schema: {type: string}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/sessions/{s}/executions/{e}/results:
+    parameters:
+      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    get:
+      operationId: getResults
+      summary: "What reached the terminals; a stream if Accept asks for one"
+      x-role: VIEWER
+      parameters:
+        - {name: afterCursor, in: query, schema: {type: integer}}
+        - {name: nodeId, in: query, schema: {type: string}}
+      responses:
+        "200": {description: The results, content: {application/json: {schema: {$ref: "#/components/schemas/Results"}}, text/event-stream: {schema: {type: string}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/events/stream:
+    get:
+      operationId: streamEvents
+      summary: "Changes in all runs from now on; a slow reader loses some"
+      x-role: VIEWER
+      parameters:
+        - {name: executionId, in: query, schema: {type: string}}
+        - {name: type, in: query, schema: {type: string}}
+        - {name: severity, in: query, schema: {type: string}}
+      responses:
+        "200": {description: Server-sent events, content: {text/event-stream: {schema: {type: string}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /hooks/{s}/{path...}:
+    parameters:
+      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+      - {name: path..., in: path, required: true, description: The trigger's path, schema: {type: string}}
+    post:
+      operationId: webhook
+      summary: "Start the workflow with this WEBHOOK_TRIGGER; the body must be signed"
+      security: []
+      responses:
+        "202":
+          description: The run is in the journal
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
+        default: *failure
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}
@@ -510,4 +1091,79 @@ components:
         error: *text
         message: *text
         path: *text
+        errors: {type: array, items: {type: object, properties: {field: *text, message: *text}}}
         problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
+    Success:
+      type: object
+      required: [timestamp, status, message]
+      properties: {timestamp: *time, status: *integer, message: *text}
+    SessionRow:
+      type: object
+      required: [sessionId, name, description, initiator, tags, projectPath]
+      properties: {tags: {type: array, items: *text}, workflowCount: *integer, workflowIds: {type: array, items: *text}}
+    RunId: {type: object, required: [executionId], properties: {executionId: *text}}
+    RunStart:
+      type: object
+      required: [sessionId, workflowId]
+      additionalProperties: false
+      properties:
+        sessionId: *text
+        workflowId: *text
+        initiator: *text
+        payload: {type: object}
+        options: {type: object, additionalProperties: false, properties: {priority: {type: number}, version: *integer}}
+    Run:
+      type: object
+      description: Lists leave out all from controlState on.
+      required: [executionId, sessionId, workflowId, status, startTime]
+      properties:
+        executionId: *text
+        sessionId: *text
+        workflowId: *text
+        status: {type: string, enum: [QUEUED, RUNNING, SUCCESS, FAILURE, ERROR, STOPPED, CANCELLED, TIMED_OUT, ABORTED]}
+        startTime: *time
+        endTime: *time
+        initiator: *text
+        controlState: {type: string, enum: [PAUSED, RESUMED, DRAINING]}
+        definitionVersion: *integer
+        parentExecutionId: *text
+        rootExecutionId: *text
+        restartOf: *text
+        error: *text
+        tasks:
+          type: array
+          items:
+            type: object
+            required: [nodeId, module, status, metadata]
+            properties: {nodeId: *text, module: *text, status: *text, startTime: *time, endTime: *time, controlState: *text, error: *text, metadata: {type: object}}
+    Results:
+      type: object
+      required: [executionId, complete, truncated, nextCursor, events]
+      properties:
+        executionId: *text
+        complete: {type: boolean}
+        status: *text
+        truncated: {type: boolean}
+        nextCursor: *integer
+        events:
+          type: array
+          items:
+            type: object
+            required: [kind, sequence, truncated, timestamp]
+            properties: {kind: {type: string, enum: [RESULT, NODE_END, EXECUTION_END]}, nodeId: *text, sequence: *integer, status: *text, timestamp: *time}
+    Limits:
+      type: object
+      required: [maxConcurrent, maxPerWorkflow, running, queued, queueCapacity]
+      properties: {ended: {type: object, description: Runs by status since the server started, additionalProperties: *integer}}
+    Input:
+      type: object
+      required: [id, version, state, executionId, workflowId, nodeId, context, createdAt]
+      properties:
+        state: {type: string, enum: [OPEN, ANSWERED, EXPIRED, CANCELLED]}
+        context: {type: object, required: [signal]}
+        answer: {$ref: "#/components/schemas/InputAnswer"}
+    InputAnswer:
+      type: object
+      required: [decision]
+      additionalProperties: false
+      properties: {decision: *text, text: *text, data: {}, rationale: *text, expectedVersion: *integer}

@@ -172,6 +172,9 @@ func (r *Runner) carryOut(session *engine.Session, steps []*step, dryRun bool) (
 			r.relaunch(s.old)
 		}
 	}
+	if err == nil && !dryRun {
+		r.announce(steps)
+	}
 	return err
 }
 

@@ -14,13 +14,15 @@ import (
 // Letter is a message that failed and had nowhere to go.
 type Letter struct {
 	// ID is the same if the message fails at that node again.
-	ID         string           `json:"id"`
-	SessionID  string           `json:"sessionId"`
-	WorkflowID string           `json:"workflowId"`
-	NodeID     string           `json:"nodeId"`
-	Error      string           `json:"error"`
-	Attempts   int              `json:"attempts"`
-	Message    *message.Message `json:"message,omitempty"`
+	ID         string `json:"id"`
+	SessionID  string `json:"sessionId"`
+	WorkflowID string `json:"workflowId"`
+	// ExecutionID names its run, unless the workflow reads the bus.
+	ExecutionID string           `json:"executionId,omitempty"`
+	NodeID      string           `json:"nodeId"`
+	Error       string           `json:"error"`
+	Attempts    int              `json:"attempts"`
+	Message     *message.Message `json:"message,omitempty"`
 	// MessageText is the message's JSON as a string, when it nests too deeply to lie inside the letter.
 	MessageText string `json:"messageText,omitempty"`
 
@@ -53,6 +55,10 @@ func (n name) letterDraft(id string, letter any) *wire.Draft {
 
 // keepLetter returns the message that keeps one of the engine's dead letters.
 func (n name) keepLetter(letter *engine.DeadLetter, why string) *wire.Draft {
+	return n.keepRunLetter("", letter, why)
+}
+
+func (n name) keepRunLetter(executionID string, letter *engine.DeadLetter, why string) *wire.Draft {
 	input, payload := letter.Input, letter.Message.Payload()
 	_, notJSON := payload.JSON()
 	shared := bytes.Equal(input.Message.Payload().Bytes(), payload.Bytes()) && input.Message.Payload().IsJSON() == (notJSON == nil)
@@ -62,7 +68,7 @@ func (n name) keepLetter(letter *engine.DeadLetter, why string) *wire.Draft {
 	stored := storedLetter{
 		Format: stateFormat,
 		Letter: Letter{
-			ID: letterID(letter), SessionID: n.SessionID, WorkflowID: n.WorkflowID, NodeID: letter.NodeID,
+			ID: letterID(letter), SessionID: n.SessionID, WorkflowID: n.WorkflowID, ExecutionID: executionID, NodeID: letter.NodeID,
 			Error: why, Attempts: letter.Attempts, Message: &letter.Message,
 		},
 		Input: node.Encoder(nil).Uint(letter.Ticket).Bool(shared).Item(&input),

@@ -159,6 +159,9 @@ func (r *Runner) redriveSome(ctx context.Context, n name, addresses []address, d
 	r.deciding.Lock()
 	defer r.deciding.Unlock()
 	w := r.find(n)
+	if runs := r.attachedRuns(); runs != nil && w != nil && w.hold == nil {
+		return r.redriveInRuns(ctx, runs, n, addresses, done)
+	}
 	tried, count := 0, 0
 	var refusals []error
 	err := checkReads(n, w)
@@ -237,6 +240,9 @@ func (r *Runner) Drop(ctx context.Context, picks Selection) (done Decided, _ err
 				return done, err
 			}
 			done.Count += count
+		}
+		if runs := r.attachedRuns(); runs != nil {
+			runs.Dropped(n.SessionID, n.WorkflowID)
 		}
 		if w := r.find(n); w != nil && w.worker != nil {
 			// The splits must close even if the caller has gone. A worker that has ended finds out when it next starts.

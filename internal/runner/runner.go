@@ -47,6 +47,9 @@ type Runner struct {
 	rereading chan struct{} // full while a workflow rebuilds a past cache, which takes much memory
 	deciding  sync.Mutex    // held by whoever takes dead letters out
 
+	runs     Runs // set once attached is closed
+	attached chan struct{}
+
 	applying  sync.Mutex // held by whoever changes workflows; taken before mu
 	closed    bool
 	mu        sync.Mutex
@@ -68,7 +71,7 @@ func Start(b *bus.Bus, options Options) (*Runner, error) {
 	options.Catalogue = options.Catalogue.Journaled()
 	r := &Runner{
 		bus: b, options: options, ledger: runstate.NewLedger(b, options.StateBytes),
-		rereading: make(chan struct{}, 1), workflows: map[name]*workflow{},
+		rereading: make(chan struct{}, 1), attached: make(chan struct{}), workflows: map[name]*workflow{},
 	}
 	var err error
 	if r.store, err = runstate.LoadStore(r.ledger); err != nil {
@@ -148,6 +151,7 @@ func (r *Runner) recompile(stored storedWorkflow) (*engine.Workflow, error) {
 	for _, w := range def.Workflows {
 		w.ID = stored.WorkflowID
 	}
+	def.Workflows = append(def.Workflows, calledWorkflows(def)...)
 	session, err := engine.Compile(def, r.options.Catalogue, &report)
 	if err != nil {
 		return nil, err

@@ -33,6 +33,8 @@ type Request struct {
 	Method, Path string
 	Query        url.Values
 	Body         []byte
+	// IdempotencyKey makes a start safe to repeat.
+	IdempotencyKey string
 }
 
 // Caller is for one goroutine.
@@ -92,7 +94,7 @@ func (c *Caller) callOne(ctx context.Context, address string, r *Request, result
 	if err != nil {
 		return lost(address, err)
 	}
-	if answer.StatusCode < http.StatusMultipleChoices && json.Unmarshal(body, result) == nil {
+	if answer.StatusCode == http.StatusNoContent || answer.StatusCode < http.StatusMultipleChoices && json.Unmarshal(body, result) == nil {
 		return nil
 	}
 	return refusal(address, answer, body)
@@ -127,6 +129,9 @@ func (c *Caller) send(ctx context.Context, address string, r *Request) (*http.Re
 		return nil, problem.New(problem.Usage, "%.100q is not a server's address", address).Fix("write HOST:PORT, such as %s", client.DefaultServer)
 	}
 	request.Header.Set(wire.HeaderApplication, url.PathEscape(c.options.Application))
+	if r.IdempotencyKey != "" {
+		request.Header.Set("Idempotency-Key", url.PathEscape(r.IdempotencyKey))
+	}
 	if strings.ContainsFunc(c.options.Key, unicode.IsControl) {
 		return nil, problem.New(problem.Usage, "the key holds a line break or another control character").Fix("give it as `ordo keys create` printed it")
 	} else if c.options.Key != "" {

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ordo-bus/ordo/internal/cli/screen"
+	"github.com/ordo-bus/ordo/internal/cli/steering"
+)
+
+func runsCommand(in *invocation) *cobra.Command {
+	var of steering.Workflow
+	var status string
+	cmd := &cobra.Command{
+		Use:   "runs [RUN | [SESSION/]WORKFLOW]",
+		Short: "List runs, or show one with its nodes",
+		Long:  "Lists the server's runs, newest first. Given a run's id, it shows that run node by node.",
+		Example: `  ordo runs
+  ordo runs shop/orders --status FAILURE,TIMED_OUT`,
+		Args: takes(0, 1),
+	}
+	cmd.Flags().StringVar(&of.SessionID, "session", "", "list only the session with this `ID`")
+	cmd.Flags().StringVar(&status, "status", "", "list only runs with this `STATUS`, or these with commas between")
+	limit := addNumber(cmd.Flags(), "limit", number{value: 100, least: 1, most: 1000}, "the most runs to list")
+	cmd.RunE = in.steer(func(ctx context.Context, server steering.Server, args []string) (err error) {
+		if len(args) == 1 && steering.IsRunID(args[0]) {
+			return in.showRun(ctx, server, args[0])
+		} else if len(args) == 1 {
+			if of, err = steering.ParseWorkflow(args[0]); err != nil {
+				return err
+			}
+		}
+		found, err := server.List(ctx, of, status, limit.value)
+		table := in.screen.Table("RUN", "WORKFLOW", "STATUS", "STARTED", "TOOK")
+		for _, run := range found {
+			err = cmp.Or(err, in.screen.Result(run, func() {
+				table.Row(run.ExecutionID, run.SessionID+"/"+run.WorkflowID, runStatus(run.Status), screen.Clock(run.StartTime, time.Now()), took(run.StartTime, run.EndTime))
+			}))
+		}
+		if table.Print(); len(found) == 0 && err == nil && in.screen.Human() {
+			in.screen.Hint("There are no such runs. Start one with: ordo start WORKFLOW")
+		}
+		return err
+	})
+	return cmd
+}
+
+func (in *invocation) showRun(ctx context.Context, server steering.Server, id string) error {
+	run, err := server.Status(ctx, id)
+	if err != nil {
+		return err
+	}
+	return in.screen.Result(run, func() {
+		in.screen.Line(run.SessionID, "/", run.WorkflowID, " version ", run.DefinitionVersion, ": ", runStatus(run.Status), " ", run.ControlState)
+		table := in.screen.Table("NODE", "TYPE", "STATUS", "TOOK", "ERROR")
+		for _, task := range run.Tasks {
+			table.Row(task.NodeID, task.Module, runStatus(task.Status), took(task.StartTime, task.EndTime), task.Error)
+		}
+		table.Print()
+	})
+}
+
+func runStatus(status string) screen.Text {
+	switch status {
+	case "SUCCESS":
+		return screen.Green.Of(status)
+	case "FAILURE", "ERROR", "TIMED_OUT", "ABORTED":
+		return screen.Red.Of(status)
+	}
+	return screen.Plain.Of(status)
+}
+
+func took(start, end time.Time) string {
+	if start.IsZero() || end.IsZero() {
+		return "-"
+	}
+	return end.Sub(start).Round(time.Millisecond).String()
+}

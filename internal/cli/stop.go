@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ordo-bus/ordo/internal/cli/screen"
+	"github.com/ordo-bus/ordo/internal/cli/steering"
+)
+
+func stopCommand(in *invocation) *cobra.Command {
+	var mode string
+	var tree bool
+	cmd := &cobra.Command{
+		Use:   "stop RUN | [SESSION/]WORKFLOW",
+		Short: "Stop a run, or all of a workflow's",
+		Long: `Stops a run, or every unfinished run of a workflow. The mode drain ends its
+triggers and gives its messages 30 seconds to finish; cancel and kill end it now.`,
+		Example: `  ordo stop uptime-check
+  ordo stop shop/orders --mode cancel`,
+		Args: takes(1, 1),
+	}
+	cmd.Flags().StringVar(&mode, "mode", "drain", "the `MODE`: drain, cancel or kill")
+	cmd.Flags().BoolVar(&tree, "tree", false, "stop a run's child runs too")
+	offer(cmd, "mode", "drain", "cancel", "kill")
+	cmd.RunE = in.steer(func(ctx context.Context, server steering.Server, args []string) error {
+		ids, err := server.Stop(ctx, args[0], mode, tree)
+		if err != nil {
+			return err
+		}
+		return in.screen.Result(map[string][]string{"executionIds": ids}, func() { in.screen.Line("Told ", screen.Count(len(ids), "run"), " to stop.") })
+	})
+	return cmd
+}

@@ -1,0 +1,72 @@
+package httpapi
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/problem"
+)
+
+// Success is the body of an answer about workflows or runs.
+type Success[T any] struct {
+	Timestamp time.Time `json:"timestamp"`
+	Status    int       `json:"status"`
+	Message   string    `json:"message"`
+	Data      T         `json:"data,omitzero"`
+}
+
+func succeed[T any](w http.ResponseWriter, status int, data T) error {
+	return writeJSON(w, status, Success[T]{time.Now().UTC(), status, http.StatusText(status), data})
+}
+
+// looseQuery is readQuery for routes whose clients may send parameters that Ordo has no use for.
+func looseQuery(r *http.Request) *query {
+	values, err := url.ParseQuery(r.URL.RawQuery)
+	q := &query{Values: values}
+	if err != nil {
+		q.fail("query", problem.New(problem.Usage, "it cannot be read: %w", err).Fix("percent-encode each value"))
+	}
+	return q
+}
+
+// integer may be negative.
+func (q *query) integer(name string, absent int) int {
+	if q.Get(name) == "" {
+		return absent
+	}
+	value, err := strconv.Atoi(q.Get(name))
+	if err != nil {
+		q.fail(name, problem.New(problem.Usage, "%.40q is not a whole number", q.Get(name)).Fix("write only its digits"))
+	}
+	return value
+}
+
+func (q *query) limit(usual int) int {
+	const most = 1000
+	if limit := q.integer("limit", usual); limit >= 1 {
+		return min(limit, most)
+	}
+	return usual
+}
+
+// succeedPaged answers with the rows after the cursor. An unknown cursor starts again.
+func succeedPaged[T any](w http.ResponseWriter, q *query, rows []T, id func(T) string) error {
+	const usual = 500
+	limit, cursor := q.limit(usual), q.Get("cursor")
+	if q.err != nil {
+		return q.err
+	}
+	rows = rows[slices.IndexFunc(rows, func(row T) bool { return id(row) == cursor })+1:]
+	if len(rows) > limit {
+		rows = rows[:limit]
+		w.Header().Set("X-Next-Cursor", id(rows[limit-1]))
+	}
+	return succeed(w, http.StatusOK, append([]T{}, rows...))
+}
+
+func sessionInPath(r *http.Request) string { return r.PathValue("s") }
+
+func (a *API) sessionOfRun(r *http.Request) string { return a.Runs.SessionOf(r.PathValue("e")) }

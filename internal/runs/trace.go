@@ -1,0 +1,153 @@
+package runs
+
+import (
+	"iter"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/node"
+	"github.com/ordo-bus/ordo/internal/problem"
+)
+
+// format is the version of a trace, and of every ordo.run payload.
+const format = 1
+
+// heading starts a trace: what a run is, which never changes.
+type heading struct {
+	id, sessionID, workflowID              string
+	parentID, rootID, restartOf, initiator string
+	version                                int
+	definition                             uint64 // the sequence number of its ordo.workflow message
+	automatic                              bool   // started by autoStart
+	created                                time.Time
+	start                                  []byte
+	nodes                                  []nodeName
+}
+
+type nodeName struct{ id, typeName string }
+
+func (h *heading) append(e node.Encoder) node.Encoder {
+	e = e.Count(format).Text(h.id, h.sessionID, h.workflowID, h.parentID, h.rootID, h.restartOf, h.initiator).
+		Count(h.version).Uint(h.definition).Bool(h.automatic).Time(h.created).Bytes(h.start).Count(len(h.nodes))
+	for _, n := range h.nodes {
+		e = e.Text(n.id, n.typeName)
+	}
+	return e
+}
+
+// kind says what an entry records. Kinds are stored, so the list only grows at its end.
+type kind uint8
+
+const (
+	kindBegan    kind = iota
+	kindEnded         // number: the status; text: why
+	kindTask          // number: the node's status; text: its failure; data: its notes
+	kindResult        // data: the payload, or nil if it was not kept
+	kindLine          // number: the level; text
+	kindOutput        // text: the port; data: the item
+	kindAsked         // number: the ticket; text: the signal; data: the payload, if kept
+	kindSettled       // number: the ticket; text: the input's state; data: the answer
+	kindControl       // text: the control state, of the node if there is one
+	kindPriority      // number: its bits
+	kindCut           // number: the kind of which some were left out, for kindOutput those of the node
+	kinds
+)
+
+// entry is one thing that happened in a run.
+type entry struct {
+	kind   kind
+	at     time.Time
+	node   int // its place in the heading, from 1; 0 is the whole run
+	number uint64
+	text   string
+	data   []byte
+}
+
+// append gives the time from the run's creation, which is shorter.
+func (e *entry) append(dst node.Encoder, created time.Time) node.Encoder {
+	return dst.Count(int(e.kind)).Int(e.at.UnixNano() - created.UnixNano()).Count(e.node).Uint(e.number).Text(e.text).Bytes(e.data)
+}
+
+// Trace is what the journal holds of a run: a heading, and entries that are only
+// ever added to. Its status, results, log and approvals are all folds over it.
+type Trace struct {
+	heading
+	entries []entry
+}
+
+func readTrace(data []byte) (*Trace, error) {
+	d := new(node.Decoder).Read(data)
+	if found := d.Count(); found != format {
+		return nil, problem.New(problem.Storage, "a run is stored in format %d, and this Ordo reads format %d", found, format).Fix("run the newer Ordo that wrote it")
+	}
+	t := &Trace{heading: heading{
+		id: d.Text(), sessionID: d.Text(), workflowID: d.Text(), parentID: d.Text(), rootID: d.Text(), restartOf: d.Text(), initiator: d.Text(),
+		version: d.Count(), definition: d.Uint(), automatic: d.Bool(), created: d.Time(), start: d.Bytes(),
+	}}
+	for range d.Length() {
+		t.nodes = append(t.nodes, nodeName{d.Text(), d.Text()})
+	}
+	if t.entries = t.readEntries(d); d.Err() != nil {
+		return nil, problem.New(problem.Corrupt, "the record of run %s cannot be read: %w", t.id, d.Err())
+	}
+	return t, nil
+}
+
+func (h *heading) readEntries(d *node.Decoder) (entries []entry) {
+	for d.More() {
+		entries = append(entries, entry{kind(d.Count()), h.created.Add(time.Duration(d.Int())), d.Count(), d.Uint(), d.Text(), d.Bytes()})
+	}
+	return entries
+}
+
+func (t *Trace) of(k kind) iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
+		for i := range t.entries {
+			if t.entries[i].kind == k && !yield(&t.entries[i]) {
+				return
+			}
+		}
+	}
+}
+
+// cut reports whether entries of a kind were left out.
+func (t *Trace) cut(k kind, node int) bool {
+	for e := range t.of(kindCut) {
+		if kind(e.number) == k && e.node == node {
+			return true
+		}
+	}
+	return false
+}
+
+// place returns a node's place from 1, or 0.
+func (h *heading) place(nodeID string) int {
+	for i, n := range h.nodes {
+		if n.id == nodeID {
+			return i + 1
+		}
+	}
+	return 0
+}
+
+func (h *heading) nodeAt(place int) nodeName {
+	if place < 1 || place > len(h.nodes) {
+		return nodeName{}
+	}
+	return h.nodes[place-1]
+}
+
+// allowance is how much of one kind a trace may hold.
+type allowance struct{ count, bytes int32 }
+
+var allowances = [kinds]allowance{
+	kindResult: {1000, 2 << 20},
+	kindLine:   {2000, 256 << 10},
+	kindOutput: {10000, 1 << 20},
+	kindAsked:  {1000, 1 << 20},
+	// These are refused past their allowance, since they cannot be left out.
+	kindControl:  {1000, 1 << 20},
+	kindPriority: {1000, 1 << 20},
+}
+
+// childResults is larger, because the parent needs them all.
+var childResults = allowance{100_000, 4 << 20}
