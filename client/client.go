@@ -61,6 +61,7 @@ type Client struct {
 	mu        sync.Mutex
 	idle      []*link
 	preferred int           // the server that last answered
+	epochs    []uint64      // as they were first met; a relay that is cut off may still be in an earlier one
 	lastWrite wire.Position // of the latest acknowledged message
 }
 
@@ -197,7 +198,7 @@ func (c *Client) giveBack(l *link) {
 func (c *Client) ownWrites(l *link) wire.Position {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.lastWrite.Bus != l.bus || c.lastWrite.Epoch != l.epoch {
+	if c.lastWrite.Bus != l.bus || slices.Index(c.epochs, l.epoch) > slices.Index(c.epochs, c.lastWrite.Epoch) {
 		return wire.Position{} // a server in a later epoch has all that is left of earlier ones
 	}
 	return c.lastWrite

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/dial"
@@ -39,7 +40,9 @@ func (c *Client) dial(ctx context.Context) (*link, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.preferred = at
+	if c.preferred = at; !slices.Contains(c.epochs, conn.Epoch) {
+		c.epochs = append(c.epochs, conn.Epoch)
+	}
 	l := &link{
 		conn: conn, address: conn.Address, socket: conn.Conn, frames: conn.Frames(),
 		bus: conn.Bus, epoch: conn.Epoch, maxMessageBytes: conn.MaxMessageBytes, names: wire.NewNames(), catalog: &c.catalog,

@@ -126,10 +126,7 @@ func (p *publisher) answered(l *link, first uint64, outcomes []wire.Outcome) err
 		}
 	}
 	if last != 0 {
-		c := p.client
-		c.mu.Lock()
-		c.lastWrite = wire.Position{Bus: l.bus, Epoch: l.epoch, Sequence: last}
-		c.mu.Unlock()
+		p.client.sawWrite(l, last)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

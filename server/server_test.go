@@ -2,12 +2,15 @@ package server_test
 
 import (
 	"encoding/json"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/ordo-bus/ordo/internal/access"
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/problem"
 	st "github.com/ordo-bus/ordo/internal/servertest"
@@ -20,12 +23,39 @@ func TestBadOptionsAreRefusedBeforeAnythingIsOpened(t *testing.T) {
 	notAFolder := filepath.Join(t.TempDir(), "file")
 	st.Check(t, os.WriteFile(notAFolder, nil, 0o600))
 	for _, options := range []server.Options{
-		{Listen: ":0"}, {Listen: "0.0.0.0:0"}, {Listen: "[::]:0"}, {Listen: "192.0.2.1:0"}, {Listen: "localhost.example:0"},
 		{Listen: "127.0.0.1"}, {Sync: "never"}, {Settings: map[string]string{"cache.tll": "1h"}},
 	} {
 		options.DataDir = notAFolder
 		if _, err := server.Start(t.Context(), options); !problem.Has(err, problem.Usage) {
 			t.Errorf("%+v: got %v", options, err)
+		}
+	}
+}
+
+func TestWithoutAKeyOnlyLoopbackIsListenedOn(t *testing.T) {
+	// The port is taken, so even a start that got past the check could open nothing.
+	_, port, err := net.SplitHostPort(st.NewProxy(t, "").Addr())
+	st.Check(t, err)
+	options := server.Options{DataDir: t.TempDir()}
+	refusedAs := func(code problem.Code) {
+		t.Helper()
+		for _, host := range []string{"", "0.0.0.0"} {
+			options.Listen = net.JoinHostPort(host, port)
+			if _, err := server.Start(t.Context(), options); !problem.Has(err, code) {
+				t.Errorf("on %s: got %v, want %s", options.Listen, err, code)
+			}
+		}
+	}
+	refusedAs(problem.Usage)
+	s := st.Start(t, server.Options{DataDir: options.DataDir})
+	st.NewKey(t, s.Addr(), "", access.Key{Name: "admin", Role: access.Admin})
+	st.Check(t, s.Close())
+	if runtime.GOOS == "linux" { // elsewhere a wider bind may succeed beside the narrow one
+		refusedAs(problem.Unavailable)
+	}
+	for host, want := range map[string]bool{"localhost": true, "127.0.0.2": true, "::1": true, "::": false, "192.0.2.1": false, "localhost.example": false} {
+		if httpapi.IsLoopback(host) != want {
+			t.Errorf("%s: want %v", host, want)
 		}
 	}
 }

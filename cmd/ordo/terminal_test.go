@@ -67,7 +67,7 @@ func TestATerminalGetsTables(t *testing.T) {
 	must(t, settle(address))
 	wantMatch(t, seen(t, address, 0, "log", "Late"), `\ASEQ +TIME +CAUSE +TOPIC +PAYLOAD\n\d+ +[\d:. -]+ \d+ +Late/ops/.../... +\{"origin"`)
 	wantMatch(t, seen(t, address, 0, "get", "Flight"), `^55 cached values as of sequence number \d+\n\z`)
-	wantMatch(t, seen(t, address, 0, "status"), `^default/late-flights +1 +RUNNING +\d+ +0 +26$`)
+	wantMatch(t, seen(t, address, 0, "status"), `^default/late-flights +1 +RUNNING +\d+ +0 +26 +0 +0$`)
 	wantText(t, seen(t, address, 0, "void", "Flight/bts/SFO/JFK"), "Published 1 void")
 	wantMatch(t, seen(t, address, 0, "log", "Flight/bts/SFO/JFK"), `Flight/bts/SFO/JFK +voided$`)
 	wantMatch(t, seen(t, address, 0, "version"), `^ordo \S+ \(go`)
@@ -122,11 +122,11 @@ func TestLongWorkShowsProgress(t *testing.T) {
 	_, address := serve(t, t.TempDir())
 	gate := newTurnstile(t, address, make(chan chan struct{}))
 	pub := onTerminal(t, prepare(t, gate.address, "pub", flightTopic, "--file", "examples/flights.csv"))
-	// The first two turns are the handshake; the third comes once the file has been checked.
+	// The first four turns are the handshake and a look at the type; the fifth comes once the file has been checked.
 	for turns := 1; ; turns++ {
 		select {
 		case turn := <-gate.turns:
-			if turns == 3 {
+			if turns == 5 {
 				awaitText(t, &pub.shown, "░")
 			}
 			close(turn)

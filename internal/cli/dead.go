@@ -56,6 +56,7 @@ func deadListCommand(in *invocation) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list [ID...]",
 		Short: "Show each dead letter's message, node, error and attempts",
+		Long:  "Shows the messages that failed with no edge to take them.",
 		Example: `  ordo dead list
   ordo dead list --workflow orders --node price | jq .message.payload`,
 		Args: takes(0, anyNumber),

@@ -91,7 +91,10 @@ filters name. The first key of a server is an ADMIN.`,
 }
 
 func keysListCommand(in *invocation) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the keys, without their secrets", Example: "  ordo keys list", Args: takes(0, 0)}
+	cmd := &cobra.Command{
+		Use: "list", Short: "List the keys, without their secrets", Long: "Lists each key's role, application and filters. The server keeps only a hash of its secret.",
+		Example: "  ordo keys list", Args: takes(0, 0),
+	}
 	cmd.RunE = in.action(func(ctx context.Context, _ []string) error {
 		ring, err := in.keyring(cmd)
 		if err != nil {

@@ -59,12 +59,9 @@ type Subscriber struct {
 	Filters     []string `json:"filters"`
 	Lag         uint64   `json:"lag"`
 	Replaying   bool     `json:"replaying"`
-	// Slow is true if it is behind and reading the journal, or SlowLag behind.
+	// Slow is true if it is behind and reading the journal, or has 8 MiB or five seconds of messages waiting.
 	Slow bool `json:"slow"`
 }
-
-// SlowLag is the lag from which a subscriber counts as slow although its buffer still has room.
-const SlowLag = 10000
 
 func (a *API) status(w http.ResponseWriter, _ *http.Request) error {
 	return writeJSON(w, http.StatusOK, a.describe())
@@ -88,7 +85,7 @@ func (a *API) describe() Status {
 		}
 		s.Subscribers = append(s.Subscribers, Subscriber{
 			Name: sub.Name, Application: application, Filters: sub.Filters, Lag: sub.Lag, Replaying: sub.Replaying,
-			Slow: sub.Lag >= SlowLag || sub.Replaying && sub.Lag > 0,
+			Slow: sub.Backlogged || sub.Replaying && sub.Lag > 0,
 		})
 	}
 	slices.SortFunc(s.Subscribers, func(a, b Subscriber) int { return cmp.Or(cmp.Compare(b.Lag, a.Lag), cmp.Compare(a.Name, b.Name)) })

@@ -3,6 +3,7 @@ package relay
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/ordo-bus/ordo/internal/wire"
 )
@@ -53,6 +54,15 @@ type inbox struct {
 }
 
 func (in *inbox) waiting() []span { return in.spans[in.taken:] }
+
+func (in *inbox) backlogged() bool {
+	const much, long = recentBytes / 8, 5 * time.Second
+	waiting, bytes := in.waiting(), 0
+	for i := 0; i < len(waiting) && bytes < much; i++ {
+		bytes += int(waiting[i].to - waiting[i].from)
+	}
+	return bytes >= much || len(waiting) > 0 && time.Since(time.Unix(0, waiting[0].relayNanoTime)) >= long
+}
 
 // push adds one record, which has no block if it was too large to keep.
 func (s *Subscription) push(record *span) {

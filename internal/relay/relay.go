@@ -211,6 +211,8 @@ type Subscriber struct {
 	Lag uint64
 	// Replaying is true while it reads the journal and not the live stream.
 	Replaying bool
+	// Backlogged is true if much is waiting for it in memory, or has been for long.
+	Backlogged bool
 }
 
 // Subscribers describes the subscriptions that follow the stream.

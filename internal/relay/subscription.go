@@ -232,6 +232,7 @@ func (s *Subscription) describe() Subscriber {
 		d.Filters = append(d.Filters, filter.String())
 	}
 	d.Replaying = !s.inbox.joined || s.position.Load() < s.replayTo
+	d.Backlogged = s.inbox.backlogged()
 	d.Lag = s.relay.head - s.reached()
 	return d
 }
