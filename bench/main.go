@@ -30,6 +30,9 @@ import (
 const clientGCPercent = 800
 
 func main() {
+	if len(os.Args) == 2 && os.Args[1] == suite.EmptyCommand {
+		log.Fatal(suite.ServeEmpty(os.Stdout))
+	}
 	if len(os.Args) == 2 && os.Args[1] == suite.EchoCommand {
 		if err := suite.ServeEcho(os.Stdout); err != nil {
 			log.Fatal(err)

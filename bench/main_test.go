@@ -14,7 +14,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if slices.Contains(os.Args, suite.EchoCommand) {
+	if slices.Contains(os.Args, suite.EchoCommand) || slices.Contains(os.Args, suite.EmptyCommand) {
 		main()
 		return
 	}
