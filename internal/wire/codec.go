@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/ordo-bus/ordo/message"
@@ -89,6 +90,9 @@ type Decoder struct {
 	lastTypeName        string
 	lastApplication     uint32
 	lastApplicationName string
+	// And most of a workflow's outputs have come the same way.
+	lastRouteFields []byte
+	lastRoute       message.Route
 }
 
 // Decode returns the record's message, whose topic and payload share the record's bytes.
@@ -122,22 +126,24 @@ func (d *Decoder) Decode(r Record, delivery message.Delivery, relayNanoTime int6
 		Editable:                  r.Editable(),
 	}, payload)
 	if r.HasSections() {
-		return withSections(m, r)
+		d.addSections(&m, r)
 	}
 	return m
 }
 
-func withSections(m message.Message, r Record) message.Message {
+func (d *Decoder) addSections(m *message.Message, r Record) {
 	if body, found := r.Section(TagEnvelope); found {
-		envelope, route := readEnvelope(body)
-		m = m.WithEnvelope(envelope).WithRoute(route)
+		var envelope message.Envelope
+		if fields := readEnvelope(&envelope, body); !bytes.Equal(fields, d.lastRouteFields) {
+			d.lastRouteFields, d.lastRoute = fields, readRoute(fields)
+		}
+		*m = m.WithEnvelope(envelope).WithRoute(d.lastRoute)
 	}
 	if body, found := r.Section(TagInputs); found {
 		var inputs []uint64
 		for f := ReadFields(body); f.More(); {
 			inputs = append(inputs, f.Uint())
 		}
-		m = m.WithInputs(inputs...)
+		*m = m.WithInputs(inputs...)
 	}
-	return m
 }

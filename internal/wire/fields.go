@@ -30,6 +30,11 @@ func ReadFields(b []byte) Fields { return Fields{rest: b} }
 
 // Uint reads an unsigned varint.
 func (f *Fields) Uint() uint64 {
+	if len(f.rest) > 0 && f.rest[0] < 0x80 {
+		n := f.rest[0]
+		f.rest = f.rest[1:]
+		return uint64(n)
+	}
 	n, size := binary.Uvarint(f.rest)
 	if size <= 0 {
 		*f = Fields{broken: true}

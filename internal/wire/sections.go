@@ -171,12 +171,17 @@ func (w envelopeWriter) route(r message.Route) envelopeWriter {
 	return w
 }
 
-// readEnvelope decodes a well-formed envelope section. Its strings share one copy of body.
-func readEnvelope(body []byte) (e message.Envelope, route message.Route) {
-	var workflowID, sourceNodeID, sourcePort string
-	history := make([]string, 0, 8)
+func isRouteField(field uint64) bool { return field >= fieldWorkflowID && field <= fieldHistory }
+
+// readEnvelope decodes a well-formed envelope section, whose strings then share
+// one copy of it. It returns the section from its first route field on.
+func readEnvelope(e *message.Envelope, body []byte) (routeFields []byte) {
 	for f := ReadFields([]byte(string(body))); f.More(); {
+		rest := f.rest
 		field, value := f.Uint(), f.Bytes()
+		if routeFields == nil && isRouteField(field) {
+			routeFields = rest
+		}
 		text, number := view(value), ReadFields(value)
 		switch field {
 		case fieldID:
@@ -213,6 +218,16 @@ func readEnvelope(body []byte) (e message.Envelope, route message.Route) {
 			e.FailureReason = text
 		case fieldExceptionDetail:
 			e.ExceptionDetail = text
+		}
+	}
+	return routeFields
+}
+
+func readRoute(fields []byte) message.Route {
+	var workflowID, sourceNodeID, sourcePort string
+	history := make([]string, 0, 8)
+	for f := ReadFields(fields); f.More(); {
+		switch field, text := f.Uint(), view(f.Bytes()); field {
 		case fieldWorkflowID:
 			workflowID = text
 		case fieldSourceNodeID:
@@ -226,5 +241,5 @@ func readEnvelope(body []byte) (e message.Envelope, route message.Route) {
 			history = append(history, text)
 		}
 	}
-	return e, message.NewRoute(workflowID, sourceNodeID, sourcePort, history)
+	return message.NewRoute(workflowID, sourceNodeID, sourcePort, history)
 }
