@@ -14,7 +14,7 @@ import (
 )
 
 // All lists the suites in the order in which they run.
-var All = []*Suite{limits, throughput, latency, stall, joiner, restart, filters, jq, split, starts, waiting}
+var All = []*Suite{limits, throughput, latency, stall, joiner, restart, filters, jq, split, busWorkflow, starts, waiting}
 
 // Suite is one table of the report.
 type Suite struct {
