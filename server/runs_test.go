@@ -298,3 +298,22 @@ func TestABusyWorkflowPushesOutOnlyItsOwnHistory(t *testing.T) {
 		t.Errorf("the oldest busy run got %d", status)
 	}
 }
+
+func TestALoopThroughAChildIsCutOff(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, server.Options{})
+	s.applyForRuns(strings.NewReplacer(
+		"API_TRIGGER}\n      - {nodeId: split, type: SPLITTER, config: {itemsPath: payload.items}}",
+		"BUS_TRIGGER, config: {topic: Part}}\n      - {nodeId: split, type: FILTER, config: {condition: 'true'}}",
+		"AGGREGATE, config: {by: sequence}", "FILTER, config: {condition: 'false'}",
+		"{workflowId: child}", "{workflowId: child, payload: {value: 1}}",
+	).Replace(busyRuns))
+	s.publish("Part/a/b/c", "{}")
+	st.Eventually(t, "the message is a dead letter", func() bool {
+		_, letters := st.Ask(t, "GET", "http://"+s.Addr()+httpapi.DeadPath, "", nil)
+		return strings.Contains(string(letters), `"workflowId":"parent"`)
+	})
+	if count := len(s.log("Part")); count < 2 || count > 66 {
+		t.Errorf("the loop made %d messages", count)
+	}
+}

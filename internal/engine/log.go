@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -52,15 +53,22 @@ func echoText(payload message.Payload, secrets *expr.Secrets) string {
 				}
 			}
 			length++
-			var text string
-			_ = json.Unmarshal(rest[:length], &text) // the payload was checked
-			line.WriteString(firstChars(secrets.Redact(text), MaxEchoChars))
+			line.WriteString(firstChars(secrets.Redact(unquote(rest[:length])), MaxEchoChars))
 		default:
 			line.WriteByte(rest[0])
 		}
 		rest = rest[length:]
 	}
 	return firstChars(secrets.Redact(line.String()), MaxEchoChars)
+}
+
+func unquote(quoted []byte) string {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return string(quoted[1 : len(quoted)-1])
+	}
+	var text string
+	_ = json.Unmarshal(quoted, &text) // the payload was checked
+	return text
 }
 
 func firstChars(text string, count int) string {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/access"
 	files "github.com/ordo-bus/ordo/internal/document"
-	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/internal/problem"
@@ -277,7 +276,9 @@ func usualPorts(t *node.Type, config string, catalogue *node.Catalogue) []string
 	var report files.Report
 	if root := files.Parse(t.Name, []byte(config), &report); root != nil {
 		plan, _, ok := t.Build(node.Setup{NodeID: t.Name, Config: root, Catalogue: catalogue, Report: &report})
-		_ = (&engine.Workflow{Nodes: []*engine.Node{{Plan: plan}}}).Close() // it has done no work
+		if plan.Close != nil {
+			_ = plan.Close() // it has done no work
+		}
 		if ok {
 			return plan.Ports
 		}

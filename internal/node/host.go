@@ -34,6 +34,8 @@ type Child struct {
 	ExecutionID string
 	WorkflowID  string
 	Start       message.Payload
+	// Hops is that of the message that asks, so that a loop through a child is still cut off.
+	Hops int
 }
 
 // ChildResult is how a child run ended.

@@ -18,6 +18,8 @@ import (
 // for BUS_TERMINAL, BUS_LOOKUP and KV_STORE. What they do waits in Batch for Commit.
 type Outlet struct {
 	Batch runstate.Batch
+	// Hops is how many bus workflows in a row led to the run.
+	Hops int
 
 	runner     *Runner
 	ctx        context.Context
@@ -108,7 +110,7 @@ func (o *Outlet) publish(c node.Call, topic message.Topic, t *terminalOptions) e
 	}
 	m = m.WithInputs(from.Inputs...)
 	section := provenance{
-		hops: from.Hops + 1, attempts: from.Attempts, version: o.definition.Version, definition: o.definition.Sequence,
+		hops: o.Hops + 1, attempts: from.Attempts, version: o.definition.Version, definition: o.definition.Sequence,
 		sessionID: o.definition.SessionID, terminalID: t.nodeID,
 	}
 	before := o.Batch

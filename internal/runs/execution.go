@@ -56,6 +56,7 @@ type execution struct {
 func (s *Service) newExecution(h heading, p *program) *execution {
 	x := &execution{heading: h, service: s, program: p, done: make(chan struct{}), turn: make(chan struct{}, 1)}
 	x.Outlet = s.runner.Outlet(s.ctx, &p.Definition)
+	x.Hops = h.hops
 	return x
 }
 

@@ -53,6 +53,8 @@ func (s *Service) claim(sessionID, workflowID string, version int) (p *program, 
 	defer s.mu.Unlock()
 	d, err := s.runner.Definition(sessionID, workflowID)
 	switch {
+	case s.ctx.Err() != nil:
+		return nil, errClosing
 	case err != nil:
 		return nil, err
 	case d.ReadsBus:
@@ -166,7 +168,8 @@ func (s *Service) sweep() {
 }
 
 func (p *program) close(s *Service) {
-	if p.graph == nil {
+	// This waits for a compilation under way, and forestalls a later one.
+	if p.compiling.Do(func() { p.broken = errClosing }); p.graph == nil {
 		return
 	}
 	if err := p.graph.Close(); err != nil {

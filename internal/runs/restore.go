@@ -30,37 +30,36 @@ func (s *Service) restore() error {
 			}
 		}
 	}
-	traces := map[*execution]*Trace{}
+	faults, pausedRuns := map[*execution]error{}, map[*execution]bool{}
 	for key, pieces := range stored {
 		if id, is := strings.CutPrefix(key.Run, tracePrefix); is && s.history.find(id) == nil {
 			x, t, err := s.readExecution(pieces)
 			if err != nil {
 				return err
 			}
-			s.live[x.id], traces[x] = x, t
+			s.live[x.id], pausedRuns[x] = x, t.Status().ControlState == paused
+			faults[x] = x.reload(t, stored[x.key(enginePrefix)])
+			delete(stored, key)
+			delete(stored, x.key(enginePrefix))
 		}
 	}
-	for key, pieces := range stored {
-		if _, id, _ := strings.Cut(key.Run, "-"); !strings.HasPrefix(key.Run, definitionPrefix) && s.live[id] == nil {
-			s.erase(pieces)
+	for key, leftOver := range stored {
+		if !strings.HasPrefix(key.Run, definitionPrefix) {
+			s.erase(leftOver)
 		}
 	}
-	// Each keeps its turn until all are counted, so that none starts out of order.
-	all, faults := s.executions("", ""), map[*execution]error{}
+	// Only now that all are counted may any go on, or one could start out of its order.
+	slices.SortFunc(s.queue, func(a, b *execution) int { return a.created.Compare(b.created) })
+	all := s.executions("", "")
 	for _, x := range all {
 		x.turn <- struct{}{}
-		faults[x] = x.reload(traces[x], stored[x.key(enginePrefix)])
 	}
 	for _, x := range all {
 		if err := faults[x]; err != nil {
 			x.abort(err)
 			x.leave()
 		} else {
-			// A redrive pauses its new run for one commit, and may have been cut short.
-			if x.discardDropped(); x.run != nil && traces[x].Status().ControlState != paused {
-				x.run.Resume()
-			}
-			_ = x.commit() // it deals with its own failures
+			x.takeUp(pausedRuns[x])
 		}
 		x.unlock()
 	}
@@ -183,4 +182,20 @@ func (x *execution) reload(t *Trace, stored *runstate.Stored) error {
 		}
 	}
 	return nil
+}
+
+// takeUp makes a reloaded run's first step, so that one which only waits needs no goroutine for it.
+func (x *execution) takeUp(isPaused bool) {
+	if x.run != nil {
+		select {
+		case <-x.run.Wake():
+		default:
+		}
+		// A redrive pauses its new run for one commit, and may have been cut short.
+		if x.discardDropped(); !isPaused {
+			x.run.Resume()
+		}
+		x.run.Step()
+	}
+	_ = x.commit() // it deals with its own failures
 }

@@ -36,6 +36,7 @@ type launch struct {
 	Request
 	id, parentID, rootID, restartOf string
 	automatic                       bool
+	hops                            int
 	// prepare returns how the run goes on from earlier work. Such a run is never queued.
 	prepare func(*engine.Workflow) (func(*engine.Run) error, error)
 	// with is committed with the start.
@@ -72,7 +73,7 @@ func (s *Service) launch(l *launch) (*execution, error) {
 	}
 	x := s.newExecution(heading{
 		id: l.id, sessionID: p.SessionID, workflowID: p.WorkflowID, parentID: l.parentID, rootID: l.rootID, restartOf: l.restartOf, initiator: l.Initiator,
-		version: p.Version, definition: p.Sequence, automatic: l.automatic, created: time.Now().UTC(), start: l.Payload, nodes: p.nodes,
+		version: p.Version, hops: l.hops, definition: p.Sequence, automatic: l.automatic, created: time.Now().UTC(), start: l.Payload, nodes: p.nodes,
 	}, p)
 	x.priority, x.trace = l.Priority, x.append(make(node.Encoder, 0, 1024))
 	x.turn <- struct{}{}
@@ -122,7 +123,7 @@ func (s *Service) runChild(ctx context.Context, parent *heading, child node.Chil
 	var trace *Trace
 	x, err := s.launch(&launch{
 		Request: Request{SessionID: parent.sessionID, WorkflowID: child.WorkflowID, Payload: child.Start.Bytes(), Initiator: parent.initiator},
-		id:      child.ExecutionID, parentID: parent.id, rootID: cmp.Or(parent.rootID, parent.id),
+		id:      child.ExecutionID, parentID: parent.id, rootID: cmp.Or(parent.rootID, parent.id), hops: parent.hops + child.Hops,
 	})
 	if err == nil && isClosed(x.done) && x.outcome.Ended() {
 		trace, err = readTrace(x.read())

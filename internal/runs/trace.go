@@ -15,7 +15,7 @@ const format = 1
 type heading struct {
 	id, sessionID, workflowID              string
 	parentID, rootID, restartOf, initiator string
-	version                                int
+	version, hops                          int
 	definition                             uint64 // the sequence number of its ordo.workflow message
 	automatic                              bool   // started by autoStart
 	created                                time.Time
@@ -27,7 +27,7 @@ type nodeName struct{ id, typeName string }
 
 func (h *heading) append(e node.Encoder) node.Encoder {
 	e = e.Count(format).Text(h.id, h.sessionID, h.workflowID, h.parentID, h.rootID, h.restartOf, h.initiator).
-		Count(h.version).Uint(h.definition).Bool(h.automatic).Time(h.created).Bytes(h.start).Count(len(h.nodes))
+		Count(h.version).Count(h.hops).Uint(h.definition).Bool(h.automatic).Time(h.created).Bytes(h.start).Count(len(h.nodes))
 	for _, n := range h.nodes {
 		e = e.Text(n.id, n.typeName)
 	}
@@ -81,7 +81,7 @@ func readTrace(data []byte) (*Trace, error) {
 	}
 	t := &Trace{heading: heading{
 		id: d.Text(), sessionID: d.Text(), workflowID: d.Text(), parentID: d.Text(), rootID: d.Text(), restartOf: d.Text(), initiator: d.Text(),
-		version: d.Count(), definition: d.Uint(), automatic: d.Bool(), created: d.Time(), start: d.Bytes(),
+		version: d.Count(), hops: d.Count(), definition: d.Uint(), automatic: d.Bool(), created: d.Time(), start: d.Bytes(),
 	}}
 	for range d.Length() {
 		t.nodes = append(t.nodes, nodeName{d.Text(), d.Text()})

@@ -51,9 +51,6 @@ func (h *heading) summary(status engine.Status) Summary {
 	return Summary{ExecutionID: h.id, SessionID: h.sessionID, WorkflowID: h.workflowID, Status: status.String(), StartTime: h.created, Initiator: h.initiator}
 }
 
-// SessionID is the session that the run belongs to.
-func (t *Trace) SessionID() string { return t.sessionID }
-
 // Ended reports whether the trace is complete.
 func (t *Trace) Ended() bool {
 	return len(t.entries) > 0 && t.entries[len(t.entries)-1].kind == kindEnded

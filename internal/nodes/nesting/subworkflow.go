@@ -126,6 +126,7 @@ func (w *subWorkflow) child(c node.Call) (child node.Child, err error) {
 	label, _ := c.Input().Metadata().JSON("attempt")
 	attempt, _ := strconv.ParseUint(label, 10, 8) // 0 under no policy
 	child.ExecutionID, child.WorkflowID = c.Provenance().Seed.Derive(saltChild+attempt).UUID(), w.workflowID
+	child.Hops = c.Provenance().Hops
 	child.Start, err = node.PayloadOf(start)
 	return child, err
 }
