@@ -121,7 +121,31 @@ type delivery struct {
 	frames []byte
 }
 
-var deliveries = sync.Pool{New: func() any { return new(delivery) }}
+// deliveries is those not in use. It has a lock of its own, so that giving one back never waits for Apply.
+type deliveries struct {
+	mu    sync.Mutex
+	spare []*delivery
+}
+
+func (p *deliveries) get() *delivery {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.spare) == 0 {
+		return new(delivery)
+	}
+	d := p.spare[len(p.spare)-1]
+	p.spare[len(p.spare)-1], p.spare = nil, p.spare[:len(p.spare)-1]
+	return d
+}
+
+func (p *deliveries) put(d *delivery) {
+	const mostSpare = 64
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.spare) < mostSpare && cap(d.frames) <= 2*stepBytes {
+		p.spare = append(p.spare, d)
+	}
+}
 
 // nextLive waits for the inbox. It returns nil if the subscription has fallen
 // behind and must replay, or if ctx has ended.
@@ -170,7 +194,7 @@ func (s *Subscription) takeInbox(quiet bool) (through uint64, behind bool) {
 	s.position.Store(through)
 	switch in.asleep = s.caughtUp; {
 	case count > 0:
-		s.delivery = deliveries.Get().(*delivery)
+		s.delivery = r.deliveries.get()
 		s.delivery.spans = append(s.delivery.spans, waiting[:count]...)
 		s.spend(count)
 		s.pace.took(&r.crowd, bytes)
@@ -203,8 +227,8 @@ func (d *delivery) gather(through uint64) []byte {
 
 // releaseDelivery is called once the frames of the last delivery are no longer in use.
 func (s *Subscription) releaseDelivery() {
-	if s.delivery != nil && cap(s.delivery.frames) <= 4*stepBytes {
-		deliveries.Put(s.delivery)
+	if s.delivery != nil {
+		s.relay.deliveries.put(s.delivery)
 	}
 	s.delivery = nil
 }

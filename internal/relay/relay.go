@@ -44,6 +44,8 @@ type Relay struct {
 	history History
 	names   *registry.Registry
 
+	deliveries deliveries
+
 	mu            sync.Mutex
 	cache         *cache.Cache
 	head          uint64
