@@ -116,7 +116,7 @@ func (m Message) WithInputs(sequenceNumbers ...uint64) Message {
 }
 
 func (m Message) withExtras(envelope *Envelope, inputs []uint64) Message {
-	if len(inputs) == 0 && envelope.IsZero() {
+	if len(inputs) == 0 && envelope.ID == "" && envelope.IsZero() {
 		m.extras = nil
 	} else {
 		m.extras = &extras{envelope: *envelope, inputs: inputs}

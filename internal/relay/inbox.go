@@ -139,10 +139,10 @@ func (p *deliveries) get() *delivery {
 }
 
 func (p *deliveries) put(d *delivery) {
-	const mostSpare = 64
+	const mostSpare = 32
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.spare) < mostSpare && cap(d.frames) <= 2*stepBytes {
+	if len(p.spare) < mostSpare && cap(d.frames) <= 2*longStrideBytes {
 		p.spare = append(p.spare, d)
 	}
 }
@@ -181,7 +181,7 @@ func (s *Subscription) takeInbox(quiet bool) (through uint64, behind bool) {
 	}
 	waiting := in.waiting()
 	count, bytes := 0, 0
-	for ; count < len(waiting) && bytes < stepBytes; count++ {
+	for ; count < len(waiting) && bytes < s.stride; count++ {
 		bytes += int(waiting[count].to - waiting[count].from)
 		if count == 0 || waiting[count].block != waiting[count-1].block {
 			waiting[count].block.readers.Add(1)

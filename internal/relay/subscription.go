@@ -20,6 +20,7 @@ const (
 	// One call of Next returns about this much of a snapshot or a replay, and
 	// searches at most this much history for it.
 	stepBytes, stepSearchBytes = 256 << 10, 16 << 20
+	longStrideBytes            = 4 * stepBytes
 	// positionWait is how long a relay may take to reach a position that a client has seen.
 	positionWait = 5 * time.Second
 )
@@ -46,6 +47,7 @@ type Subscription struct {
 	started  bool
 	ended    bool
 	ticker   *time.Ticker
+	stride   int // how much of a backlog one Next takes
 	pace     pace
 }
 
@@ -54,7 +56,7 @@ func (r *Relay) Subscribe(ctx context.Context, name string, request *wire.Subscr
 	if err := r.reach(ctx, request.Seen); err != nil {
 		return nil, err
 	}
-	s := &Subscription{relay: r, name: name, filters: request.Filters, everything: request.Everything, follow: request.Follow, own: newRouter(r.names)}
+	s := &Subscription{relay: r, name: name, filters: request.Filters, everything: request.Everything, follow: request.Follow, stride: stepBytes, own: newRouter(r.names)}
 	s.own.add(s)
 	oldest := r.history.Oldest()
 	r.mu.Lock()
@@ -115,6 +117,9 @@ func (r *Relay) snapshot(s *Subscription) *cache.Snapshot {
 	}
 	return r.cache.Pick(r.head, keys)
 }
+
+// TakeLongStrides has Next return more of a backlog at once, for a reader that pays to come back.
+func (s *Subscription) TakeLongStrides() { s.stride = longStrideBytes }
 
 // InSnapshot reports whether the subscription still holds part of the cache.
 func (s *Subscription) InSnapshot() bool { return s.snapshot != nil }

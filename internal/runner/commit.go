@@ -24,6 +24,7 @@ type outbox struct {
 	lastCut      time.Time
 	positionDue  bool
 	section      []byte // scratch
+	routes       wire.RouteMemo
 }
 
 // landing is how a commit ended.

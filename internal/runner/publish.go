@@ -25,7 +25,7 @@ func (s *shift) publish(c node.Call, topic message.Topic, t *terminalOptions) er
 		from.Hops + 1, from.Attempts, s.workflow.stored.Version, s.workflow.sequence, s.name.SessionID, t.nodeID, from.Trail, from.Cause,
 	}.append(s.section[:0])
 	d := wire.Draft{
-		Type: id, Payload: payload, Rest: &m, Engine: s.section, ServerEdits: true,
+		Type: id, Payload: payload, Rest: &m, Engine: s.section, ServerEdits: true, Routes: &s.routes,
 		Header: message.Header{
 			Topic: topic, CacheMode: t.cacheMode, Editable: t.editable, Voided: t.void, CauseSequenceNumber: from.Cause,
 			ApplicationSequenceNumber: s.at.Outputs + 1, PublicationNanoTime: c.Now().UnixNano(),

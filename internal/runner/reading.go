@@ -81,6 +81,7 @@ func (s *shift) follow() error {
 	if err != nil {
 		return err
 	}
+	subscription.TakeLongStrides() // each costs two hand-overs, and perhaps a commit
 	s.setSubscription(subscription)
 	ctx, cancel := context.WithCancel(s.ctx)
 	input, more, ended := make(chan frames), make(chan struct{}, 1), make(chan struct{})

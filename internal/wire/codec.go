@@ -22,6 +22,24 @@ type Draft struct {
 	ServerEdits bool
 	// Engine is the body of the section that only the workflow engine may write.
 	Engine []byte
+	// Routes, if set, saves encoding again a route that the message before had too.
+	Routes *RouteMemo
+}
+
+// RouteMemo is the last route that one goroutine encoded.
+type RouteMemo struct {
+	route  message.Route
+	fields envelopeWriter
+}
+
+func (m *RouteMemo) append(w envelopeWriter, route message.Route) envelopeWriter {
+	if m == nil {
+		return w.route(route)
+	}
+	if route != m.route {
+		m.route, m.fields = route, m.fields[:0].route(route)
+	}
+	return append(w, m.fields...)
 }
 
 // AppendRecord appends the draft as an unstamped record.
@@ -74,9 +92,9 @@ func appendSections(dst []byte, d *Draft) []byte {
 		}
 		dst = endSized(dst, start)
 	}
-	if envelope, route := d.Rest.Envelope(), d.Rest.Route(); !envelope.IsZero() || route != (message.Route{}) {
+	if envelope, route := d.Rest.Envelope(), d.Rest.Route(); route != (message.Route{}) || !envelope.IsZero() {
 		dst, start = beginSized(append(dst, byte(TagEnvelope)))
-		dst = endSized(envelopeWriter(dst).envelope(&envelope).route(route), start)
+		dst = endSized(d.Routes.append(envelopeWriter(dst).envelope(&envelope), route), start)
 	}
 	return dst
 }
