@@ -15,6 +15,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/disk"
+	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/nodes/outside"
@@ -147,6 +148,7 @@ func (s *Server) start(life context.Context, o *Options) error {
 	s.runner, err = runner.Start(b, runner.Options{
 		Catalogue:       outside.Enable(runner.Catalogue(), values.Plugins.Enabled, outside.Policy{Limits: values.Plugins.Limits}),
 		MaxPayloadBytes: int(values.MaxPayloadBytes), MaxMessageBytes: int(values.MaxMessageBytes), StateBytes: runStateBytes, Logger: o.Logger,
+		Groups: engine.NewGroups(values.ConcurrencyGroups),
 	})
 	if err != nil {
 		return err

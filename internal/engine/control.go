@@ -70,11 +70,14 @@ func (r *Run) Hold(n *Node, held bool) {
 // Busy reports whether Wake has received or is going to. A run that is not
 // busy needs its host only at NextDue.
 func (r *Run) Busy() bool {
-	return len(r.workers.wake) > 0 || slices.ContainsFunc(r.stages, func(s *stage) bool { return s.working > 0 })
+	return len(r.workers.wake) > 0 || slices.ContainsFunc(r.stages, func(s *stage) bool { return s.working > 0 || s.gated() && s.claim.waits })
 }
 
 // Awaits reports whether the message with this ticket waits for a signal.
 func (r *Run) Awaits(ticket uint64) bool { return r.signalWaits[ticket] != nil }
+
+// AwaitsAny reports whether some message waits for a signal.
+func (r *Run) AwaitsAny() bool { return len(r.signalWaits) > 0 }
 
 // waitsForParent reports whether a message that has just been queued is left for
 // settle, so that its sender can end first.

@@ -60,8 +60,8 @@ type Options struct {
 	// Deadline ends the run TIMED_OUT. Zero means DefaultDeadline, or none if
 	// the workflow has an endless trigger.
 	Deadline time.Duration
-	// Groups caps the nodes of each concurrencyGroup; nil means no cap.
-	Groups Gate
+	// Groups caps the nodes of each concurrencyGroup; the zero value caps none.
+	Groups Groups
 
 	// OnResult gets each message that a terminal has taken.
 	OnResult func(terminal *Node, result node.Item)
@@ -81,15 +81,6 @@ type Options struct {
 	// OnLog gets the run log from LogLevel up. Workers call it too.
 	OnLog    func(LogEntry)
 	LogLevel slog.Level
-}
-
-// Gate caps how many nodes of a group work at once, across runs.
-type Gate interface {
-	// Enter takes a place, or returns false and calls wake, from any goroutine,
-	// when it is worth asking again.
-	Enter(group string, wake func()) bool
-	// Leave gives a place back.
-	Leave(group string)
 }
 
 // Origin is what the host knows of a pushed message.

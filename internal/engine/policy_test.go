@@ -268,31 +268,8 @@ func TestEdgeBufferDropsRatherThanPushesBack(t *testing.T) {
 	}
 }
 
-// oneAtATime is a Gate with one place, for runs that share a goroutine.
-type oneAtATime struct {
-	taken   bool
-	waiting []func()
-}
-
-func (g *oneAtATime) Enter(_ string, wake func()) bool {
-	if g.taken {
-		g.waiting = append(g.waiting, wake)
-		return false
-	}
-	g.taken = true
-	return true
-}
-
-func (g *oneAtATime) Leave(string) {
-	g.taken = false
-	for _, wake := range g.waiting {
-		wake()
-	}
-	g.waiting = nil
-}
-
 func TestConcurrencyGroupKeepsOtherNodesQueued(t *testing.T) {
-	outside, options := newService(), engine.Options{Groups: &oneAtATime{}}
+	outside, options := newService(), engine.Options{Groups: engine.NewGroups(map[string]int{"db": 1})}
 	first := start(t, line("CALL {engine: {concurrencyGroup: db}}"), options, outside.node(1))
 	second := start(t, line("PASS {engine: {concurrencyGroup: db}}"), options)
 	first.Send("1")

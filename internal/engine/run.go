@@ -29,6 +29,7 @@ type Run struct {
 	paused      bool
 	pausedAt    time.Time
 	unsettled   bool // some stage may be able to go on, or to end
+	gated       bool // some stage is in a group with a cap
 
 	pushes, tickets uint64 // counted so far
 	unfinished      int
@@ -140,6 +141,7 @@ func (r *Run) CloseInput() {
 // waits. Push does neither, so a busy host steps after each batch of pushes.
 func (r *Run) Step() {
 	if !r.enter() || r.paused {
+		r.yieldPlaces()
 		return
 	}
 	// Read first, so that work finished by now is never taken for late.
@@ -154,7 +156,7 @@ func (r *Run) Step() {
 	if r.messageTimers.Len() > 0 && !r.options.HostKeepsMessageTime {
 		r.reachMessageTime(r.now())
 	}
-	r.unsettled = r.unsettled || r.options.Groups != nil
+	r.unsettled = r.unsettled || r.gated
 	r.settle()
 }
 
@@ -237,6 +239,7 @@ func (r *Run) Signal(ticket uint64, answer []byte) bool {
 func (r *Run) Pause() {
 	if r.enter() && !r.paused {
 		r.paused, r.pausedAt = true, r.now()
+		r.yieldPlaces()
 	}
 }
 

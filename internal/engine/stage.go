@@ -35,8 +35,8 @@ type stage struct {
 	held         bool // see Run.Hold
 	full         bool
 	fullChildren int
-	working      int // workers under way
-	inGroup      bool
+	working      int    // workers under way
+	claim        *claim // nil unless its concurrencyGroup has a cap
 
 	routes [4]knownRoute // the last few, since a join or a branch alternates
 	oldest int           // which of them to replace
@@ -57,6 +57,7 @@ type stage struct {
 
 func newStage(r *Run, n *Node) *stage {
 	s := &stage{run: r, node: n}
+	s.joinGroup()
 	if n.Policy.idleTemplate == nil {
 		s.idleTimeout = n.Policy.IdleTimeout
 	}
@@ -147,8 +148,8 @@ func (s *stage) pump() {
 	}
 	for !s.held && !s.status.Ended() && s.doNext() {
 	}
-	if s.inGroup && s.working == 0 {
-		s.leaveGroup()
+	if s.gated() {
+		s.reviewClaim()
 	}
 	s.pushBack()
 }
@@ -166,7 +167,7 @@ func (s *stage) doNext() bool {
 		}
 	}
 	fresh := s.queue.len > 0 && s.inHand.len < s.node.Plan.Concurrency
-	if s.fullChildren > 0 || len(s.ready) == 0 && !fresh || !s.enterGroup() {
+	if s.fullChildren > 0 || len(s.ready) == 0 && !fresh || s.gated() && !s.enterGroup() {
 		return false
 	}
 	var t *task
@@ -230,30 +231,6 @@ func (s *stage) abandon() {
 	for _, t := range []*timer{s.idleTimer, s.deadlineTimer, s.stallTimer} {
 		t.stop()
 	}
-	if s.inGroup {
-		s.leaveGroup()
-	}
+	s.claim.giveUp()
 	s.pushBack()
-}
-
-func (s *stage) gated() bool {
-	return s.run.options.Groups != nil && s.node.Policy.ConcurrencyGroup != ""
-}
-
-// enterGroup reports whether the stage may work. It has a place only while it
-// is working, so two nodes of one group cannot wait for each other.
-func (s *stage) enterGroup() bool {
-	if s.inGroup || !s.gated() {
-		return true
-	}
-	s.inGroup = s.run.options.Groups.Enter(s.node.Policy.ConcurrencyGroup, s.run.workers.wakeOwner)
-	if !s.inGroup {
-		s.advance(Queued)
-	}
-	return s.inGroup
-}
-
-func (s *stage) leaveGroup() {
-	s.inGroup = false
-	s.run.options.Groups.Leave(s.node.Policy.ConcurrencyGroup)
 }

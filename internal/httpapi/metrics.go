@@ -88,6 +88,7 @@ func (c *busCollector) Collect(to chan<- prometheus.Metric) {
 	put(to, "http_streams", "Open SSE and WebSocket streams.", a.gate.streams.Load())
 	putSubscribers(to, s.Subscribers)
 	putWorkflows(to, s.Workflows)
+	a.putRuns(to)
 
 	within := map[float64]uint64{}
 	for i, bound := range journal.SyncBounds {

@@ -69,7 +69,7 @@ func (r *Runner) Apply(fileName string, text []byte, dryRun bool) (Applied, erro
 	if err == nil {
 		err = r.carryOut(session, steps, dryRun)
 	}
-	result := Applied{Warnings: session.Warnings}
+	result := Applied{Warnings: slices.Concat(session.Warnings, r.uncapped(session))}
 	for _, s := range steps {
 		result.Workflows = append(result.Workflows, s.Change)
 		if s.next != nil && (err != nil || dryRun || !s.restart) {
@@ -77,6 +77,21 @@ func (r *Runner) Apply(fileName string, text []byte, dryRun bool) (Applied, erro
 		}
 	}
 	return result, err
+}
+
+// uncapped warns of each concurrencyGroup that would have no effect, as when it is misspelt.
+func (r *Runner) uncapped(session *engine.Session) (warnings problem.List) {
+	seen := map[string]bool{"": true}
+	for _, w := range session.Workflows {
+		for _, n := range w.Nodes {
+			if group := n.Policy.ConcurrencyGroup; !seen[group] && !r.options.Groups.Caps(group) {
+				seen[group] = true
+				warnings = append(warnings, problem.New(problem.InvalidWorkflow, "the server has no cap for the concurrencyGroup %.80q", group).
+					In("%s", n.Definition.Source.At).Fix("give it one in the setting engine.concurrency-groups"))
+			}
+		}
+	}
+	return warnings
 }
 
 func (r *Runner) plan(session *engine.Session) (steps []*step, _ error) {

@@ -106,9 +106,12 @@ type Session struct {
 	Workflows []Definition
 }
 
-// Sessions returns every session, by id.
+// Sessions returns every session, by id. One that has only maps left is among them, so that it can be deleted.
 func (r *Runner) Sessions() ([]Session, error) {
 	byID := map[string]Session{}
+	for _, id := range r.store.Sessions() {
+		byID[id] = Session{ID: id}
+	}
 	for record := range r.bus.State(wire.TypeSession) {
 		stored, err := wire.ReadState[storedSession](record)
 		var named struct{ SessionID string }
@@ -129,8 +132,10 @@ func (r *Runner) Sessions() ([]Session, error) {
 	return all, nil
 }
 
-// Delete removes a workflow, or with workflowID "" a session and all its workflows.
-func (r *Runner) Delete(sessionID, workflowID string) error {
+// Delete removes a workflow, or with workflowID "" a session with its workflows and
+// maps. It calls endRuns once no more can start. The session goes last, so a call
+// that was cut short can be repeated.
+func (r *Runner) Delete(sessionID, workflowID string, endRuns func() error) error {
 	r.applying.Lock()
 	defer r.applying.Unlock()
 	if r.closed {
@@ -142,7 +147,13 @@ func (r *Runner) Delete(sessionID, workflowID string) error {
 			steps = append(steps, &step{Change: Change{SessionID: sessionID, WorkflowID: n.WorkflowID, Change: Removed}, old: old, restart: true})
 		}
 	}
-	if err := r.carryOut(&engine.Session{Definition: &definition.Session{Bare: true}}, steps, false); err != nil || workflowID != "" {
+	if err := r.carryOut(&engine.Session{Definition: &definition.Session{Bare: true}}, steps, false); err != nil {
+		return err
+	}
+	if err := endRuns(); err != nil || workflowID != "" {
+		return err
+	}
+	if err := r.store.Erase(r.ledger, sessionID); err != nil {
 		return err
 	}
 	var batch runstate.Batch

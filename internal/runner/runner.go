@@ -35,6 +35,8 @@ type Options struct {
 	// StateBytes is the budget of run state and dead letters; 0 is the default.
 	StateBytes int64
 	Logger     *slog.Logger
+	// Groups is shared by bus workflows and runs.
+	Groups engine.Groups
 }
 
 // Runner runs one bus's workflows. It is safe for any number of goroutines.

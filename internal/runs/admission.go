@@ -74,9 +74,11 @@ var errExists = problem.New(problem.Conflict, "the run has been started already"
 func (s *Service) admit(x *execution, mayWait bool) (queued bool, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
+	switch _, gone := s.runner.Definition(x.sessionID, x.workflowID); {
 	case s.ctx.Err() != nil:
 		return false, errClosing
+	case gone != nil: // a deletion has overtaken the start, and would not find the run
+		return false, gone
 	case s.live[x.id] != nil || s.history.find(x.id) != nil:
 		return false, errExists
 	case len(s.live) >= MaxActive:

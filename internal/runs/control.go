@@ -152,9 +152,8 @@ func (s *Service) Delete(ctx context.Context, sessionID, workflowID string, forc
 	if unfinished > 0 && !force {
 		return problem.New(problem.Conflict, "it has %d unfinished runs or messages", unfinished).Fix("stop them, or delete it with force")
 	}
-	if err := s.runner.Delete(sessionID, workflowID); err != nil {
+	return s.runner.Delete(sessionID, workflowID, func() error {
+		_, err := s.StopAll(context.WithoutCancel(ctx), sessionID, workflowID, Cancel)
 		return err
-	}
-	_, err := s.StopAll(context.WithoutCancel(ctx), sessionID, workflowID, Cancel)
-	return err
+	})
 }

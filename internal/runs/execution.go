@@ -36,6 +36,7 @@ type execution struct {
 	chunks        int  // of the trace, stored
 	saved         bool // the engine has stored pieces
 	over, watched bool
+	waits         bool          // it is counted as waiting for a signal
 	outcome       engine.Status // once it has ended
 	drainUntil    time.Time
 	asked         map[uint64]time.Time // when each recorded, open input expires
@@ -124,7 +125,7 @@ func jsonOf(payload message.Payload) []byte {
 func (x *execution) options() engine.Options {
 	places := x.program.places
 	return engine.Options{
-		ExecutionID: x.id, Start: message.JSON(x.start), Host: x, Stepwise: true,
+		ExecutionID: x.id, Start: message.JSON(x.start), Host: x, Stepwise: true, Groups: x.service.groups,
 		MaxPayloadBytes: cmp.Or(x.service.maxPayloadBytes, engine.NoLimit),
 		OnStatus: func(status engine.NodeStatus) {
 			e := entry{kind: kindTask, at: status.Started, node: places[status.Node], number: uint64(status.Status)}
@@ -225,7 +226,7 @@ func (x *execution) step() {
 	})
 }
 
-// watch steps the run for as long as it has workers.
+// watch steps the run for as long as it has workers, or waits for a place in a group.
 func (x *execution) watch(wake <-chan struct{}) {
 	for x.service.ctx.Err() == nil {
 		select {
@@ -251,6 +252,7 @@ func (x *execution) follow() {
 	if x.run == nil {
 		return
 	}
+	x.countWaiting(x.run.AwaitsAny())
 	if wake := x.run.Wake(); !x.watched && x.run.Busy() {
 		x.watched = true
 		x.service.spawn(func() { x.watch(wake) })
@@ -400,6 +402,9 @@ func (x *execution) show(length int) {
 		x.changed = nil
 	}
 	x.mu.Unlock()
+	if from == 0 {
+		x.service.started.Add(1)
+	}
 	x.service.announce(&x.heading, trace, from)
 }
 
@@ -410,6 +415,7 @@ func (x *execution) leave() {
 	}
 	x.Discard(false)
 	x.over = true
+	x.countWaiting(false)
 	x.service.forget(x)
 	close(x.done)
 }

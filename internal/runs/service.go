@@ -6,7 +6,7 @@
 //   - One commit holds a step's outputs, dead letters, state and trace.
 //   - Whoever has a run's turn drives it. Runs do not wait for each other, and
 //     the sequencer lets their commits share a sync.
-//   - A run that only waits has no goroutine and no timer of its own.
+//   - A run that only waits for a time or a signal has no goroutine and no timer of its own.
 package runs
 
 import (
@@ -47,6 +47,7 @@ type Service struct {
 	runner          *runner.Runner
 	logger          *slog.Logger
 	maxPayloadBytes int
+	groups          engine.Groups
 	history         history
 	keys            keys
 
@@ -62,6 +63,9 @@ type Service struct {
 	alarms alarms
 	timer  *time.Timer
 
+	started atomic.Uint64
+	waiting atomic.Int64
+
 	listening atomic.Int32
 	listeners sync.Map // of chan Notice
 }
@@ -69,7 +73,7 @@ type Service struct {
 // Start has the stored runs go on.
 func Start(b *bus.Bus, r *runner.Runner) (*Service, error) {
 	s := &Service{
-		bus: b, runner: r, logger: r.Options().Logger, maxPayloadBytes: r.Options().MaxPayloadBytes,
+		bus: b, runner: r, logger: r.Options().Logger, maxPayloadBytes: r.Options().MaxPayloadBytes, groups: r.Options().Groups,
 		history: history{bus: b, byID: map[string]*past{}, shelves: map[[2]string]*shelf{}, ended: map[string]uint64{}},
 		keys:    keys{byName: map[string]*startKey{}, bySlot: map[uint64]*startKey{}},
 		live:    map[string]*execution{}, programs: map[uint64]*program{},

@@ -31,6 +31,7 @@ type Settings struct {
 	MaxConnections, MaxSubscriptions int
 	ShutdownTimeout                  time.Duration
 	CertFile, KeyFile                string
+	ConcurrencyGroups                map[string]int
 	Plugins                          Plugins
 }
 
@@ -55,6 +56,8 @@ var Keys = append([]Key{
 		size(func(s *Settings) *int64 { return &s.CacheMaxBytes }, 1<<10, cache.MaxBytes)},
 	{"cache.ttl", "", "7d", "CACHE values older than this are evicted.",
 		duration(func(s *Settings) *time.Duration { return &s.CacheTTL })},
+	{"engine.concurrency-groups", "", "", "How many nodes of each concurrencyGroup may work at once, as db=4,mail=1. Other groups have no cap.",
+		setConcurrencyGroups},
 	{"http.allowed-hosts", "", "", "Names beside loopback's that a request's Host and Origin may have, with commas between.",
 		list(func(s *Settings) *[]string { return &s.AllowedHosts })},
 	{"http.max-body-bytes", "spring.codec.max-in-memory-size", "1MiB", "The largest body of an HTTP request.",

@@ -24,6 +24,10 @@ func TestBadValuesNameTheKeyAndTheMend(t *testing.T) {
 		{"cache.ttl", "NaNd", "is not a time span"},
 		{"cache.ttl", "-1h", "is not a time span"},
 		{"cache.max-bytes", "1,5GiB", "is not a size"},
+		{"engine.concurrency-groups", "db", "write it as db=4,mail=1"},
+		{"engine.concurrency-groups", "db=0", "a cap from 1"},
+		{"engine.concurrency-groups", "=3", "is not a group's name"},
+		{"engine.concurrency-groups", "db=1, db=2", `"db" has two caps`},
 		{"cache.max-bytes", "1TiB", "use 1.0 KiB to 8.0 GiB"},
 	} {
 		if _, err := settings.Parse(map[string]string{c[0]: c[1]}); err == nil || !strings.Contains(err.Error(), c[2]) {

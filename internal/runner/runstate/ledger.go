@@ -15,6 +15,9 @@ import (
 // DefaultBudget leaves 16 MiB of Ordo's own state to definitions, positions and names.
 const DefaultBudget = 240 << 20
 
+// mostVoids bounds one commit of an erasure.
+const mostVoids = 8192
+
 // Usage is what a workflow has stored.
 type Usage struct {
 	StateBytes, LetterBytes int64
@@ -179,6 +182,13 @@ func (l *Ledger) Usage(owner Owner) Usage {
 	return l.usage(owner)
 }
 
+// Total returns what all workflows have stored, removed ones included.
+func (l *Ledger) Total() Usage {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.total
+}
+
 // Crowded says why a workflow should take no new input for now: because of its
 // run state, or its dead letters. Each is nil while there is room.
 func (l *Ledger) Crowded(owner Owner) (state, letters error) {
@@ -198,7 +208,6 @@ func (l *Ledger) Crowded(owner Owner) (state, letters error) {
 
 // Erase removes a run that nobody will load again, in commits of a bounded size.
 func (l *Ledger) Erase(s *Stored) error {
-	const mostVoids = 8192
 	var b Batch
 	left, now := len(s.parts), time.Now().UnixNano()
 	for name := range s.parts {

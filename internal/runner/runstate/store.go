@@ -73,6 +73,46 @@ func (s *Store) set(at slot, value []byte) {
 	}
 }
 
+// Sessions returns the ids of those that have a map, some more than once.
+func (s *Store) Sessions() (ids []string) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for at := range s.spaces {
+		ids = append(ids, at.sessionID)
+	}
+	return ids
+}
+
+// Erase removes a session's maps, in commits of a bounded size between which others have their turns.
+func (s *Store) Erase(l *Ledger, sessionID string) error {
+	for t := s.Begin(context.Background()); ; {
+		s.turn <- struct{}{}
+		t.hasTurn = true
+		t.deleteSome(sessionID)
+		var b Batch
+		var err error
+		if t.Save(&b); b.Count > 0 {
+			_, err = l.Commit(&b)
+		}
+		if t.End(err == nil); err != nil || b.Count < mostVoids {
+			return err
+		}
+	}
+}
+
+func (t *Txn) deleteSome(sessionID string) {
+	for at, values := range t.store.spaces {
+		if at.sessionID != sessionID {
+			continue
+		}
+		for key := range values {
+			if t.values[slot{at, key}] = nil; len(t.values) == mostVoids {
+				return
+			}
+		}
+	}
+}
+
 // Txn is the changes to the store that one committer has yet to commit. It is for one goroutine.
 type Txn struct {
 	ctx     context.Context
