@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -21,6 +22,29 @@ func (c *Client) call(ctx context.Context, method string, in, out any) error {
 		return err
 	})
 	return cmp.Or(err, refusal)
+}
+
+// callOnce makes a call that must not be repeated. It waits out an outage only until the call is sent.
+func (c *Client) callOnce(ctx context.Context, method string, in, out any) (sent bool, refusal, err error) {
+	request, err := json.Marshal(in)
+	if err != nil {
+		return false, nil, problem.From(err, problem.InvalidMessage)
+	}
+	err = c.persist(ctx, func(l *link, _ func()) (err error) {
+		// An idle connection may have died unnoticed, here or beyond a relay. A harmless question finds that out.
+		if err = l.write(wire.AppendFrame(nil, wire.KindAskLast)); err == nil {
+			_, err = l.await(wire.KindLast)
+		}
+		if err != nil {
+			return err
+		}
+		sent = true
+		if refusal, err = c.callOn(l, method, request, out); err != nil {
+			return errors.New(problem.From(err, problem.Unavailable).Cause) // with no code, persist does not try again
+		}
+		return nil
+	})
+	return sent, refusal, err
 }
 
 // callOn makes a call once. After a refusal the connection is still good.
@@ -57,14 +81,19 @@ func (c *Client) sawWrite(l *link, sequence uint64) {
 
 // VoidMatching voids every cached topic that a filter selects, all at one place
 // in the order. The voids are numbered from First to Last; both are 0 if there were none.
-// If its answer is lost it is done again, and the Ack covers only what matched then.
+// It is never done twice, which could void newer values. If its answer is lost,
+// or ctx ends while it is under way, it fails with [ErrOutcomeUnknown].
 func (c *Client) VoidMatching(ctx context.Context, filters ...string) (Ack, error) {
 	if err := c.publisher.settledOrWait(ctx); err != nil {
 		return Ack{}, public(err)
 	}
 	var stored wire.Stored
-	err := c.call(ctx, wire.CallVoidMatching, wire.VoidMatching{Filters: filters}, &stored)
-	return Ack{First: stored.First, Last: stored.Last}, public(err)
+	sent, refusal, err := c.callOnce(ctx, wire.CallVoidMatching, wire.VoidMatching{Filters: filters}, &stored)
+	if sent && err != nil {
+		err = problem.New(problem.OutcomeUnknown, "the server did not say whether it voided the topics (%w)", cmp.Or(context.Cause(ctx), err)).
+			Fix("read them to see; it voids all or none")
+	}
+	return Ack{First: stored.First, Last: stored.Last}, public(cmp.Or(err, refusal))
 }
 
 // settledOrWait returns once all that was published so far has its place, so that a call comes after it.

@@ -19,7 +19,8 @@ type method struct {
 	run  func(ctx context.Context, caller Caller, in []byte) (any, error)
 }
 
-// Handle adds a call, before the server takes connections. It must be safe to repeat.
+// Handle adds a call, before the server takes connections. Clients repeat one
+// whose answer is lost, unless they know that it is not safe to.
 func Handle[In, Out any](s *Server, name string, role access.Role, run func(context.Context, Caller, In) (Out, error)) {
 	s.methods[name] = method{role, func(ctx context.Context, caller Caller, text []byte) (any, error) {
 		var in In
