@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/ordo-bus/ordo/internal/access"
 	"github.com/ordo-bus/ordo/internal/dial"
@@ -81,8 +82,9 @@ func StartRelay(ctx context.Context, options RelayOptions) (*Server, error) {
 			return ctx.Err()
 		}
 		api := &httpapi.Relay{
-			Gate:    httpapi.Gate{Keys: h.keys.Load, AllowedHosts: values.AllowedHosts, Logger: options.Logger},
-			Connect: connectToRelay, Ready: h.ready, Upstream: h.follower.Address, UpstreamTLS: options.UpstreamTLS,
+			Gate:    httpapi.Gate{Keys: h.keys, AllowedHosts: values.AllowedHosts, Logger: options.Logger},
+			Connect: connectToRelay, Following: h.following, Ready: h.ready, Describe: h.describe,
+			Upstream: h.follower.Address, UpstreamTLS: options.UpstreamTLS, Started: time.Now(),
 		}
 		s.address, err = h.port.open(h.admitting(open, api.Handler()), s.stop)
 		return err
@@ -96,8 +98,8 @@ type relayHost struct {
 	options  transport.Options
 	follower *follower.Follower
 
-	keys     atomic.Pointer[access.Keys]
-	protocol atomic.Pointer[transport.Server] // nil while paused
+	served   atomic.Pointer[httpapi.RelayCopy] // the latest, even while paused
+	protocol atomic.Pointer[transport.Server]  // nil while paused
 	loaded   chan struct{}
 }
 
@@ -108,9 +110,11 @@ func (h *relayHost) Serve(c follower.Copy) {
 	}
 	options := h.options
 	options.MaxMessageBytes = c.MaxMessageBytes
-	first := h.keys.Swap(c.Relay.Keys) == nil
-	h.protocol.Store(transport.NewRelay(c.Relay, c.Names, h.follower.Dial, options))
-	if first {
+	served := &httpapi.RelayCopy{
+		Relay: c.Relay, Names: c.Names, Transport: transport.NewRelay(c.Relay, c.Names, h.follower.Dial, h.head, options), Loaded: time.Now(),
+	}
+	before := h.served.Swap(served)
+	if h.protocol.Store(served.Transport); before == nil {
 		close(h.loaded)
 	}
 }
@@ -121,7 +125,27 @@ func (h *relayHost) Pause() {
 	}
 }
 
-func (h *relayHost) ready() bool { return h.follower.Following() && h.protocol.Load() != nil }
+func (h *relayHost) keys() *access.Keys { return h.served.Load().Relay.Keys }
+
+func (h *relayHost) following() bool { return h.follower.Following() && h.protocol.Load() != nil }
+
+var errCatchingUp = problem.New(problem.Unavailable, "the relay is catching up with its upstream").Fix("try again")
+
+// head fails unless messages can get here from the server, through every relay above.
+func (h *relayHost) head() (transport.Head, error) {
+	head, err := h.follower.Head()
+	if err == nil && h.protocol.Load() == nil {
+		return head, errCatchingUp
+	}
+	return head, err
+}
+
+func (h *relayHost) ready() error {
+	_, err := h.head()
+	return err
+}
+
+func (h *relayHost) describe() (httpapi.RelayCopy, uint64) { return *h.served.Load(), h.follower.Lag() }
 
 type protocolKey struct{}
 
@@ -140,7 +164,7 @@ func (h *relayHost) admitting(open context.Context, next http.Handler) http.Hand
 func connectToRelay(w http.ResponseWriter, r *http.Request) error {
 	protocol, _ := r.Context().Value(protocolKey{}).(*transport.Server)
 	if protocol == nil {
-		return problem.New(problem.Unavailable, "the relay is catching up with its upstream").Fix("try again")
+		return errCatchingUp
 	}
 	return protocol.Upgrade(w, r)
 }

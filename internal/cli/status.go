@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,17 +19,20 @@ import (
 )
 
 func statusCommand(in *invocation) *cobra.Command {
-	return &cobra.Command{
+	var origin bool
+	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show a server's journal, cache, applications, subscribers and workflows",
 		Long: `Shows a server's journal, cache, connected applications, subscribers and workflows,
 and names those subscribers that are slow. A lag is how many sequence numbers a
-reader has yet to pass.`,
+reader has yet to pass.
+
+A relay shows its own cache, clients and subscribers, and how far it is behind.`,
 		Example: `  ordo status
   ordo status | jq '.workflows[] | select(.state == "STOPPED")'`,
 		Args: takes(0, 0),
 		RunE: in.action(func(ctx context.Context, _ []string) error {
-			status, err := in.status(ctx)
+			status, err := in.statusOf(ctx, origin)
 			if err != nil {
 				return err
 			}
@@ -39,23 +44,41 @@ reader has yet to pass.`,
 			})
 		}),
 	}
+	cmd.Flags().BoolVar(&origin, "origin", false, "at a relay, show the server behind it")
+	return cmd
 }
 
-func (in *invocation) status(ctx context.Context) (status httpapi.Status, err error) {
-	err = in.call(ctx, admin.Request{Method: http.MethodGet, Path: httpapi.StatusPath}, &status)
+// status returns the server's, through any relays.
+func (in *invocation) status(ctx context.Context) (httpapi.Status, error) {
+	return in.statusOf(ctx, true)
+}
+
+func (in *invocation) statusOf(ctx context.Context, origin bool) (status httpapi.Status, err error) {
+	err = in.call(ctx, admin.Request{Method: http.MethodGet, Path: httpapi.StatusPath, Query: url.Values{"origin": {strconv.FormatBool(origin)}}}, &status)
 	return status, err
 }
 
 func showServer(out *screen.Screen, s *httpapi.Status) {
 	table := out.Table("", "")
 	row := func(name string, parts ...any) { table.Row(screen.Dim.Of(name), screen.Plain.Of(parts...)) }
-	row("Server", "ordo ", s.Version, ", up ", time.Since(s.Started).Round(time.Second))
-	row("Journal", "sequence numbers ", s.Journal.Oldest, " to ", s.SequenceNumber, ", ", screen.Size(s.Journal.Bytes), ", sync ", s.Journal.Sync)
-	if s.Journal.DiskFull {
-		row("", screen.Red.Of("the disk is full, so publishes are refused"))
+	age := screen.Plain.Of("ordo ", s.Version, ", up ", time.Since(s.Started).Round(time.Second))
+	cached := screen.Plain.Of(screen.Count(s.Cache.Topics, "topic"), " of ", screen.Count(s.Types, "type"), ", ", screen.Size(s.Cache.Bytes))
+	if r := s.Relay; r != nil {
+		row("Relay", age, ", at sequence number ", s.SequenceNumber)
+		if r.Ready {
+			row("Upstream", r.Upstream, ", ", screen.Count(r.Lag, "message"), " behind")
+		} else {
+			row("Upstream", r.Upstream, ": ", screen.Red.Of(r.Problem))
+		}
+		row("Cache", cached)
+	} else {
+		row("Server", age)
+		row("Journal", "sequence numbers ", s.Journal.Oldest, " to ", s.SequenceNumber, ", ", screen.Size(s.Journal.Bytes), ", sync ", s.Journal.Sync)
+		if s.Journal.DiskFull {
+			row("", screen.Red.Of("the disk is full, so publishes are refused"))
+		}
+		row("Cache", cached, " of ", screen.Size(s.Cache.MaxBytes))
 	}
-	row("Cache", screen.Count(s.Cache.Topics, "topic"), " of ", screen.Count(s.Types, "type"), ", ",
-		screen.Size(s.Cache.Bytes), " of ", screen.Size(s.Cache.MaxBytes))
 	row("Clients", screen.Count(s.Connections, "connection"), ", ", screen.Count(s.Applications, "application"), " registered")
 	if s.Keys {
 		row("Access", "by key")

@@ -46,6 +46,7 @@ type Follower struct {
 
 	preferred atomic.Int64
 	following atomic.Bool
+	sighting  atomic.Pointer[sighting] // set before following first is
 
 	// These belong to Run.
 	copy    Copy
@@ -127,6 +128,7 @@ func (f *Follower) follow(ctx context.Context, host Host) error {
 		}
 	}
 	into.MaxMessageBytes = conn.MaxMessageBytes
+	defer f.watch(ctx, conn, into.Relay)()
 	if _, err := conn.Write(request.Append(nil)); err != nil {
 		return conn.Lost(err)
 	}

@@ -87,8 +87,8 @@ func TestAChainOfRelaysServesTheWholeProtocol(t *testing.T) {
 	if here[0].Header().RelayNanoTime <= there[0].Header().RelayNanoTime {
 		t.Error("the relay has no time of its own")
 	}
-	if got := st.Status(t, far.Addr()); got.Bus != st.Status(t, s.Addr()).Bus {
-		t.Errorf("HTTP through the relay reached bus %d", got.Bus)
+	if _, got := get(t, far, httpapi.StatusPath+"?origin=true"); !strings.Contains(got, `"sync":"interval"`) || strings.Contains(got, `"upstream"`) {
+		t.Errorf("HTTP through the relays reached %s", got)
 	}
 }
 
@@ -214,12 +214,34 @@ func TestARelayPassesNoRequestToAnUpstreamThatItDoesNotFollow(t *testing.T) {
 	t.Parallel()
 	keyless := st.Start(t, quick)
 	r := &httpapi.Relay{
-		Gate:  httpapi.Gate{Keys: access.NewKeys, Logger: slog.New(slog.DiscardHandler)},
-		Ready: func() bool { return false }, Upstream: keyless.Addr,
+		Gate:      httpapi.Gate{Keys: access.NewKeys, Logger: slog.New(slog.DiscardHandler)},
+		Following: func() bool { return false }, Upstream: keyless.Addr,
 	}
 	front := httptest.NewServer(r.Handler())
 	defer front.Close()
 	if status, body := st.Ask(t, http.MethodGet, front.URL+httpapi.KeysPath, "", nil); status != http.StatusServiceUnavailable {
 		t.Errorf("got %d %s", status, body)
+	}
+}
+
+func TestARelayInvitesNoSecondTryOfAWriteWhoseAnswerItLost(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t, quick)
+	cable := st.NewProxy(t, s.Addr())
+	cable.Ration(func() (toServer, toClient int64) { return st.Endless, 1 })
+	r := &httpapi.Relay{
+		Gate:      httpapi.Gate{Keys: access.NewKeys, Logger: slog.New(slog.DiscardHandler)},
+		Following: func() bool { return true }, Upstream: cable.Addr,
+	}
+	front := httptest.NewServer(r.Handler())
+	defer front.Close()
+	for _, c := range []struct{ method, path, body, code string }{
+		{http.MethodPost, "/api/bus/void", `{"filters":["Q"]}`, "outcome-unknown"},
+		{http.MethodPost, "/api/bus/publish?topic=Q/s/g/i", `1`, "outcome-unknown"},
+		{http.MethodGet, "/api/bus/snapshot", ``, "unavailable"},
+	} {
+		if status, body := st.Ask(t, c.method, front.URL+c.path, "", []byte(c.body)); status != 503 || !strings.Contains(string(body), `"code":"`+c.code) {
+			t.Errorf("%s: got %d %s", c.path, status, body)
+		}
 	}
 }

@@ -34,6 +34,12 @@ const (
 	ApplyPath = "/api/bus/apply"
 )
 
+const (
+	publishPath = "/api/bus/publish"
+	voidPath    = "/api/bus/void"
+	editPath    = "/api/bus/edit"
+)
+
 // API is what the routes serve.
 type API struct {
 	Bus       *bus.Bus
@@ -162,9 +168,9 @@ func (a *API) busRoutes() []Route {
 		{Method: http.MethodGet, Path: wire.Path, Role: access.Viewer, Kind: Connection, Handle: func(w http.ResponseWriter, r *http.Request) error {
 			return a.Transport.Upgrade(w, r)
 		}},
-		{Method: http.MethodPost, Path: "/api/bus/publish", Role: access.Operator, Kind: Messages, Handle: a.publish},
-		{Method: http.MethodPost, Path: "/api/bus/void", Role: access.Operator, Kind: Messages, Handle: a.void},
-		{Method: http.MethodPost, Path: "/api/bus/edit", Role: access.Operator, Kind: Messages, Handle: a.edit},
+		{Method: http.MethodPost, Path: publishPath, Role: access.Operator, Kind: Messages, Handle: a.publish},
+		{Method: http.MethodPost, Path: voidPath, Role: access.Operator, Kind: Messages, Handle: a.void},
+		{Method: http.MethodPost, Path: editPath, Role: access.Operator, Kind: Messages, Handle: a.edit},
 		{Method: http.MethodGet, Path: "/api/bus/snapshot", Role: access.Viewer, Kind: Messages, Handle: a.snapshot},
 		{Method: http.MethodGet, Path: "/api/bus/log", Role: access.Viewer, Kind: Messages, Handle: a.log},
 		{Method: http.MethodGet, Path: "/api/bus/stream", Role: access.Viewer, Kind: Stream, Handle: a.stream},

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/ordo-bus/ordo/internal/journal"
+	"github.com/ordo-bus/ordo/internal/latency"
 	"github.com/ordo-bus/ordo/internal/runner"
 )
 
@@ -20,15 +21,16 @@ import (
 const mostLabelled = 100
 
 func (a *API) newMetrics() http.Handler {
-	a.gate.answers = prometheus.NewCounterVec(prometheus.CounterOpts{
+	return metricsOf(a.gate, &busCollector{api: a, latency: newLatencies()})
+}
+
+// metricsOf serves a collector's metrics, with those of the gate and of the process.
+func metricsOf(gate *Gate, own ...prometheus.Collector) http.Handler {
+	gate.answers = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "ordo_http_requests_total", Help: "HTTP requests that have ended, by the route's pattern.",
 	}, []string{"route", "code"})
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), a.gate.answers,
-		&busCollector{api: a, latency: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "ordo_latency_seconds", Help: "Time between the timestamps in the headers of sampled messages.",
-			Buckets: prometheus.ExponentialBuckets(10e-6, 2, 21),
-		}, []string{"stage"})})
+	registry.MustRegister(append(own, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), gate.answers)...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
 }
 
@@ -40,7 +42,7 @@ func (a *API) serveMetrics(w http.ResponseWriter, r *http.Request) error {
 // busCollector reads everything when it is scraped, so nothing is counted on the way of a message.
 type busCollector struct {
 	api     *API
-	latency *prometheus.HistogramVec
+	latency latencies
 }
 
 // Describe names nothing, which lets Collect declare each metric beside its value.
@@ -71,22 +73,14 @@ func one(holds bool) int {
 func (c *busCollector) Collect(to chan<- prometheus.Metric) {
 	a := c.api
 	s, written, kept := a.describe(), a.Bus.Journal.Stats(), a.Bus.Stats()
-	put(to, "build_info", "Always 1.", 1, "version", s.Version)
-	put(to, "ready", "1 unless the server is draining or its journal has failed.", one(a.draining.Err() == nil && a.Bus.Journal.Err() == nil))
-	put(to, "messages_total", "Messages sequenced on this bus: the latest sequence number.", s.SequenceNumber)
+	putCopy(to, &s, a.gate, a.draining.Err() == nil && a.Bus.Journal.Err() == nil)
 	put(to, "journal_written_bytes_total", "Bytes written to the journal since the start.", written.BytesWritten)
 	put(to, "journal_bytes", "The journal's size.", s.Journal.Bytes)
 	put(to, "journal_oldest_sequence_number", "The first message that can still be read.", s.Journal.Oldest)
 	put(to, "journal_disk_full", "1 while publishes are refused for a full disk.", one(s.Journal.DiskFull))
 	put(to, "journal_retention_failures_total", "Attempts to trim the journal that failed.", kept.RetentionFailures)
 	put(to, "checkpoints_total", "Checkpoints written since the start.", kept.Checkpoints)
-	put(to, "cache_topics", "Topics with a cached value.", s.Cache.Topics)
-	put(to, "cache_bytes", "Bytes of applications' cached values.", s.Cache.Bytes)
 	put(to, "cache_max_bytes", "The setting cache.max-bytes.", s.Cache.MaxBytes)
-	put(to, "connections", "Connections that speak the binary protocol.", s.Connections)
-	put(to, "connected_applications", "Applications with a connection.", len(s.Connected))
-	put(to, "http_streams", "Open SSE and WebSocket streams.", a.gate.streams.Load())
-	putSubscribers(to, s.Subscribers)
 	putWorkflows(to, s.Workflows)
 	a.putRuns(to)
 
@@ -96,16 +90,39 @@ func (c *busCollector) Collect(to chan<- prometheus.Metric) {
 	}
 	to <- prometheus.MustNewConstHistogram(prometheus.NewDesc("ordo_journal_sync_seconds", "Time taken by each sync of the journal.", nil, nil),
 		written.Syncs, written.SyncTime.Seconds(), within)
-	c.observeLatency()
-	c.latency.Collect(to)
+	c.latency.put(to, &a.Bus.Relay.Latency, a.Started)
 }
 
-func (c *busCollector) observeLatency() {
+// putCopy sends what a server and a relay both have.
+func putCopy(to scrape, s *Status, gate *Gate, ready bool) {
+	put(to, "ready", "1 while /readyz answers 200.", one(ready))
+	put(to, "build_info", "Always 1.", 1, "version", s.Version)
+	put(to, "messages_total", "Messages sequenced on this bus: the latest sequence number.", s.SequenceNumber)
+	put(to, "cache_topics", "Topics with a cached value.", s.Cache.Topics)
+	put(to, "cache_bytes", "Bytes of applications' cached values.", s.Cache.Bytes)
+	put(to, "connections", "Connections that speak the binary protocol.", s.Connections)
+	put(to, "connected_applications", "Applications with a connection.", len(s.Connected))
+	put(to, "http_streams", "Open SSE and WebSocket streams.", gate.streams.Load())
+	putSubscribers(to, s.Subscribers)
+}
+
+type latencies struct{ stages *prometheus.HistogramVec }
+
+func newLatencies() latencies {
+	return latencies{prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "ordo_latency_seconds", Help: "Time between the timestamps in the headers of sampled messages.",
+		Buckets: prometheus.ExponentialBuckets(10e-6, 2, 21),
+	}, []string{"stage"})}
+}
+
+// put takes in the new samples of messages sequenced since a time, and sends the histograms.
+func (l latencies) put(to scrape, sampler *latency.Sampler, since time.Time) {
+	defer l.stages.Collect(to)
 	observe := func(stage string, from, to int64) {
-		c.latency.WithLabelValues(stage).Observe(max(0, time.Duration(to-from).Seconds())) // two machines' clocks may disagree
+		l.stages.WithLabelValues(stage).Observe(max(0, time.Duration(to-from).Seconds())) // two machines' clocks may disagree
 	}
-	for _, sample := range c.api.Bus.Relay.Latency.Take() {
-		if sample.Sequenced < c.api.Started.UnixNano() { // recovery relayed it
+	for _, sample := range sampler.Take() {
+		if sample.Sequenced < since.UnixNano() { // recovery or a snapshot relayed it
 			continue
 		}
 		if observe("sequencer_to_relay", sample.Sequenced, sample.Relayed); sample.Published > 0 {

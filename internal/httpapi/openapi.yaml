@@ -47,6 +47,8 @@ paths:
       operationId: status
       summary: The journal, cache, applications, subscribers and workflows
       x-role: VIEWER
+      parameters:
+        - {name: origin, in: query, description: "At a relay, ask for the server's status and not the relay's own", schema: {type: boolean}}
       responses:
         "200": {description: The status, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
         "401": *noKey
@@ -571,6 +573,7 @@ paths:
       x-role: OPERATOR
       parameters:
         - {name: mode, in: query, schema: {type: string, enum: [DRAIN, CANCEL, KILL], default: DRAIN}}
+        - {name: tree, in: query, schema: {type: boolean}}
       responses:
         "200":
           description: Done
@@ -1056,7 +1059,7 @@ components:
         sha256: {type: string, writeOnly: true, description: "The hash, in hexadecimal, of a long random secret that the caller chose"}
     Status:
       type: object
-      required: [version, bus, epoch, sequenceNumber, journal, cache, keys, connected, subscribers]
+      required: [version, bus, epoch, sequenceNumber, cache, keys, connected, subscribers]
       properties:
         version: *text
         started: *time
@@ -1064,6 +1067,10 @@ components:
         epoch: *text
         sequenceNumber: *sequence
         journal: {type: object, properties: {sync: *text, oldest: *sequence, bytes: *integer, diskFull: *boolean}}
+        relay:
+          type: object
+          description: A relay has this in place of journal
+          properties: {upstream: *text, ready: *boolean, problem: *text, lag: *sequence}
         cache: {type: object, properties: {topics: *integer, bytes: *integer, maxBytes: *integer}}
         types: *integer
         applications: *integer
@@ -1130,6 +1137,7 @@ components:
         rootExecutionId: *text
         restartOf: *text
         error: *text
+        deadLetters: *integer
         tasks:
           type: array
           items:
@@ -1145,6 +1153,7 @@ components:
         status: *text
         truncated: {type: boolean}
         nextCursor: *integer
+        deadLetters: *integer
         events:
           type: array
           items:

@@ -3,10 +3,12 @@ package httpapi
 import (
 	"bufio"
 	"crypto/tls"
+	"errors"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"slices"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/access"
@@ -14,74 +16,90 @@ import (
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
-// Relay is the routes of a relay process. It serves the binary protocol and
-// its own health. Any other request goes upstream, with its own key.
+// Relay is the routes of a relay process. It serves the binary protocol, and
+// its own health, status and metrics. Any other request goes upstream, with its own key.
 type Relay struct {
-	Gate        Gate
-	Connect     func(http.ResponseWriter, *http.Request) error
-	Ready       func() bool
+	Gate    Gate
+	Connect func(http.ResponseWriter, *http.Request) error
+	// Following is whether the upstream's stream is coming in. Ready also asks that it comes from the server.
+	Following   func() bool
+	Ready       func() error
+	Describe    func() (_ RelayCopy, lag uint64)
 	Upstream    func() string
 	UpstreamTLS *tls.Config
+	Started     time.Time
+
+	transport *http.Transport
 }
 
-// Handler returns the routes behind their gate.
+// Handler returns the routes behind their gate. It is called once.
 func (r *Relay) Handler() http.Handler {
+	r.transport = &http.Transport{TLSClientConfig: r.UpstreamTLS.Clone(), DisableKeepAlives: true, DisableCompression: true, TLSHandshakeTimeout: HandshakeTime}
+	metrics := metricsOf(&r.Gate, relayCollector{r, newLatencies()})
 	up := func(w http.ResponseWriter, _ *http.Request) error {
 		return writeJSON(w, http.StatusOK, map[string]string{"status": "UP"})
 	}
 	routes := []Route{
 		{Method: http.MethodGet, Path: wire.Path, Role: access.Viewer, Kind: Connection, Handle: r.Connect},
 		{Method: http.MethodGet, Path: HealthPath, Public: true, Handle: up},
-		{Method: http.MethodGet, Path: "/readyz", Public: true, Handle: func(w http.ResponseWriter, request *http.Request) error {
-			if !r.Ready() {
-				return lostUpstream()
+		{Method: http.MethodGet, Path: "/actuator/health", Public: true, Handle: up},
+		{Method: http.MethodGet, Path: ReadyPath, Public: true, Handle: func(w http.ResponseWriter, request *http.Request) error {
+			if err := r.Ready(); err != nil {
+				return err
 			}
 			return up(w, request)
 		}},
+		{Method: http.MethodGet, Path: StatusPath, Role: access.Viewer, Handle: r.status},
+		{Method: http.MethodGet, Path: "/metrics", Role: access.Viewer, Handle: func(w http.ResponseWriter, request *http.Request) error {
+			metrics.ServeHTTP(w, request)
+			return nil
+		}},
 	}
-	pass := r.passUp()
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
-		routes = append(routes, Route{Method: method, Path: "/{path...}", Public: true, Kind: Stream, Handle: pass})
+		routes = append(routes, Route{Method: method, Path: "/{path...}", Public: true, Kind: Stream, Handle: r.passUp})
 	}
 	return r.Gate.Handler(routes)
 }
 
-func lostUpstream() error {
-	return problem.New(problem.Unavailable, "the relay has lost its upstream").Fix("check that it is running")
+func (r *Relay) passUp(w http.ResponseWriter, request *http.Request) (failure error) {
+	// What answers there now may be another bus, with no keys, which this port must not open to others.
+	if !r.Following() {
+		return problem.New(problem.Unavailable, "the relay has lost its upstream").Fix("check that it is running")
+	}
+	// A stream may last for ever, so only each write is timed.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
+	proxy := httputil.ReverseProxy{
+		Transport: r.transport, FlushInterval: -1, ErrorLog: slog.NewLogLogger(r.Gate.Logger.Handler(), slog.LevelDebug),
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.Host = "http", r.Upstream(), ""
+			if r.UpstreamTLS != nil {
+				p.Out.URL.Scheme = "https"
+			}
+			p.Out.Header.Del("Origin") // the gate here has checked it, against the host that the browser used
+			p.Out.Header.Set(headerRequestID, w.Header().Get(headerRequestID))
+		},
+		ModifyResponse: func(*http.Response) error {
+			clear(w.Header()) // the upstream's gate has set the same
+			return nil
+		},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = unanswered(request, err) },
+	}
+	down := unstalled{w}
+	defer down.allowWrite()
+	proxy.ServeHTTP(down, request)
+	return failure
 }
 
-func (r *Relay) passUp() func(http.ResponseWriter, *http.Request) error {
-	transport := &http.Transport{TLSClientConfig: r.UpstreamTLS.Clone(), DisableKeepAlives: true, DisableCompression: true, TLSHandshakeTimeout: HandshakeTime}
-	return func(w http.ResponseWriter, request *http.Request) (failure error) {
-		// What answers there now may be another bus, with no keys, which this port must not open to others.
-		if !r.Ready() {
-			return lostUpstream()
-		}
-		// A stream may last for ever, so only each write is timed.
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
-		proxy := httputil.ReverseProxy{
-			Transport: transport, FlushInterval: -1, ErrorLog: slog.NewLogLogger(r.Gate.Logger.Handler(), slog.LevelDebug),
-			Rewrite: func(p *httputil.ProxyRequest) {
-				p.Out.URL.Scheme, p.Out.URL.Host, p.Out.Host = "http", r.Upstream(), ""
-				if r.UpstreamTLS != nil {
-					p.Out.URL.Scheme = "https"
-				}
-				p.Out.Header.Del("Origin") // the gate here has checked it, against the host that the browser used
-				p.Out.Header.Set(headerRequestID, w.Header().Get(headerRequestID))
-			},
-			ModifyResponse: func(*http.Response) error {
-				clear(w.Header()) // the upstream's gate has set the same
-				return nil
-			},
-			ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
-				failure = problem.New(problem.Unavailable, "the relay cannot reach its upstream: %w", err).Fix("try again")
-			},
-		}
-		down := unstalled{w}
-		defer down.allowWrite()
-		proxy.ServeHTTP(down, request)
-		return failure
+// unanswered explains a request that got no answer from upstream. It invites a
+// second try of a void, a publish or an edit only if that cannot take effect twice.
+func unanswered(request *http.Request, err error) error {
+	op, _ := errors.AsType[*net.OpError](err)
+	sent := op == nil || op.Op != "dial"
+	if sent && request.Header.Get(headerIdempotencyKey) == "" && slices.Contains([]string{publishPath, voidPath, editPath}, request.URL.Path) {
+		return problem.New(problem.OutcomeUnknown, "the relay's upstream did not say what became of the request: %w", err).
+			Fix("read the topics before sending it again")
 	}
+	return problem.New(problem.Unavailable, "the relay cannot reach its upstream: %w", err).Fix("try again")
 }
 
 // unstalled cuts off a client that stops reading, which would otherwise keep its place among the streams for ever.

@@ -9,12 +9,14 @@ import (
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/cache"
+	"github.com/ordo-bus/ordo/internal/registry"
+	"github.com/ordo-bus/ordo/internal/relay"
 	"github.com/ordo-bus/ordo/internal/runner"
 	"github.com/ordo-bus/ordo/internal/transport"
 	"github.com/ordo-bus/ordo/internal/version"
 )
 
-// Status is the body of StatusPath.
+// Status is the body of StatusPath. A relay's has no journal, cache limit or workflows.
 type Status struct {
 	Version string    `json:"version"`
 	Started time.Time `json:"started"`
@@ -28,11 +30,12 @@ type Status struct {
 		Oldest   uint64 `json:"oldest"`
 		Bytes    int64  `json:"bytes"`
 		DiskFull bool   `json:"diskFull"`
-	} `json:"journal"`
+	} `json:"journal,omitzero"`
+	Relay *RelayStatus `json:"relay,omitempty"`
 	Cache struct {
 		Topics   int   `json:"topics"`
 		Bytes    int64 `json:"bytes"`
-		MaxBytes int64 `json:"maxBytes"`
+		MaxBytes int64 `json:"maxBytes,omitzero"`
 	} `json:"cache"`
 	Types        int `json:"types"`
 	Applications int `json:"applications"`
@@ -68,17 +71,23 @@ func (a *API) status(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (a *API) describe() Status {
-	s := Status{Version: version.String(), Started: a.Started.UTC(), Workflows: a.Runner.Workflows(), Subscribers: []Subscriber{}}
-	head, _ := a.Bus.Relay.Head()
-	s.Bus, s.Epoch, s.SequenceNumber = head.Bus, head.Epoch, head.Sequence
+	s := describeCopy(a.Bus.Relay, a.Bus.Names, a.Transport, a.Started)
 	j := a.Bus.Journal
 	s.Journal.Sync, s.Journal.Oldest, s.Journal.Bytes, s.Journal.DiskFull = a.Sync, j.Oldest(), j.Size(), !j.HasRoom()
-	a.Bus.Relay.View(func(c *cache.Cache, _ uint64) { s.Cache.Topics, s.Cache.Bytes = c.Topics(), c.Usage().Applications() })
-	s.Cache.MaxBytes = a.Settings.CacheMaxBytes
-	s.Types, s.Applications = a.Bus.Names.Counts()
-	s.Connections = a.Transport.Connections()
-	s.Keys, s.Connected = a.Bus.Relay.Keys.Any(), append([]transport.Application{}, a.Transport.Applications()...)
-	for _, sub := range a.Bus.Relay.Subscribers() {
+	s.Cache.MaxBytes, s.Workflows = a.Settings.CacheMaxBytes, a.Runner.Workflows()
+	return s
+}
+
+// describeCopy fills in what a server and a relay both have.
+func describeCopy(values *relay.Relay, names *registry.Registry, protocol *transport.Server, started time.Time) Status {
+	s := Status{Version: version.String(), Started: started.UTC(), Workflows: []runner.Status{}, Subscribers: []Subscriber{}}
+	head, _ := values.Head()
+	s.Bus, s.Epoch, s.SequenceNumber = head.Bus, head.Epoch, head.Sequence
+	values.View(func(c *cache.Cache, _ uint64) { s.Cache.Topics, s.Cache.Bytes = c.Topics(), c.Usage().Applications() })
+	s.Types, s.Applications = names.Counts()
+	s.Connections = protocol.Connections()
+	s.Keys, s.Connected = values.Keys.Any(), append([]transport.Application{}, protocol.Applications()...)
+	for _, sub := range values.Subscribers() {
 		application := sub.Name
 		if address := strings.LastIndex(sub.Name, " at "); address >= 0 {
 			application = sub.Name[:address]

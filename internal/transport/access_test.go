@@ -93,7 +93,7 @@ func TestEveryFrameKindWithNoKeyAWrongKeyAndEachRole(t *testing.T) {
 	}
 	least := map[string]access.Role{
 		wire.CallApplications: access.Viewer, wire.CallGroups: access.Viewer, wire.CallTypes: access.Viewer, wire.CallType: access.Viewer,
-		wire.CallDecode: access.Viewer, wire.CallAddSchema: access.Admin, wire.CallRetireType: access.Admin,
+		transport.CallHead: access.Viewer, wire.CallDecode: access.Viewer, wire.CallAddSchema: access.Admin, wire.CallRetireType: access.Admin,
 	}
 	for _, method := range transport.Methods(t) {
 		least := cmp.Or(least[method], access.Operator)

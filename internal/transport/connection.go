@@ -100,7 +100,7 @@ func (c *connection) handle(kind wire.Kind, body []byte) error {
 		}
 	case kind == wire.KindSubscribe:
 		return c.stream(body)
-	case c.upstream != nil:
+	case c.upstream != nil && !asksHead(kind, body):
 		switch kind {
 		case wire.KindOpen:
 			return c.splice(kind, body)

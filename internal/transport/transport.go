@@ -95,15 +95,17 @@ func New(b *bus.Bus, options Options) (_ *Server, err error) {
 		s.Close()
 		return nil, err
 	}
+	s.handleHead(s.ownHead)
 	s.handleBus()
 	s.handleSchemas()
 	return s, nil
 }
 
 // NewRelay returns a server that streams from a copy of a bus, and passes all else upstream.
-func NewRelay(r *relay.Relay, names *registry.Registry, upstream Upstream, options Options) *Server {
+func NewRelay(r *relay.Relay, names *registry.Registry, upstream Upstream, head func() (Head, error), options Options) *Server {
 	s := newServer(r, names, options)
 	s.upstream = upstream
+	s.handleHead(head)
 	return s
 }
 
