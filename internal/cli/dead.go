@@ -11,6 +11,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/cli/admin"
 	"github.com/ordo-bus/ordo/internal/cli/screen"
+	"github.com/ordo-bus/ordo/internal/engine/definition"
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner"
@@ -27,7 +28,7 @@ An ID is that of a letter, or of its message.`,
   ordo dead redrive --workflow orders
   ordo dead drop 5b1e7c0a-93d2-8f41-a6c3-2d90e1f4b7aa`,
 	})
-	cmd.PersistentFlags().String("workflow", "", "only the letters of this `WORKFLOW`, or SESSION/WORKFLOW")
+	cmd.PersistentFlags().String("workflow", "", "only the letters of this `WORKFLOW` in the session default, or of SESSION/WORKFLOW")
 	cmd.PersistentFlags().String("node", "", "only the letters that failed at this `NODE`")
 	cmd.AddCommand(deadListCommand(in), deadRedriveCommand(in), deadDropCommand(in))
 	return cmd
@@ -37,11 +38,12 @@ An ID is that of a letter, or of its message.`,
 func letterQuery(cmd *cobra.Command, ids []string) url.Values {
 	query := url.Values{}
 	if flag := cmd.Flag("workflow"); flag.Changed {
-		query.Set("workflowId", flag.Value.String())
-		if session, workflow, both := strings.Cut(flag.Value.String(), "/"); both {
-			query.Set("sessionId", session)
-			query.Set("workflowId", workflow)
+		session, workflow, both := strings.Cut(flag.Value.String(), "/")
+		if !both {
+			session, workflow = definition.DefaultSession, session
 		}
+		query.Set("sessionId", session)
+		query.Set("workflowId", workflow)
 	}
 	if flag := cmd.Flag("node"); flag.Changed {
 		query.Set("nodeId", flag.Value.String())
@@ -99,7 +101,11 @@ func showLetter(out *screen.Screen, l *runner.Letter) {
 		if !payload.IsJSON() {
 			text = screen.Count(payload.Size(), "byte")
 		}
-		table.Row(screen.Plain.Of("  ", screen.Dim.Of("from message ", l.CauseSequenceNumber, " ", l.Message.Topic().String()), "  ", text))
+		origin := screen.Dim.Of("from message ", l.CauseSequenceNumber, " ", l.Message.Topic().String())
+		if l.ExecutionID != "" {
+			origin = screen.Dim.Of("from run ", l.ExecutionID)
+		}
+		table.Row(screen.Plain.Of("  ", origin, "  ", text))
 	}
 	table.Print()
 	out.Line()
@@ -116,6 +122,7 @@ If it fails there again, it is a dead letter again.`,
   ordo dead redrive --workflow orders --node price`,
 		Args: takes(0, anyNumber),
 	}
+	cmd.Flags().Bool("all", false, "redrive the letters of every workflow, as happens when none are named")
 	cmd.RunE = in.action(func(ctx context.Context, ids []string) error {
 		return in.decideLetters(ctx, httpapi.RedrivePath, "Redrove ", letterQuery(cmd, ids))
 	})

@@ -34,6 +34,12 @@ With --list, or with no argument, it lists them and answers none.`,
 	flags.StringVar(&name, "name", "", "only approvals of the signal with this `NAME`")
 	flags.StringVar(&data, "data", "", "`TEXT` for the label signal.data")
 	cmd.RunE = in.steer(func(ctx context.Context, server steering.Server, args []string) error {
+		// A script's unset variable must not approve, or widen what --all answers.
+		if slices.Contains(args, "") || flags.Changed("node") && nodeID == "" || flags.Changed("name") && name == "" {
+			return problem.New(problem.Usage, "an argument is empty").In("ordo signal").Fix("give it a value, or leave it out")
+		} else if len(args) == 0 && all && !list {
+			return problem.New(problem.Usage, "nothing is named for --all to answer").In("ordo signal").Fix("name a run or a workflow")
+		}
 		args = append(args, "", "")
 		open, err := server.OpenInputs(ctx, args[0])
 		open = slices.DeleteFunc(open, func(o runs.Input) bool {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -10,7 +11,6 @@ import (
 	"github.com/ordo-bus/ordo/internal/cli/steering"
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/problem"
-	"github.com/ordo-bus/ordo/internal/runs"
 )
 
 func startCommand(in *invocation) *cobra.Command {
@@ -39,7 +39,9 @@ with 1 unless the run succeeds. The run goes on if the command is interrupted.`,
 			return err
 		}
 		start := httpapi.Start{SessionID: w.SessionID, WorkflowID: w.WorkflowID, Payload: given.Bytes()}
-		if flags.Changed("priority") {
+		if math.IsNaN(priority) || math.IsInf(priority, 0) {
+			return problem.New(problem.Usage, "%v is not a finite number", priority).In("--priority").Fix("give one; higher goes first")
+		} else if flags.Changed("priority") {
 			start.Options.Priority = &priority
 		}
 		id, err := server.Start(ctx, start, key)
@@ -55,8 +57,14 @@ with 1 unless the run succeeds. The run goes on if the command is interrupted.`,
 
 func (in *invocation) awaitRun(ctx context.Context, server steering.Server, sessionID, id string) error {
 	in.screen.Remark(screen.Dim.Of("Started run ", id, "."))
-	last, err := server.Wait(ctx, sessionID, id, func(events []runs.Event) (err error) {
-		for _, e := range events {
+	warned := false
+	last, err := server.Wait(ctx, sessionID, id, func(page *httpapi.Results) (err error) {
+		// At once, since a split waits for its letter.
+		if page.DeadLetters > 0 && !warned {
+			warned = true
+			in.screen.Warn(problem.New(problem.NodeFailed, "a message has failed, and is kept as a dead letter").In("run %s", id).Fix("see `ordo dead list`"))
+		}
+		for _, e := range page.Events {
 			if e.Payload != nil {
 				err = cmp.Or(err, in.screen.JSON(e.Payload))
 			}

@@ -22,7 +22,7 @@ triggers and gives its messages 30 seconds to finish; cancel and kill end it now
 		Args: takes(1, 1),
 	}
 	cmd.Flags().StringVar(&mode, "mode", "drain", "the `MODE`: drain, cancel or kill")
-	cmd.Flags().BoolVar(&tree, "tree", false, "stop a run's child runs too")
+	cmd.Flags().BoolVar(&tree, "tree", false, "stop child runs too")
 	offer(cmd, "mode", "drain", "cancel", "kill")
 	cmd.RunE = in.steer(func(ctx context.Context, server steering.Server, args []string) error {
 		ids, err := server.Stop(ctx, args[0], mode, tree)

@@ -574,6 +574,7 @@ paths:
       parameters:
         - {name: mode, in: query, schema: {type: string, enum: [DRAIN, CANCEL, KILL], default: DRAIN}}
         - {name: tree, in: query, schema: {type: boolean}}
+        - {name: tree, in: query, schema: {type: boolean}}
       responses:
         "200":
           description: Done
@@ -1138,6 +1139,7 @@ components:
         restartOf: *text
         error: *text
         deadLetters: *integer
+        deadLetters: *integer
         tasks:
           type: array
           items:
@@ -1153,6 +1155,7 @@ components:
         status: *text
         truncated: {type: boolean}
         nextCursor: *integer
+        deadLetters: *integer
         deadLetters: *integer
         events:
           type: array

@@ -174,7 +174,7 @@ func (a *API) webhook(w http.ResponseWriter, r *http.Request) error {
 	}
 	if !hook.Verify(&expr.Scope{Run: expr.Run{SessionID: sessionID, WorkflowID: workflowID}}, r.Header.Get, body) {
 		why := problem.New(problem.Forbidden, "the signature is wrong, or the server lacks the hook's secret").Fix("sign the body with HMAC-SHA256")
-		a.gate.warn(w.(*response), r, why)
+		defer a.gate.warn(w.(*response), r, why) // once the answer has its status
 		return writeFailure(w, r, http.StatusUnauthorized, problem.List{why})
 	}
 	return a.start(w, r, runs.Request{
@@ -279,13 +279,16 @@ func (a *API) stopRun(r *http.Request, q *query, id string) (string, error) {
 
 func (a *API) stopWorkflow(w http.ResponseWriter, r *http.Request) error {
 	q, sessionID, workflowID := looseQuery(r), sessionInPath(r), r.PathValue("w")
-	mode := q.mode()
+	mode, tree := q.mode(), q.flag("tree")
 	if q.err != nil {
 		return q.err
 	}
-	ids, err := a.Runs.StopAll(r.Context(), sessionID, workflowID, mode)
-	if len(ids) == 0 && err == nil {
-		_, err = a.Runner.Definition(sessionID, workflowID)
+	d, gone := a.Runner.Definition(sessionID, workflowID)
+	ids, err := a.Runs.StopAll(r.Context(), sessionID, workflowID, mode, tree)
+	if len(ids) == 0 && d.ReadsBus && err == nil {
+		err = problem.New(problem.Usage, "workflow %s/%s has a BUS_TRIGGER, so it has no runs to stop", sessionID, workflowID).Fix("delete it to end its reading")
+	} else if len(ids) == 0 {
+		err = cmp.Or(err, gone)
 	}
 	if err != nil {
 		return err

@@ -25,6 +25,7 @@ type Results struct {
 	Truncated   bool         `json:"truncated"`
 	NextCursor  int          `json:"nextCursor"` // the last event's sequence, or -1
 	Events      []runs.Event `json:"events"`
+	DeadLetters int          `json:"deadLetters,omitempty"` // as in the run's status
 }
 
 func (a *API) runStreamRoutes() []Route {
@@ -185,8 +186,9 @@ func (a *API) results(w http.ResponseWriter, r *http.Request) error {
 	}
 	all, truncated := t.Results()
 	page := Results{ExecutionID: r.PathValue("e"), Complete: t.Ended(), Truncated: truncated, NextCursor: max(after, len(all)-1), Events: []runs.Event{}}
-	if page.Complete {
-		page.Status = t.Status().Status
+	status := t.Status()
+	if page.DeadLetters = status.DeadLetters; page.Complete {
+		page.Status = status.Status
 	}
 	for _, e := range all {
 		if wanted(&e) {

@@ -45,18 +45,19 @@ type admission struct {
 	running    int
 	bySession  map[string]int
 	byWorkflow map[[2]string]int
-	queue      []*execution // in order of arrival
+	scheduled  map[[2]string]*execution // by workflow, the runs that are automatic
+	queue      []*execution             // in order of arrival
 }
 
 func (a *admission) hasRoom(x *execution) bool {
 	return a.running < cmp.Or(a.limits.MaxConcurrent, math.MaxInt) &&
-		a.byWorkflow[[2]string{x.sessionID, x.workflowID}] < cmp.Or(a.limits.MaxPerWorkflow, math.MaxInt)
+		a.byWorkflow[x.name()] < cmp.Or(a.limits.MaxPerWorkflow, math.MaxInt)
 }
 
 func (a *admission) count(x *execution, by int) {
 	x.counted, a.running = by > 0, a.running+by
 	addTo(a.bySession, x.sessionID, by)
-	addTo(a.byWorkflow, [2]string{x.sessionID, x.workflowID}, by)
+	addTo(a.byWorkflow, x.name(), by)
 }
 
 func addTo[K comparable](counts map[K]int, key K, by int) {
@@ -64,6 +65,8 @@ func addTo[K comparable](counts map[K]int, key K, by int) {
 		delete(counts, key)
 	}
 }
+
+func (h *heading) name() [2]string { return [2]string{h.sessionID, h.workflowID} }
 
 // takesPlace is false for a child, which has its parent's, and for a schedule that must always run.
 func (h *heading) takesPlace() bool { return h.parentID == "" && !h.automatic }
@@ -83,6 +86,8 @@ func (s *Service) admit(x *execution, mayWait bool) (queued bool, _ error) {
 		return false, errExists
 	case len(s.live) >= MaxActive:
 		return false, problem.New(problem.LimitReached, "the server has %d unfinished runs", MaxActive).Fix("wait for some to end, or stop them")
+	case x.automatic && s.scheduled[x.name()] != nil:
+		return false, errHasRun(s.scheduled[x.name()])
 	case !x.takesPlace():
 	case !mayWait || s.hasRoom(x):
 		s.count(x, +1)
@@ -91,13 +96,22 @@ func (s *Service) admit(x *execution, mayWait bool) (queued bool, _ error) {
 	default:
 		x.queued, s.queue = true, append(s.queue, x)
 	}
-	s.live[x.id] = x
+	s.enter(x)
 	return x.queued, nil
+}
+
+// enter needs the lock.
+func (s *Service) enter(x *execution) {
+	if s.live[x.id] = x; x.automatic {
+		s.scheduled[x.name()] = x
+	}
 }
 
 func (s *Service) forget(x *execution) {
 	s.mu.Lock()
-	delete(s.live, x.id)
+	if delete(s.live, x.id); s.scheduled[x.name()] == x {
+		delete(s.scheduled, x.name())
+	}
 	if s.alarms.remove(x); x.counted {
 		s.count(x, -1)
 	} else if x.queued {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/node"
@@ -36,7 +37,10 @@ func (s *Service) busInputs(ctx context.Context, sessionID string) (all []Input,
 	signals, err := s.runner.Signals(ctx, sessionID)
 	for _, w := range signals {
 		h := busHeading(w.SessionID, w.WorkflowID)
-		all = append(all, h.input(w.Ticket, w.NodeID, w.Name, jsonOf(w.Message.Payload()), w.Message.Envelope().Timestamp))
+		in := h.input(w.Ticket, w.NodeID, w.Name, jsonOf(w.Message.Payload()), w.Message.Envelope().Timestamp)
+		// Tickets start again when a workflow is deleted and applied anew, and an old id must not answer for a new message.
+		in.ID += "-" + strconv.FormatUint(w.Cause, 10)
+		all = append(all, in)
 	}
 	return all, err
 }

@@ -1,11 +1,13 @@
 package runs
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/internal/nodes/trigger"
+	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner"
 	"github.com/ordo-bus/ordo/internal/runner/runstate"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -19,12 +21,22 @@ type autoStarted struct {
 	Definition uint64 `json:"definition"`
 }
 
+var errScheduled = errors.New("a schedule with autoStart has one run")
+
+func errHasRun(x *execution) error {
+	return problem.New(problem.Conflict, "workflow %s/%s is going as run %s, and %w", x.sessionID, x.workflowID, x.id, errScheduled).Fix("stop that run first")
+}
+
 func autoDraft(sessionID, workflowID string, state any) *wire.Draft {
 	return wire.SystemDraft(wire.TypeRun, autoSource, node.NewSeed(sessionID, workflowID).String(), state)
 }
 
 func startsItself(d runner.Definition) bool {
-	return d.Graph != nil && !d.ReadsBus && slices.ContainsFunc(d.Graph.Nodes, func(n *engine.Node) bool {
+	return d.Graph != nil && !d.ReadsBus && hasAutoStart(d.Graph)
+}
+
+func hasAutoStart(w *engine.Workflow) bool {
+	return slices.ContainsFunc(w.Nodes, func(n *engine.Node) bool {
 		schedule, is := n.Options.(*trigger.ScheduleOptions)
 		return is && schedule.AutoStart
 	})
@@ -73,11 +85,11 @@ func (s *Service) renewAutomatic(sessionID, workflowID string) {
 	s.stopAutomatic(sessionID, workflowID)
 	if d, gone := s.runner.Definition(sessionID, workflowID); gone == nil && err == nil && startsItself(d) {
 		_, err = s.launch(&launch{
-			Request: Request{SessionID: sessionID, WorkflowID: workflowID, Initiator: "autoStart"}, id: newID(), automatic: true,
+			Request: Request{SessionID: sessionID, WorkflowID: workflowID, Initiator: "autoStart"}, id: newID(),
 			with: autoDraft(sessionID, workflowID, autoStarted{format, sessionID, workflowID, d.Sequence}),
 		})
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errScheduled) { // someone has started it meanwhile
 		s.logger.Error("a schedule has not started; apply it again", "workflow", sessionID+"/"+workflowID, "cause", err)
 	}
 }

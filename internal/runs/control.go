@@ -2,7 +2,7 @@ package runs
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -49,16 +49,22 @@ func (s *Service) Stop(ctx context.Context, id string, mode Mode, tree bool) err
 	if err != nil || !tree {
 		return err
 	}
-	family := map[string]bool{id: true}
-	for _, x := range s.executions(s.SessionOf(id), "") { // a parent is older than its children
-		if family[x.parentID] {
-			family[x.id] = true
-			if stopErr := s.Stop(ctx, x.id, mode, false); !problem.Has(stopErr, problem.Conflict) {
-				err = errors.Join(err, stopErr)
-			}
+	_, err = s.stopDescendants(ctx, s.SessionOf(id), []string{id}, mode)
+	return err
+}
+
+func (s *Service) stopDescendants(ctx context.Context, sessionID string, ancestors []string, mode Mode) ([]string, error) {
+	family := map[string]bool{}
+	for _, id := range ancestors {
+		family[id] = true
+	}
+	var found []*execution
+	for _, x := range s.executions(sessionID, "") { // a parent is older than its children
+		if family[x.parentID] || family[x.rootID] {
+			family[x.id], found = true, append(found, x)
 		}
 	}
-	return err
+	return s.stopEach(ctx, found, mode)
 }
 
 func (x *execution) stop(mode Mode) error {
@@ -83,19 +89,36 @@ func (x *execution) stop(mode Mode) error {
 	return nil
 }
 
-// StopAll stops a workflow's runs, or with workflowID "" a session's, and returns their ids.
-func (s *Service) StopAll(ctx context.Context, sessionID, workflowID string, mode Mode) (ids []string, err error) {
-	all := s.executions(sessionID, workflowID)
-	// Those that wait go first, or they would begin as the others end.
-	for _, waiting := range []bool{true, false} {
+// StopAll stops a workflow's runs, or with workflowID "" a session's, and returns
+// their ids. With tree it stops their children and theirs, or a bus workflow's.
+func (s *Service) StopAll(ctx context.Context, sessionID, workflowID string, mode Mode, tree bool) ([]string, error) {
+	ids, err := s.stopEach(ctx, s.executions(sessionID, workflowID), mode)
+	if err != nil || !tree {
+		return ids, err
+	}
+	more, err := s.stopDescendants(ctx, sessionID, slices.Concat(ids, []string{busHeading(sessionID, workflowID).id}), mode)
+	return append(ids, more...), err
+}
+
+// stopEach takes those that wait first, or they would begin as the others end,
+// and parents before their children, whose ends would fail them. all is oldest first.
+func (s *Service) stopEach(ctx context.Context, all []*execution, mode Mode) (ids []string, err error) {
+	var rounds [][]*execution
+	roundOf := map[string]int{}
+	for _, x := range all {
+		round := 0
+		if !s.isQueued(x) {
+			round = roundOf[x.parentID] + 1
+		}
+		for roundOf[x.id] = round; len(rounds) <= round; {
+			rounds = append(rounds, nil)
+		}
+		rounds[round] = append(rounds[round], x)
+	}
+	for _, round := range rounds {
 		var stopping sync.WaitGroup
-		errs, room := make([]error, len(all)), make(chan struct{}, 256) // side by side, so that they share syncs
-		var rest []*execution
-		for i, x := range all {
-			if waiting && !s.isQueued(x) {
-				rest, errs[i] = append(rest, x), errEnded(x.id)
-				continue
-			}
+		errs, room := make([]error, len(round)), make(chan struct{}, 256) // side by side, so that they share syncs
+		for i, x := range round {
 			room <- struct{}{}
 			stopping.Go(func() {
 				errs[i] = x.act(ctx, func() error { return x.stop(mode) })
@@ -105,12 +128,11 @@ func (s *Service) StopAll(ctx context.Context, sessionID, workflowID string, mod
 		stopping.Wait()
 		for i, stopErr := range errs {
 			if stopErr == nil {
-				ids = append(ids, all[i].id)
+				ids = append(ids, round[i].id)
 			} else if !problem.Has(stopErr, problem.Conflict) {
 				err = stopErr
 			}
 		}
-		all = rest
 	}
 	return ids, err
 }
@@ -141,19 +163,24 @@ func (s *Service) Pause(ctx context.Context, id, nodeID string, pause bool) erro
 }
 
 // Delete removes a workflow, or with workflowID "" a session. It refuses one
-// with unfinished work, unless force, which cancels that. The history stays.
+// with unfinished work, unless force, which cancels that and its child runs. The history stays.
 func (s *Service) Delete(ctx context.Context, sessionID, workflowID string, force bool) error {
-	unfinished := len(s.executions(sessionID, workflowID))
+	runs, messages := len(s.executions(sessionID, workflowID)), 0
 	for _, w := range s.runner.Workflows() {
 		if w.SessionID == sessionID && picks(workflowID, w.WorkflowID) {
-			unfinished += w.Unfinished
+			messages += w.Unfinished
 		}
 	}
-	if unfinished > 0 && !force {
-		return problem.New(problem.Conflict, "it has %d unfinished runs or messages", unfinished).Fix("stop them, or delete it with force")
+	if runs+messages > 0 && !force {
+		what := "session " + sessionID
+		if workflowID != "" {
+			what = "workflow " + sessionID + "/" + workflowID
+		}
+		return problem.New(problem.Conflict, "%s has unfinished work (runs: %d, bus messages: %d)", what, runs, messages).
+			Fix("let it finish, or delete with force to give it up")
 	}
 	return s.runner.Delete(sessionID, workflowID, func() error {
-		_, err := s.StopAll(context.WithoutCancel(ctx), sessionID, workflowID, Cancel)
+		_, err := s.StopAll(context.WithoutCancel(ctx), sessionID, workflowID, Cancel, true)
 		return err
 	})
 }

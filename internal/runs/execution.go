@@ -165,6 +165,7 @@ func (x *execution) options() engine.Options {
 		},
 		OnDeadLetter: func(letter engine.DeadLetter) {
 			x.Bury(x.id, &letter)
+			x.note(entry{kind: kindLetter, node: x.place(letter.NodeID)})
 			x.note(entry{kind: kindLine, node: x.place(letter.NodeID), number: uint64(slog.LevelWarn), text: "kept message " + letter.Message.Envelope().ID + " as a dead letter"})
 		},
 	}

@@ -21,6 +21,7 @@ type program struct {
 	compiling sync.Once
 	graph     *engine.Workflow
 	broken    error
+	autoStart bool
 	nodes     []nodeName
 	places    map[*engine.Node]int
 
@@ -84,7 +85,7 @@ func (p *program) compile(s *Service) error {
 		if p.graph, p.broken = s.runner.Compile(p.Definition); p.broken != nil {
 			return
 		}
-		p.places = map[*engine.Node]int{}
+		p.places, p.autoStart = map[*engine.Node]int{}, hasAutoStart(p.graph)
 		for i, n := range p.graph.Nodes {
 			p.nodes, p.places[n] = append(p.nodes, nodeName{n.ID, n.Type.Name}), i+1
 			if n.Plan.Blocks {

@@ -14,7 +14,7 @@ import (
 func (t *Trace) again() *launch {
 	return &launch{
 		Request: Request{SessionID: t.sessionID, WorkflowID: t.workflowID, Payload: t.start, Initiator: t.initiator},
-		id:      newID(), restartOf: t.id, automatic: t.automatic,
+		id:      newID(), restartOf: t.id,
 	}
 }
 
@@ -45,7 +45,7 @@ func (s *Service) Restart(ctx context.Context, id, nodeID string, retry bool) (s
 			return "", err
 		}
 	}
-	if t.automatic {
+	if p.autoStart {
 		s.stopAutomatic(t.sessionID, t.workflowID)
 	}
 	if err := s.Stop(ctx, id, Cancel, true); err != nil && !problem.Has(err, problem.Conflict) {
@@ -140,7 +140,7 @@ func (s *Service) Redrive(ctx context.Context, sessionID, workflowID, id string,
 			return err
 		}
 	}
-	l := &launch{Request: Request{SessionID: sessionID, WorkflowID: workflowID}, id: newID(), restartOf: id, with: void}
+	l := &launch{Request: Request{SessionID: sessionID, WorkflowID: workflowID}, id: newID(), restartOf: id, with: void, redrive: true}
 	if t, err := s.Trace(id); err == nil {
 		l.Payload, l.Initiator = t.start, t.initiator
 	}

@@ -37,7 +37,8 @@ func (s *Service) restore() error {
 			if err != nil {
 				return err
 			}
-			s.live[x.id], pausedRuns[x] = x, t.Status().ControlState == paused
+			s.enter(x)
+			pausedRuns[x] = t.Status().ControlState == paused
 			faults[x] = x.reload(t, stored[x.key(enginePrefix)])
 			delete(stored, key)
 			delete(stored, x.key(enginePrefix))

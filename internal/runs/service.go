@@ -77,7 +77,7 @@ func Start(b *bus.Bus, r *runner.Runner) (*Service, error) {
 		history: history{bus: b, byID: map[string]*past{}, shelves: map[[2]string]*shelf{}, ended: map[string]uint64{}},
 		keys:    keys{byName: map[string]*startKey{}, bySlot: map[uint64]*startKey{}},
 		live:    map[string]*execution{}, programs: map[uint64]*program{},
-		admission: admission{bySession: map[string]int{}, byWorkflow: map[[2]string]int{}},
+		admission: admission{bySession: map[string]int{}, byWorkflow: map[[2]string]int{}, scheduled: map[[2]string]*execution{}},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.timer = time.AfterFunc(time.Hour, s.ring)

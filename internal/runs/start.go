@@ -35,7 +35,7 @@ type Request struct {
 type launch struct {
 	Request
 	id, parentID, rootID, restartOf string
-	automatic                       bool
+	redrive                         bool // its triggers do not start
 	hops                            int
 	// prepare returns how the run goes on from earlier work. Such a run is never queued.
 	prepare func(*engine.Workflow) (func(*engine.Run) error, error)
@@ -73,7 +73,8 @@ func (s *Service) launch(l *launch) (*execution, error) {
 	}
 	x := s.newExecution(heading{
 		id: l.id, sessionID: p.SessionID, workflowID: p.WorkflowID, parentID: l.parentID, rootID: l.rootID, restartOf: l.restartOf, initiator: l.Initiator,
-		version: p.Version, hops: l.hops, definition: p.Sequence, automatic: l.automatic, created: time.Now().UTC(), start: l.Payload, nodes: p.nodes,
+		version: p.Version, hops: l.hops, definition: p.Sequence, created: time.Now().UTC(), start: l.Payload, nodes: p.nodes,
+		automatic: p.autoStart && l.parentID == "" && !l.redrive,
 	}, p)
 	x.priority, x.trace = l.Priority, x.append(make(node.Encoder, 0, 1024))
 	x.turn <- struct{}{}

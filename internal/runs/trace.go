@@ -17,7 +17,7 @@ type heading struct {
 	parentID, rootID, restartOf, initiator string
 	version, hops                          int
 	definition                             uint64 // the sequence number of its ordo.workflow message
-	automatic                              bool   // started by autoStart
+	automatic                              bool   // the one run of a schedule with autoStart
 	created                                time.Time
 	start                                  []byte
 	nodes                                  []nodeName
@@ -49,6 +49,7 @@ const (
 	kindControl       // text: the control state, of the node if there is one
 	kindPriority      // number: its bits
 	kindCut           // number: the kind of which some were left out, for kindOutput those of the node
+	kindLetter        // a message became a dead letter
 	kinds
 )
 
@@ -144,6 +145,7 @@ var allowances = [kinds]allowance{
 	kindLine:   {2000, 256 << 10},
 	kindOutput: {10000, 1 << 20},
 	kindAsked:  {1000, 1 << 20},
+	kindLetter: {10000, 0},
 	// These are refused past their allowance, since they cannot be left out.
 	kindControl:  {1000, 1 << 20},
 	kindPriority: {1000, 1 << 20},

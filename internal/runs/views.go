@@ -32,7 +32,9 @@ type Status struct {
 	RootExecutionID   string `json:"rootExecutionId"`
 	RestartOf         string `json:"restartOf,omitempty"`
 	Error             string `json:"error,omitempty"`
-	Tasks             []Task `json:"tasks"`
+	// DeadLetters counts those that it has made, whatever has become of them.
+	DeadLetters int    `json:"deadLetters,omitempty"`
+	Tasks       []Task `json:"tasks"`
 }
 
 // Task is one node in a run.
@@ -84,6 +86,8 @@ func (s *Status) apply(e *entry) (changed bool) {
 		s.Status = engine.Running.String()
 	case e.kind == kindEnded:
 		s.Status, s.EndTime, s.Error = status.String(), e.at, e.text
+	case e.kind == kindLetter:
+		s.DeadLetters++
 	case e.kind == kindControl && e.node == 0:
 		s.ControlState = e.text
 	case e.kind == kindControl:

@@ -74,14 +74,14 @@ func (s Server) Status(ctx context.Context, id string) (runs.Status, error) {
 }
 
 // Wait hands over a run's results as they come, and returns the last page.
-func (s Server) Wait(ctx context.Context, sessionID, id string, take func([]runs.Event) error) (page httpapi.Results, _ error) {
+func (s Server) Wait(ctx context.Context, sessionID, id string, take func(*httpapi.Results) error) (page httpapi.Results, _ error) {
 	request := admin.Request{Method: http.MethodGet, Path: "/api/sessions/" + sessionID + "/executions/" + id + "/results"}
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		page = httpapi.Results{}
 		if err := s.caller.Call(ctx, request, &page); err != nil {
 			return page, err
 		}
-		if err := take(page.Events); err != nil || page.Complete {
+		if err := take(&page); err != nil || page.Complete {
 			return page, err
 		}
 		request.Query = url.Values{"afterCursor": {strconv.Itoa(page.NextCursor)}}
@@ -99,7 +99,23 @@ func (s Server) List(ctx context.Context, of Workflow, status string, limit uint
 	if of.SessionID != "" {
 		request.Path = "/api/workflow/" + of.SessionID + "/history"
 	}
-	return call[[]runs.Summary](ctx, s, request)
+	found, err := call[[]runs.Summary](ctx, s, request)
+	if len(found) == 0 && err == nil {
+		err = s.checkKnown(ctx, of)
+	}
+	return found, err
+}
+
+// checkKnown tells a misspelt workflow from one that has nothing to list.
+func (s Server) checkKnown(ctx context.Context, w Workflow) error {
+	if w.WorkflowID == "" {
+		return nil
+	}
+	ever, err := call[[]runs.Summary](ctx, s, admin.Request{Path: "/api/workflow/" + w.SessionID + "/history", Query: url.Values{"workflowId": {w.WorkflowID}, "limit": {"1"}}})
+	if len(ever) == 0 && err == nil { // the history outlasts its workflow
+		_, err = call[any](ctx, s, admin.Request{Path: "/api/sessions/" + w.SessionID + "/workflows/" + w.WorkflowID})
+	}
+	return err
 }
 
 func allPages[T any](ctx context.Context, s Server, path string, query url.Values, id func(T) string) (all []T, _ error) {
@@ -131,6 +147,9 @@ func (s Server) OpenInputs(ctx context.Context, of string) (all []runs.Input, er
 	} else if ticket = ""; of != "" {
 		w, err := ParseWorkflow(of)
 		if err != nil {
+			return nil, err
+		}
+		if err := s.checkKnown(ctx, w); err != nil {
 			return nil, err
 		}
 		sessions, query["workflowId"] = []string{w.SessionID}, []string{w.WorkflowID}
