@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/runs"
 	st "github.com/ordo-bus/ordo/internal/servertest"
 	"github.com/ordo-bus/ordo/server"
@@ -84,4 +85,31 @@ func TestAnOldApprovalDoesNotAnswerForANewMessage(t *testing.T) {
 	current := ask()[0]
 	s.restart()
 	st.Equal(t, "the answers", []int{answer(old), answer(current)}, []int{http.StatusConflict, http.StatusOK})
+}
+
+func TestAFailedLineNeverMakesAShorterOrder(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, server.Options{})
+	order := func(timeout string) string {
+		return workflow("w", []string{
+			"in API_TRIGGER ", "lines SPLITTER itemsPath: payload.lines", `rate BUS_LOOKUP topic: "Rate/a/b/${payload.sku}", into: rate`,
+			"price MAPPER mapping: {n: 2 * payload.rate}, engine: {onError: ROUTE}", "join AGGREGATE by: sequence" + timeout,
+			"say MAPPER mapping: {count: payload.count, complete: payload.complete}", "out BUS_TERMINAL topic: Out/a/b/c",
+		}, "in lines", "lines rate", "rate price", "rate price missing", "price join", "join say", "say out")
+	}
+	s.publish("Rate/a/b/pen", "3")
+	s.apply(order(""))
+	allFail, cancelled := s.startRun("w", `{"lines":[{"sku":"ink"}]}`), s.startRun("w", `{"lines":[{"sku":"pen"},{"sku":"ink"}]}`)
+	s.restart()
+	s.awaitRun(allFail, "RUNNING")
+	route[any](s, "POST", "/api/executions/"+cancelled+"/stop?mode=CANCEL", "")
+	_, answer := st.Ask(t, "POST", "http://"+s.Addr()+httpapi.RedrivePath, "", nil)
+	if text := string(answer); !strings.Contains(text, `"count":1,"refused":1`) || !strings.Contains(text, "rejoined alone") {
+		t.Errorf("the redrive got %s", text)
+	}
+	st.Equal(t, "the orders", st.Payloads(s.log("Out")), nil)
+
+	s.apply(order(", timeoutMs: 1"))
+	s.awaitRun(s.startRun("w", `{"lines":[{"sku":"pen"},{"sku":"ink"}]}`), "SUCCESS")
+	st.Equal(t, "after a timeout", st.Payloads(s.log("Out")), []string{`{"count":1,"complete":false}`})
 }

@@ -96,6 +96,7 @@ func (s *stage) keepLetter(letter DeadLetter) {
 	r.changes.letter(letter.Ticket, true)
 	r.unfinished++
 	s.keptLetters++
+	r.suspendDeadline() // it waits for a person, as a signal does
 	r.countPart(&letter.Input.Provenance, s, reachable, +1)
 }
 
@@ -105,6 +106,7 @@ func (s *stage) releaseLetter(letter DeadLetter) {
 	r.changes.letter(letter.Ticket, false)
 	r.unfinished--
 	s.keptLetters--
+	r.startDeadline()
 	r.countPart(&letter.Input.Provenance, s, reachable, -1)
 }
 
@@ -119,10 +121,27 @@ func (s *stage) forgetLetters() {
 	}
 }
 
-// awaitsRedrive reports whether the stage must stay open for its dead letters:
-// for as long as a rejoiner after it still holds parts.
+// awaitsRedrive reports whether the stage must stay open for its dead letters: for
+// as long as a rejoiner after it holds parts, or has yet to answer for a letter's split.
 func (s *stage) awaitsRedrive() bool {
 	return s.keptLetters > 0 && slices.ContainsFunc(s.run.stages, func(later *stage) bool {
-		return later.node.Plan.Rejoin != nil && later.node.upstream[s.node.index] && later.memory != nil && later.memory.held > 0
+		if !later.node.RejoinsAfter(s.node) || later.status.Ended() {
+			return false
+		}
+		return later.memory != nil && later.memory.held > 0 || s.hasLetterFor(later)
 	})
 }
+
+func (s *stage) hasLetterFor(rejoiner *stage) bool {
+	answered := rejoiner.node.Plan.Answered
+	for _, letter := range s.run.letters {
+		split := letter.Input.Split
+		if letter.NodeID == s.node.ID && rejoiner.awaitsRejoin(split) && (answered == nil || !answered(rejoiner.ownMemory(), split)) {
+			return true
+		}
+	}
+	return false
+}
+
+// RejoinsAfter reports whether the node undoes splits, and another leads to it.
+func (n *Node) RejoinsAfter(other *Node) bool { return n.Plan.Rejoin != nil && n.upstream[other.index] }

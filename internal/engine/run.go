@@ -342,7 +342,7 @@ func (r *Run) settle() {
 }
 
 func (r *Run) startDeadline() {
-	if r.options.Deadline > 0 && r.deadline == nil && len(r.signalWaits) == 0 && r.status == Running {
+	if r.options.Deadline > 0 && r.deadline == nil && len(r.signalWaits)+len(r.letters) == 0 && r.status == Running {
 		r.deadline = r.timers.set(r.clockReading().Add(r.deadlineLeft), func() {
 			r.end(TimedOut, problem.New(problem.LimitReached, "the run of workflow %q passed its deadline of %s", r.workflow.ID, r.options.Deadline))
 		})

@@ -80,8 +80,9 @@ func (r *Run) countInSplit(open *openSplit, at *Node, reach reach, change int) {
 	}
 }
 
-func (c *call) AwaitsRejoin(split *node.Split) bool {
-	s := c.ownStage()
+func (c *call) AwaitsRejoin(split *node.Split) bool { return c.ownStage().awaitsRejoin(split) }
+
+func (s *stage) awaitsRejoin(split *node.Split) bool {
 	open := s.run.splits[split.Key]
 	if open == nil {
 		return false

@@ -78,6 +78,40 @@ func TestDeadLetterKeepsItsSplitOpen(t *testing.T) {
 	}
 }
 
+func TestASplitWaitsForItsLettersThoughNoPartHasCome(t *testing.T) {
+	for _, payload := range []string{`["bad"]`, `["bad","bad"]`, `["bad",2]`} {
+		var letters []engine.DeadLetter
+		h := start(t, graph("in>s s>x x>d d>g g>out", "s SPLIT", "x REFUSE {engine: {onError: ROUTE}}", "d DELAY", "g GATHER"),
+			engine.Options{OnDeadLetter: func(l engine.DeadLetter) { letters = append(letters, l) }})
+		h.Send(payload)
+		h.CloseInput()
+		h.Advance(48 * time.Hour)
+		h.Restart()
+		h.Advance(48 * time.Hour)
+		wantPayloads(t, h)
+		want(t, "status", h.Status(), engine.Running)
+		for _, letter := range letters {
+			letter.Input.Message = letter.Input.Message.WithPayload(enginetest.Message("1").Payload())
+			must(t, h.Redrive(letter))
+		}
+		must(t, h.Drain())
+		wantPayloads(t, h, strings.ReplaceAll(payload, `"bad"`, "1"))
+	}
+}
+
+func TestTheDeadlineGoesOnOnceNoLetterIsKept(t *testing.T) {
+	var letter engine.DeadLetter
+	h := start(t, graph("in>s s>x x>g g>out", "s SPLIT", "x REFUSE {engine: {onError: ROUTE}}", "g GATHER"),
+		engine.Options{OnDeadLetter: func(l engine.DeadLetter) { letter = l }})
+	h.Send(`["bad"]`)
+	h.Advance(48 * time.Hour)
+	h.Discard(letter)
+	h.Advance(time.Hour - 1)
+	want(t, "status before", h.Status(), engine.Running)
+	h.Advance(1)
+	want(t, "status after", h.Status(), engine.TimedOut)
+}
+
 func list(size int) string { return "[" + strings.Repeat("7,", size-1) + "7]" }
 
 func TestLargeSplitWaitsForRoom(t *testing.T) {

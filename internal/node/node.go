@@ -52,6 +52,9 @@ type Plan struct {
 	// for each such split, when no further part of it can reach this node:
 	// whatever has not come was filtered, dropped or sent elsewhere.
 	Rejoin func(c Call, split *Split) error
+	// Answered reports whether such a node has had its result for a split that is
+	// not over, as after a timeout. Nil means that it never has.
+	Answered func(m Memory, split *Split) bool
 	// Close frees what the plan holds, such as connections, when the workflow is closed.
 	Close func() error
 

@@ -141,10 +141,15 @@ func (s *Service) Redrive(ctx context.Context, sessionID, workflowID, id string,
 		}
 	}
 	l := &launch{Request: Request{SessionID: sessionID, WorkflowID: workflowID}, id: newID(), restartOf: id, with: void, redrive: true}
+	var earlier *Status
 	if t, err := s.Trace(id); err == nil {
-		l.Payload, l.Initiator = t.start, t.initiator
+		l.Payload, l.Initiator, earlier = t.start, t.initiator, t.Status()
 	}
 	l.prepare = func(w *engine.Workflow) (func(*engine.Run) error, error) {
+		if earlier != nil && earlier.lostGroupOf(w, &letter) {
+			return nil, problem.New(problem.Conflict, "run %s ended %s with the other parts of the letter's split, so it would be rejoined alone", id, earlier.Status).
+				Fix("start or restart the run, and drop the letter")
+		}
 		return func(run *engine.Run) error {
 			skipped := map[*engine.Node]engine.Status{}
 			for _, n := range w.Triggers() {
@@ -162,6 +167,15 @@ func (s *Service) Redrive(ctx context.Context, sessionID, workflowID, id string,
 	}
 	_ = x.act(s.ctx, func() error { x.run.Resume(); return nil }) // or else the next start resumes it
 	return nil
+}
+
+// lostGroupOf reports whether a letter's split was cut short before it had been rejoined.
+func (s *Status) lostGroupOf(w *engine.Workflow, letter *engine.DeadLetter) bool {
+	at := w.Node(letter.NodeID)
+	return letter.Input.Split != nil && at != nil && slices.ContainsFunc(s.Tasks, func(task Task) bool {
+		later := w.Node(task.NodeID)
+		return later != nil && later.RejoinsAfter(at) && !task.EndTime.IsZero() && task.Status != engine.Success.String()
+	})
 }
 
 // Dropped lets splits close that wait for letters which are no longer stored.

@@ -65,7 +65,7 @@ func planAggregate(c *aggregateConfig, s *node.Setup) node.Plan {
 	case byWindow:
 		g = windower{c}
 	default:
-		g, plan.Rejoin = rejoiner{c}, rejoiner{c}.splitEnded
+		g, plan.Rejoin, plan.Answered = rejoiner{c}, rejoiner{c}.splitEnded, hasAnswered
 	}
 	plan.Handle = func(call node.Call) error {
 		// Found now, while there is a message to blame.

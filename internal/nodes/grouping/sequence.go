@@ -82,10 +82,15 @@ func (g rejoiner) emit(c node.Call, key string, parts []node.Item) error {
 	return emitMerged(c, parts[0].Message, envelope, parts, more)
 }
 
+func hasAnswered(m node.Memory, split *node.Split) bool {
+	_, hadResult := m.Get(splitKey(split))
+	return hadResult
+}
+
 func (g rejoiner) splitEnded(c node.Call, split *node.Split) error {
 	key := splitKey(split)
 	c.CancelTimer(key)
-	_, hadResult := c.Memory().Get(key)
+	hadResult := hasAnswered(c.Memory(), split)
 	if parts := c.Memory().Take(key); len(parts) > 0 || !hadResult {
 		return emitRejoined(c, split, parts)
 	}
