@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"testing"
 
 	"github.com/ordo-bus/ordo/internal/httpapi"
@@ -36,4 +37,19 @@ func TestKeysMadeAndRevokedOnARunningServerOutlastAKill(t *testing.T) {
 	_, address = serve(t, data)
 	refused("revoked", "pub", "Quote/ebs/fx/EUR", "2", feed)
 	wantText(t, ordo(t, address, "get", "Quote", spare), `"applicationName":"pricer"`, `"payload":1}`)
+}
+
+func TestAnEditThatCannotBeReadBackPrintsOnlyWhatIsKnown(t *testing.T) {
+	t.Parallel()
+	_, address := serve(t, t.TempDir())
+	var root, editor httpapi.NewKey
+	must(t, json.Unmarshal([]byte(ordo(t, address, "keys", "create", "root")), &root))
+	admin := "--key=" + root.Secret
+	must(t, json.Unmarshal([]byte(ordo(t, address, "keys", "create", "desk", "--role=operator", "--edit=Limit", admin)), &editor))
+	ordo(t, address, "pub", "Limit/risk/fx/EUR", `{"max":1}`, "--editable", admin)
+	got := ordo(t, address, "edit", "Limit/risk/fx/EUR", `{"max":2}`, "--key="+editor.Secret)
+	value := messagesIn(t, ordo(t, address, "get", "Limit", admin))[0]
+	if want := fmt.Sprintf(`{"topic":"Limit/risk/fx/EUR","header":{"sequenceNumber":%d}}`+"\n", value.Header().SequenceNumber); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
 }

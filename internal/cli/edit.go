@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/internal/cli/screen"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/message"
 )
@@ -21,7 +22,8 @@ answer, and prints the new message. PATCH is a JSON merge patch: its members
 replace the value's, and a null removes one.
 
 The server itself applies edits to values from ordo pub --editable, from
-workflows and from HTTP.`,
+workflows and from HTTP. A key that may not read the topic gets only the new
+value's sequence number.`,
 		Example: `  ordo edit Limit/risk/fx/EUR '{"max":5000000}'
   ordo edit Limit/risk/fx/EUR '{"note":null}' --if-sequence 8123 --wait 1m`,
 		Args:              takes(2, 2),
@@ -44,9 +46,26 @@ workflows and from HTTP.`,
 			if err != nil {
 				return err
 			}
+			if m.Header().SequencerNanoTime == 0 {
+				return in.showUnreadEdit(topic, m.Header().SequenceNumber)
+			}
 			out := in.messages(ctx, c)
 			return cmp.Or(out.Print(m), out.Flush())
 		})
 	})
 	return cmd
+}
+
+// showUnreadEdit prints what is known of a value that could not be read back, and no zeros in place of the rest.
+func (in *invocation) showUnreadEdit(topic message.Topic, sequence uint64) error {
+	type header struct {
+		SequenceNumber uint64 `json:"sequenceNumber"`
+	}
+	known := struct {
+		Topic  string `json:"topic"`
+		Header header `json:"header"`
+	}{topic.String(), header{sequence}}
+	return in.screen.Result(known, func() {
+		in.screen.Line(screen.Green.Of("Edited "), known.Topic, " (sequence number ", sequence, "); the new value could not be read back")
+	})
 }

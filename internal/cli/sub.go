@@ -9,6 +9,7 @@ import (
 
 	"github.com/ordo-bus/ordo/client"
 	"github.com/ordo-bus/ordo/internal/cli/screen"
+	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/message"
 )
 
@@ -40,6 +41,12 @@ place; a new group starts with the next message, or at --from.`,
 	cmd.RunE = in.action(func(ctx context.Context, filters []string) error {
 		if err := checkFilters(filters); err != nil {
 			return err
+		}
+		// An unset shell variable must not hand each worker, or each view, the whole stream.
+		for _, name := range []string{"group", "where"} {
+			if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+				return problem.New(problem.Usage, "it is empty").In("--%s", name).Fix("give it a value, or leave it out")
+			}
 		}
 		if options.Filters = filters; from.given {
 			options.From = max(from.value, 1)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 	"go.uber.org/goleak"
@@ -243,5 +244,28 @@ func TestARelayInvitesNoSecondTryOfAWriteWhoseAnswerItLost(t *testing.T) {
 		if status, body := st.Ask(t, c.method, front.URL+c.path, "", []byte(c.body)); status != 503 || !strings.Contains(string(body), `"code":"`+c.code) {
 			t.Errorf("%s: got %d %s", c.path, status, body)
 		}
+	}
+}
+
+func TestARelayAnswersForItsUpstreamInWordsThatFit(t *testing.T) {
+	t.Parallel()
+	s := st.Start(t, quick)
+	r, ctx := startRelay(t, s.Addr(), ""), st.Context(t)
+	request, err := http.NewRequestWithContext(ctx, http.MethodOptions, "http://"+r.Addr()+"/api/bus/publish", nil)
+	st.Check(t, err)
+	answer, err := st.Web.Do(request)
+	st.Check(t, err)
+	if answer.Body.Close(); answer.Header.Get("Allow") != "POST" {
+		t.Errorf("it allows %q", answer.Header.Get("Allow"))
+	}
+	for _, at := range []*server.Server{s, r} {
+		if status, _ := get(t, at, httpapi.StatusPath+"?origin=perhaps"); status != http.StatusBadRequest {
+			t.Errorf("a bad parameter got %d", status)
+		}
+	}
+	st.Check(t, s.Close())
+	_, err = st.ConnectWith(t, client.Options{Servers: []string{r.Addr()}, Timeout: time.Millisecond}).VoidMatching(ctx, "Q")
+	if st.Refused(t, err, client.ErrUnavailable); !strings.HasPrefix(err.Error(), r.Addr()+": the relay cannot reach its upstream "+s.Addr()) {
+		t.Errorf("got %v", err)
 	}
 }

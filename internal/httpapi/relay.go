@@ -55,7 +55,7 @@ func (r *Relay) Handler() http.Handler {
 			return nil
 		}},
 	}
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions} {
 		routes = append(routes, Route{Method: method, Path: "/{path...}", Public: true, Kind: Stream, Handle: r.passUp})
 	}
 	return r.Gate.Handler(routes)

@@ -66,7 +66,11 @@ type Subscriber struct {
 	Slow bool `json:"slow"`
 }
 
-func (a *API) status(w http.ResponseWriter, _ *http.Request) error {
+func (a *API) status(w http.ResponseWriter, r *http.Request) error {
+	q := readQuery(r, "origin")
+	if q.flag("origin"); q.err != nil { // a server is its own origin
+		return q.err
+	}
 	return writeJSON(w, http.StatusOK, a.describe())
 }
 

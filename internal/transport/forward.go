@@ -17,7 +17,11 @@ import (
 func (c *connection) forward(kind wire.Kind, body []byte) error {
 	if c.above == nil {
 		above, err := c.upstream(c.ctx, dial.Hello{Application: c.caller.Application, Key: c.key, Fence: c.caller.Fence})
-		if err != nil {
+		if problem.Has(err, problem.Unavailable) { // the client knows nothing of the address that failed
+			p := problem.From(err, problem.Unavailable)
+			return problem.New(problem.Unavailable, "the relay cannot reach its upstream %s: %s", p.At, p.Cause).
+				In("%s", c.socket.LocalAddr()).Fix("check that the upstream is running")
+		} else if err != nil {
 			return err
 		}
 		context.AfterFunc(c.ctx, func() { above.Close() })

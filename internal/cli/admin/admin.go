@@ -63,10 +63,13 @@ func (c *Caller) Call(ctx context.Context, request Request, result any) (err err
 		bounded, cancel = context.WithTimeout(ctx, c.options.Timeout)
 		defer cancel()
 	}
-	for {
+	for why := error(nil); ; {
 		for _, address := range c.options.Servers {
 			if err = c.callOne(bounded, address, &request, result); !problem.Has(err, problem.Unavailable) {
 				return err
+			}
+			if why == nil || bounded.Err() == nil { // an attempt that the deadline cut short says nothing new
+				why = err
 			}
 		}
 		if !c.connected {
@@ -78,8 +81,9 @@ func (c *Caller) Call(ctx context.Context, request Request, result any) (err err
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return problem.New(problem.Unavailable, "no answer for %s", c.options.Timeout).
-				In("%s", problem.From(err, problem.Unavailable).At).Fix("check that the server is running, or raise --timeout")
+			last := problem.From(why, problem.Unavailable)
+			return problem.New(problem.Unavailable, "%s, for %s", last.Cause, c.options.Timeout).
+				In("%s", last.At).Fix("check that the server is running, or raise --timeout")
 		}
 	}
 }
@@ -143,7 +147,8 @@ func (c *Caller) send(ctx context.Context, address string, r *Request) (*http.Re
 			Fix("start one with `ordo serve`, or check the address")
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return nil, problem.New(problem.Protocol, "%w", err).In("%s", address).Fix("trust the authority that signed it, and use a name that it has")
+		return nil, problem.New(problem.Protocol, "the server's certificate is not trusted (%w)", err).In("%s", address).
+			Fix("use a name that it holds, and give its authority with --tls-ca")
 	}
 	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
 		return nil, problem.New(problem.Protocol, "the server does not speak TLS").In("%s", address).Fix("connect without it, or check the address")

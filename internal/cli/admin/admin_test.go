@@ -42,6 +42,15 @@ func TestACallRidesOutARestart(t *testing.T) {
 	}
 }
 
+func TestAnOutageThatLastsKeepsItsCause(t *testing.T) {
+	_, err := call(t, time.Second, func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"problems":[{"code":"unavailable","cause":"the relay has lost its upstream"}]}`, http.StatusServiceUnavailable)
+	})
+	if !problem.Has(err, problem.Unavailable) || !strings.Contains(err.Error(), ": the relay has lost its upstream, for 1s;") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAnswersThatAreNoResult(t *testing.T) {
 	for _, c := range []struct {
 		status int
@@ -77,7 +86,7 @@ func TestTLSIsCheckedAndAMismatchIsNoOutage(t *testing.T) {
 		server *httptest.Server
 		config *tls.Config
 		says   string
-	}{{secure, trusting, "ok"}, {secure, &tls.Config{}, "certificate"}, {plain, trusting, "does not speak TLS"}} {
+	}{{secure, trusting, "ok"}, {secure, &tls.Config{}, "certificate signed by unknown authority); use a name that it holds, and give its authority with --tls-ca"}, {plain, trusting, "does not speak TLS"}} {
 		var got string
 		caller := New(client.Options{Servers: []string{c.server.Listener.Addr().String()}, TLS: c.config, Timeout: time.Minute})
 		if err := caller.Call(t.Context(), Request{Method: http.MethodGet, Path: "/x"}, &got); err != nil {
