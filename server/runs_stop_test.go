@@ -113,3 +113,15 @@ func TestAFailedLineNeverMakesAShorterOrder(t *testing.T) {
 	s.awaitRun(s.startRun("w", `{"lines":[{"sku":"pen"},{"sku":"ink"}]}`), "SUCCESS")
 	st.Equal(t, "after a timeout", st.Payloads(s.log("Out")), []string{`{"count":1,"complete":false}`})
 }
+
+func TestARunTakesNoLetterAtItsTrigger(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, server.Options{})
+	s.apply(copier("w", "topic: Loop", "topic: Loop/a/b/c"))
+	s.publish("Loop/a/b/c", "{}")
+	st.Eventually(t, "the loop is cut off", func() bool { return st.Status(t, s.Addr()).Workflows[0].DeadLetters == 1 })
+	s.apply(workflow("w", []string{"in API_TRIGGER ", "out CONSOLE_TERMINAL "}, "in out"))
+	if _, answer := st.Ask(t, "POST", "http://"+s.Addr()+httpapi.RedrivePath, "", nil); !strings.Contains(string(answer), "start a run with its payload") {
+		t.Errorf("the redrive got %s", answer)
+	}
+}

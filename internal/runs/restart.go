@@ -146,7 +146,10 @@ func (s *Service) Redrive(ctx context.Context, sessionID, workflowID, id string,
 		l.Payload, l.Initiator, earlier = t.start, t.initiator, t.Status()
 	}
 	l.prepare = func(w *engine.Workflow) (func(*engine.Run) error, error) {
-		if earlier != nil && earlier.lostGroupOf(w, &letter) {
+		if at := w.Node(letter.NodeID); at != nil && at.Type.Category == node.Trigger {
+			return nil, problem.New(problem.Conflict, "the letter is at the trigger %q, and workflow %s/%s no longer reads the bus", at.ID, sessionID, workflowID).
+				Fix("start a run with its payload, and drop the letter")
+		} else if earlier != nil && earlier.lostGroupOf(w, &letter) {
 			return nil, problem.New(problem.Conflict, "run %s ended %s with the other parts of the letter's split, so it would be rejoined alone", id, earlier.Status).
 				Fix("start or restart the run, and drop the letter")
 		}
