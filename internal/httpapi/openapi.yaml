@@ -574,7 +574,6 @@ paths:
       parameters:
         - {name: mode, in: query, schema: {type: string, enum: [DRAIN, CANCEL, KILL], default: DRAIN}}
         - {name: tree, in: query, schema: {type: boolean}}
-        - {name: tree, in: query, schema: {type: boolean}}
       responses:
         "200":
           description: Done
@@ -1139,7 +1138,6 @@ components:
         restartOf: *text
         error: *text
         deadLetters: *integer
-        deadLetters: *integer
         tasks:
           type: array
           items:
@@ -1155,7 +1153,6 @@ components:
         status: *text
         truncated: {type: boolean}
         nextCursor: *integer
-        deadLetters: *integer
         deadLetters: *integer
         events:
           type: array
