@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -64,7 +65,7 @@ func (in *inbox) backlogged() bool {
 	return bytes >= much || len(waiting) > 0 && time.Since(time.Unix(0, waiting[0].relayNanoTime)) >= long
 }
 
-// push adds one record, which has no block if it was too large to keep.
+// push adds records. One that was too large to keep comes alone, and has no block.
 func (s *Subscription) push(record *span) {
 	in := &s.inbox
 	if !in.joined || record.last == in.through {
@@ -118,13 +119,17 @@ func (s *Subscription) dropInbox() {
 // subscriber that is waiting holds no buffer, and the one it gets is warm.
 type delivery struct {
 	spans  []span
+	bytes  int // of the spans' records
 	frames []byte
 }
+
+func (d *delivery) size() int { return cap(d.frames) + cap(d.spans)*spanBytes }
 
 // deliveries is those not in use. It has a lock of its own, so that giving one back never waits for Apply.
 type deliveries struct {
 	mu    sync.Mutex
 	spare []*delivery
+	bytes int // of their buffers
 }
 
 func (p *deliveries) get() *delivery {
@@ -135,15 +140,16 @@ func (p *deliveries) get() *delivery {
 	}
 	d := p.spare[len(p.spare)-1]
 	p.spare[len(p.spare)-1], p.spare = nil, p.spare[:len(p.spare)-1]
+	p.bytes -= d.size()
 	return d
 }
 
 func (p *deliveries) put(d *delivery) {
-	const mostSpare = 32
+	const mostSpareBytes = 16 << 20
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.spare) < mostSpare && cap(d.frames) <= 2*longStrideBytes {
-		p.spare = append(p.spare, d)
+	if p.bytes+d.size() <= mostSpareBytes && cap(d.frames) <= 2*longStrideBytes {
+		p.spare, p.bytes = append(p.spare, d), p.bytes+d.size()
 	}
 }
 
@@ -195,7 +201,7 @@ func (s *Subscription) takeInbox(quiet bool) (through uint64, behind bool) {
 	switch in.asleep = s.caughtUp; {
 	case count > 0:
 		s.delivery = r.deliveries.get()
-		s.delivery.spans = append(s.delivery.spans, waiting[:count]...)
+		s.delivery.spans, s.delivery.bytes = append(s.delivery.spans, waiting[:count]...), bytes
 		s.spend(count)
 		s.pace.took(&r.crowd, bytes)
 	case !in.joined:
@@ -212,7 +218,7 @@ func (s *Subscription) takeInbox(quiet bool) (through uint64, behind bool) {
 
 // gather copies the spans into frames, and lets go of their blocks.
 func (d *delivery) gather(through uint64) []byte {
-	frames := liveFrames{data: d.frames[:0]}
+	frames := liveFrames{data: slices.Grow(d.frames[:0], d.bytes)}
 	for i, s := range d.spans {
 		frames.add(s.block.data[s.from:s.to], s.last, s.relayNanoTime)
 		if i+1 == len(d.spans) || d.spans[i+1].block != s.block {

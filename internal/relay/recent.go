@@ -17,7 +17,7 @@ const (
 	largestRecent = recentBytes / 8
 )
 
-// block holds records that someone subscribes to, each once however many do.
+// block holds records that someone subscribes to. Subscribers share them, however many there are.
 type block struct {
 	data    []byte // its length never changes, so it can be read outside the lock
 	used    int
@@ -35,9 +35,9 @@ type span struct {
 	relayNanoTime int64
 }
 
-// recent is the blocks that inboxes point into. Copying a record once, in
-// order, costs Apply far less than scattering it over many subscribers'
-// buffers; each gathers its own later, on its own time. The relay's lock guards it.
+// recent is the blocks that inboxes point into. Filling them in order costs
+// Apply far less than scattering records over many subscribers' buffers; each
+// gathers its own later, on its own time. The relay's lock guards it.
 type recent struct {
 	blocks []*block // oldest first
 	bytes  int      // of blocks and spans
@@ -72,13 +72,24 @@ func (r *Relay) keep(records []byte, relayNanoTime int64) span {
 	}
 	from := b.used
 	b.used += len(record)
-	if n := len(m.from); n > 0 && n < cap(m.from) && &m.from[:n+1][n] == &records[0] {
+	if n := len(m.from); n > 0 && n < cap(m.from) && &m.from[:n+1][n] == &records[0] && len(m.to)-n == len(b.data)-from {
 		m.from = m.from[:n+len(record)]
 	} else {
 		m.flush()
 		m.from, m.to = records[:len(record)], b.data[from:]
 	}
 	return span{b, uint32(from), uint32(b.used), record.Sequence(), relayNanoTime}
+}
+
+// extend adds a record to the span that keep last returned, if there is room.
+func (s *span) extend(record wire.Record) bool {
+	b := s.block
+	if b == nil || len(record) > len(b.data)-b.used || s.to-s.from >= frameBytes {
+		return false
+	}
+	b.used += copy(b.data[b.used:], record)
+	s.to, s.last = uint32(b.used), record.Sequence()
+	return true
 }
 
 func (m *recent) flush() {

@@ -57,6 +57,7 @@ type Relay struct {
 	woken         []*Subscription // those that the Apply under way will wake
 	warmed        byte
 	recent        recent
+	sorter        sorter
 	advanced      chan struct{} // closed by the next Apply, if anyone waits
 }
 
@@ -81,14 +82,16 @@ func (r *Relay) Apply(records []byte, through uint64) error {
 	now := time.Now().UnixNano()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for rest := records; len(rest) > 0; {
-		size, err := r.route(rest, now)
+	for from := 0; from < len(records); {
+		to, err := r.route(records, from, now)
 		if r.recent.flush(); err != nil {
+			r.deal(records, now)
 			return err
 		}
-		r.cache.Apply(rest[:size], now)
-		rest = rest[size:]
+		r.cache.Apply(records[from:to], now)
+		from = to
 	}
+	r.deal(records, now)
 	r.Latency.Offer(records, now)
 	r.head = through
 	for _, s := range r.woken {
@@ -106,28 +109,36 @@ func (r *Relay) Apply(records []byte, through uint64) error {
 	return nil
 }
 
-// route hands subscribers as many of the records as stay in the processor's cache, and returns their size.
-func (r *Relay) route(records []byte, now int64) (size int, _ error) {
+// route hands out as many records from an offset as stay in the processor's cache, and returns where they end.
+func (r *Relay) route(records []byte, at int, now int64) (to int, _ error) {
 	const sliceBytes = 32 << 10
-	r.warmed += warm(records[:min(len(records), sliceBytes)])
-	for size < min(len(records), sliceBytes) {
-		record := wire.First(records[size:])
+	end := min(len(records), at+sliceBytes)
+	r.warmed += warm(records[at:end])
+	for at < end {
+		record := wire.First(records[at:])
+		if record.Type() == wire.TypeEviction || r.sorter.full() {
+			r.deal(records, now) // an eviction goes to everyone, so it must not overtake a pile
+		}
 		if record.Type().System() {
 			if err := r.fold(record, now); err != nil {
 				return 0, err
 			}
 		}
-		if groups := r.router.match(record); len(groups) > 0 {
-			kept := r.keep(records[size:], now)
-			for _, group := range groups {
-				for _, s := range group {
-					s.push(&kept)
-				}
+		var kept span
+		for _, route := range r.router.match(record) {
+			if len(route.sole) > 0 {
+				r.sorter.add(route, at)
+			}
+			if len(route.others) > 0 && kept.last == 0 {
+				kept = r.keep(records[at:], now)
+			}
+			for _, s := range route.others {
+				s.push(&kept)
 			}
 		}
-		r.headTime, size = record.Time(), size+len(record)
+		r.headTime, at = record.Time(), at+len(record)
 	}
-	return size, nil
+	return at, nil
 }
 
 // warm reads a byte of each cache line, so that the waits on memory overlap.

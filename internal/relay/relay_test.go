@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -48,23 +49,30 @@ func (c *listCursor) Next() ([]byte, error) {
 
 func (c *listCursor) Close() {}
 
-func (u *upstream) Commit(record []byte) (uint64, error) {
-	sequence := uint64(len(u.records) + 1)
-	r := wire.Record(record)
-	r.Stamp(sequence, 1, wire.SystemApplication)
-	u.records, u.topics = append(u.records, r), append(u.topics, r.Topic(u.names.TypeName(r.Type())))
-	return sequence, u.Apply(r, sequence)
+func (u *upstream) Commit(records []byte) (uint64, error) {
+	first := uint64(len(u.records) + 1)
+	for r := range wire.Records(records) {
+		r.Stamp(uint64(len(u.records)+1), 1, wire.SystemApplication)
+		u.records, u.topics = append(u.records, r), append(u.topics, r.Topic(u.names.TypeName(r.Type())))
+	}
+	return first, u.Apply(records, uint64(len(u.records)))
 }
 
-func (u *upstream) publish(topic string, payloadBytes int) {
-	d := wire.Draft{Header: message.Header{Topic: message.MustParseTopic(topic), CacheMode: message.DoNotCache}, Payload: make([]byte, payloadBytes)}
-	var err error
-	if d.Type, err = u.names.Type(d.Header.Topic.Type, wire.SchemaBytes, u); err == nil {
-		_, err = u.Commit(wire.AppendRecord(nil, &d))
-	}
-	if err != nil {
+func (u *upstream) publish(topic string, payloadBytes int) { u.commit(u.record(topic, payloadBytes)) }
+
+func (u *upstream) commit(records []byte) {
+	if _, err := u.Commit(records); err != nil {
 		u.t.Fatal(err)
 	}
+}
+
+func (u *upstream) record(topic string, payloadBytes int) []byte {
+	d := wire.Draft{Header: message.Header{Topic: message.MustParseTopic(topic), CacheMode: message.DoNotCache}, Payload: make([]byte, payloadBytes)}
+	var err error
+	if d.Type, err = u.names.Type(d.Header.Topic.Type, wire.SchemaBytes, u); err != nil {
+		u.t.Fatal(err)
+	}
+	return wire.AppendRecord(nil, &d)
 }
 
 // reader checks a subscription against its filters, record by record.
@@ -93,7 +101,8 @@ func (u *upstream) follow(from uint64, filters ...string) *reader {
 // wanted returns the next record that the filters select, or 0.
 func (r *reader) wanted() uint64 {
 	for i := r.through; i < uint64(len(r.upstream.topics)); i++ {
-		if slices.ContainsFunc(r.filters, func(f message.Filter) bool { return f.Matches(r.upstream.topics[i]) }) {
+		if wire.Record(r.upstream.records[i]).Type() == wire.TypeEviction ||
+			slices.ContainsFunc(r.filters, func(f message.Filter) bool { return f.Matches(r.upstream.topics[i]) }) {
 			return i + 1
 		}
 	}
@@ -116,7 +125,9 @@ func (r *reader) step() bool {
 			if record.Sequence() != r.wanted() {
 				t.Fatalf("%v: after %d came %d, want %d", r.filters, r.through, record.Sequence(), r.wanted())
 			}
-			r.through = record.Sequence()
+			if r.through = record.Sequence(); !bytes.Equal(record, r.upstream.records[r.through-1]) {
+				t.Fatalf("%v: message %d has changed", r.filters, r.through)
+			}
 		}
 		if next := r.wanted(); through < r.through || next != 0 && through >= next {
 			t.Fatalf("%v: after %d and before %d, the stream claims to be through %d", r.filters, r.through, next, through)
@@ -164,6 +175,44 @@ func TestSubscribersGetWhatTheirFiltersSelect(t *testing.T) {
 		}
 		if u.recent.sweep(); u.recent.bytes != 0 || len(u.router.byName) != 0 || len(u.subscriptions) != 0 {
 			t.Errorf("seed %d: %d bytes, %d routes and %d subscriptions are left", seed, u.recent.bytes, len(u.router.byName), len(u.subscriptions))
+		}
+	}
+}
+
+func TestBatchesSortedByFilterKeepEachSubscribersOrder(t *testing.T) {
+	for seed, batchSize := range []int{3, 40, 700, mostSorted + 100} {
+		u, random := newUpstream(t), rand.New(rand.NewPCG(uint64(seed), 1))
+		var readers []*reader
+		for _, filters := range [][]string{
+			{"T/a"}, {"T/a"}, {"T/b"}, {"T/*/a"}, {"*/a/*/b"}, {"T/a/b/a"}, {"T"}, {"T/a", "T/*/b"}, {"ordo.eviction/ordo"},
+		} {
+			readers = append(readers, u.follow(1, filters...))
+		}
+		for _, r := range readers[:len(readers)/2] {
+			u.publish("T/a/a/a", 1)
+			r.step()
+		}
+		for range min(20, 1+4000/batchSize) {
+			var batch []byte
+			for range batchSize {
+				topic := fmt.Sprintf("T/%c/%c/%c", 'a'+random.IntN(2), 'a'+random.IntN(2), 'a'+random.IntN(2))
+				switch rare := random.IntN(100); {
+				case rare == 0 && batchSize < mostSorted:
+					batch = append(batch, wire.Eviction(1)...)
+				case rare == 1 && batchSize == 40:
+					batch = append(batch, u.record(topic, random.IntN(largestRecent+2<<20))...)
+				default:
+					batch = append(batch, u.record(topic, random.IntN(400))...)
+				}
+			}
+			u.commit(batch)
+			readers[random.IntN(len(readers))].step()
+		}
+		for _, r := range readers {
+			r.finish()
+		}
+		if u.recent.sweep(); u.recent.bytes != 0 {
+			t.Errorf("batches of %d leave %d bytes", batchSize, u.recent.bytes)
 		}
 	}
 }

@@ -21,10 +21,10 @@ type router struct {
 	last     []*routes
 	haveLast bool
 
-	everything []*Subscription // they take Ordo's own records too
+	everything route // it takes Ordo's own records too
 
 	key     []byte
-	matches [][]*Subscription
+	matches []*route
 }
 
 // shape has a bit for each of source, group and id that a filter names.
@@ -34,7 +34,7 @@ const sourceAndID shape = 0b101
 
 // routes is the filters of one type.
 type routes struct {
-	whole  []*Subscription // they name nothing but the type
+	whole  route // it names nothing but the type
 	shapes []shapedRoutes
 }
 
@@ -43,10 +43,18 @@ type shapedRoutes struct {
 	byKey map[string][]route
 }
 
+// route is the subscriptions that have one filter in common.
 type route struct {
-	sizes       uint16
-	subscribers []*Subscription
+	sizes uint16
+	pile  pile
+	// Those in sole have no other filter, so their records can be sorted out from the rest.
+	sole, others []*Subscription
 }
+
+func (r *route) empty() bool { return len(r.sole) == 0 && len(r.others) == 0 }
+
+// listChange adds a subscription to a list, or takes it out.
+type listChange func([]*Subscription) []*Subscription
 
 func newRouter(names *registry.Registry) router {
 	return router{names: names, byName: map[string]*routes{}, byID: map[wire.TypeID][]*routes{}}
@@ -92,16 +100,16 @@ func (x *router) remove(s *Subscription) {
 	})
 }
 
-func (x *router) change(s *Subscription, change func([]*Subscription) []*Subscription) {
+func (x *router) change(s *Subscription, change listChange) {
 	if s.everything {
-		x.everything = change(x.everything)
+		x.everything.others = change(x.everything.others)
 	} else {
 		x.edit(s.filters, change)
 	}
 }
 
 // edit changes the list under each filter, and drops whatever that leaves empty.
-func (x *router) edit(filters []message.Filter, change func([]*Subscription) []*Subscription) {
+func (x *router) edit(filters []message.Filter, change listChange) {
 	clear(x.byID)
 	x.haveLast = false
 	for _, filter := range filters {
@@ -112,17 +120,17 @@ func (x *router) edit(filters []message.Filter, change func([]*Subscription) []*
 			x.byName[fixed.Type] = r
 		}
 		if shape := shapeOf(&fixed); shape == 0 {
-			r.whole = change(r.whole)
+			r.whole.others = change(r.whole.others)
 		} else {
-			r.edit(shape, fixed.Source+fixed.Group+fixed.ID, shape.sizes(len(fixed.Source), len(fixed.Group)), change)
+			r.edit(shape, fixed.Source+fixed.Group+fixed.ID, shape.sizes(len(fixed.Source), len(fixed.Group)), len(filters) == 1, change)
 		}
-		if len(r.whole) == 0 && len(r.shapes) == 0 {
+		if r.whole.empty() && len(r.shapes) == 0 {
 			delete(x.byName, fixed.Type)
 		}
 	}
 }
 
-func (r *routes) edit(shape shape, key string, sizes uint16, change func([]*Subscription) []*Subscription) {
+func (r *routes) edit(shape shape, key string, sizes uint16, sole bool, change listChange) {
 	i := slices.IndexFunc(r.shapes, func(s shapedRoutes) bool { return s.shape == shape })
 	if i < 0 {
 		i, r.shapes = len(r.shapes), append(r.shapes, shapedRoutes{shape, map[string][]route{}})
@@ -133,7 +141,11 @@ func (r *routes) edit(shape shape, key string, sizes uint16, change func([]*Subs
 	if at < 0 {
 		at, cuts = len(cuts), append(cuts, route{sizes: sizes})
 	}
-	if cuts[at].subscribers = change(cuts[at].subscribers); len(cuts[at].subscribers) == 0 {
+	list := &cuts[at].others
+	if sole {
+		list = &cuts[at].sole
+	}
+	if *list = change(*list); cuts[at].empty() {
 		cuts = slices.Delete(cuts, at, at+1)
 	}
 	if byKey[key] = cuts; len(cuts) == 0 {
@@ -144,24 +156,24 @@ func (r *routes) edit(shape shape, key string, sizes uint16, change func([]*Subs
 	}
 }
 
-// match returns lists of the subscriptions that select a record, valid until
-// the next call. One with several filters may be in more than one.
-func (x *router) match(record wire.Record) [][]*Subscription {
+// match returns the routes that select a record, valid until the next call.
+// A subscription with several filters may be on more than one.
+func (x *router) match(record wire.Record) []*route {
 	if id := record.Type(); id != x.lastID || !x.haveLast {
 		x.lastID, x.last, x.haveLast = id, x.routesFor(id), true
 	}
-	if x.matches = x.matches[:0]; len(x.everything) > 0 {
-		x.matches = append(x.matches, x.everything)
+	if x.matches = x.matches[:0]; !x.everything.empty() {
+		x.matches = append(x.matches, &x.everything)
 	}
 	for _, r := range x.last {
-		if len(r.whole) > 0 {
-			x.matches = append(x.matches, r.whole)
+		if !r.whole.empty() {
+			x.matches = append(x.matches, &r.whole)
 		}
 		for _, s := range r.shapes {
 			cuts := s.byKey[string(x.keyOf(record, s.shape))]
 			for i := range cuts {
-				if cuts[i].sizes == s.shape.sizes(len(record.Parts(0, 0)), len(record.Parts(1, 1))) {
-					x.matches = append(x.matches, cuts[i].subscribers)
+				if cuts[i].sizes == s.shape.sizes(record.PartSizes()) {
+					x.matches = append(x.matches, &cuts[i])
 				}
 			}
 		}

@@ -155,6 +155,9 @@ func (r Record) Stamp(sequence uint64, nanoTime int64, application uint32) {
 	le.PutUint32(r[atApplication:], application)
 }
 
+// SetPublished writes the publisher's own time.
+func (r Record) SetPublished(nanoTime int64) { le.PutUint64(r[atPublished:], uint64(nanoTime)) }
+
 // Key identifies the record's topic.
 func (r Record) Key() []byte { return r[atSchema:r.topicEnd()] }
 
@@ -186,6 +189,9 @@ func (r Record) Parts(first, last int) []byte {
 	}
 	return r[start:end]
 }
+
+// PartSizes returns the lengths of the topic's source and group.
+func (r Record) PartSizes() (source, group int) { return int(r[atPartSizes]), int(r[atPartSizes+1]) }
 
 // ValidTopic reports whether the source, group and id are ones that a topic may have.
 func (r Record) ValidTopic() bool {
