@@ -37,6 +37,10 @@ type SubscribeOptions struct {
 	// so after a crash some are handled twice. The server keeps the group's place.
 	// A new group starts with the next message, or at From. It has no snapshot.
 	Group string
+
+	// ReuseBuffer reads into the same memory over and over, which spares the garbage
+	// collector. A message is then good only until its handler returns, unless it is cloned.
+	ReuseBuffer bool
 }
 
 // Handlers receive a subscription's events, one at a time and in order. A nil
@@ -44,7 +48,7 @@ type SubscribeOptions struct {
 type Handlers struct {
 	_ [0]func()
 
-	// Message gets each value. It may keep it; see [message.Message.Clone].
+	// Message gets each value. Without ReuseBuffer it may keep it; see [message.Message.Clone].
 	Message func(message.Message) error
 	// Void gets each message that takes its topic out of the cache.
 	Void func(message.Message) error
@@ -67,6 +71,7 @@ type Subscription struct {
 	stream
 	link     *link
 	snapshot *Snapshot
+	reuse    bool
 	life     context.Context
 	end      context.CancelCauseFunc
 	started  atomic.Bool
@@ -79,7 +84,7 @@ func (c *Client) Subscribe(ctx context.Context, options SubscribeOptions) (*Subs
 	if err != nil {
 		return nil, public(err)
 	}
-	s := &Subscription{stream: stream{client: c, request: request, position: options.After}}
+	s := &Subscription{stream: stream{client: c, request: request, position: options.After}, reuse: options.ReuseBuffer}
 	err = c.persist(ctx, func(l *link, _ func()) (err error) {
 		if request.Snapshot {
 			request.Seen = c.ownWrites(l)
@@ -139,6 +144,7 @@ func (s *Subscription) Run(ctx context.Context, handlers Handlers) error {
 	for down := (outage{}); ; {
 		began := s.position
 		if err == nil {
+			s.link.frames.Keep(!s.reuse)
 			// Only reading is cut short, since a group's member has a last acknowledgement to send.
 			stop := context.AfterFunc(s.life, s.link.conn.StopReading)
 			err = s.deliver(s.life, s.link, &handlers)

@@ -267,6 +267,33 @@ func TestReplayStartsAtAnyNumber(t *testing.T) {
 	st.Equal(t, "the log after one was left early", lines(st.Log(t, c)), lines(journal))
 }
 
+func TestClonesOutliveAReusedBuffer(t *testing.T) {
+	ctx, _, c := newBus(t)
+	subscription, err := c.Subscribe(ctx, client.SubscribeOptions{LiveOnly: true, ReuseBuffer: true})
+	st.Check(t, err)
+	const count = 50
+	publish := func(i int) error {
+		_, err := c.Publish(ctx, st.JSON(fmt.Sprintf("T/a/b/%02d", i), "%d", 100+i).WithEnvelope(message.Envelope{ID: fmt.Sprint("id", i)}))
+		return err
+	}
+	st.Check(t, publish(0))
+	var clones []message.Message
+	places := map[*byte]bool{}
+	_ = subscription.Run(ctx, client.Handlers{Message: func(m message.Message) error {
+		clones, places[&m.Payload().Bytes()[0]] = append(clones, m.Clone()), true
+		if len(clones) == count {
+			return context.Canceled
+		}
+		return publish(len(clones))
+	}})
+	if len(clones) != count || len(places) > count/2 {
+		t.Errorf("%d of %d messages came, in %d places", len(clones), count, len(places))
+	}
+	for i, m := range st.Log(t, c) {
+		st.Equal(t, "a clone", st.Line(clones[i])+clones[i].Envelope().ID, st.Line(m)+m.Envelope().ID)
+	}
+}
+
 func TestRunSaysWhyItEnded(t *testing.T) {
 	ctx, address, _ := newBus(t)
 	for name, test := range map[string]struct {

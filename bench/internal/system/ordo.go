@@ -110,7 +110,7 @@ func (b ordoBus) subscribe(ctx context.Context, filter string, sink load.Sink) (
 	if err != nil {
 		return nil, err
 	}
-	subscription, err := c.Subscribe(ctx, client.SubscribeOptions{Filters: []string{filter}})
+	subscription, err := c.Subscribe(ctx, client.SubscribeOptions{Filters: []string{filter}, ReuseBuffer: true})
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
