@@ -99,6 +99,13 @@ func (s *shift) cut() error {
 
 // store runs beside the worker, which leaves the batch alone meanwhile.
 func (k *worker) store(batch *runstate.Batch, at progress, done chan<- landing) {
+	// Outputs are published now, and one look at the clock serves them all.
+	now := time.Now().UnixNano()
+	for r := range wire.Records(batch.Records) {
+		if !r.Type().System() {
+			r.SetPublished(now)
+		}
+	}
 	var first uint64
 	err := k.whileDiskFull(func() (err error) {
 		first, err = k.runner.ledger.Commit(batch)

@@ -28,7 +28,7 @@ func (s *shift) publish(c node.Call, topic message.Topic, t *terminalOptions) er
 		Type: id, Payload: payload, Rest: &m, Engine: s.section, ServerEdits: true, Routes: &s.routes,
 		Header: message.Header{
 			Topic: topic, CacheMode: t.cacheMode, Editable: t.editable, Voided: t.void, CauseSequenceNumber: from.Cause,
-			ApplicationSequenceNumber: s.at.Outputs + 1, PublicationNanoTime: c.Now().UnixNano(),
+			ApplicationSequenceNumber: s.at.Outputs + 1,
 		},
 	}
 	if !s.addWithinLimit(&d) {

@@ -75,6 +75,9 @@ func TestAWindowIsClosedByOneTick(t *testing.T) {
 	s.settle(0)
 	s.wantOut(`{"items":[1,2,3]}`)
 	out, ticks := s.log("Out")[0], s.log("ordo.tick")
+	if h := out.Header(); h.PublicationNanoTime == 0 || h.PublicationNanoTime > h.SequencerNanoTime {
+		t.Errorf("the output was published at %d and sequenced at %d", h.PublicationNanoTime, h.SequencerNanoTime)
+	}
 	if len(ticks) != 1 || ticks[0].Header().SequenceNumber > out.Header().SequenceNumber || out.Header().CauseSequenceNumber != last {
 		t.Errorf("the ticks are %v and the output is %s", ticks, out)
 	}

@@ -152,10 +152,14 @@ func (d *Decoder) Decode(r Record, delivery message.Delivery, relayNanoTime int6
 func (d *Decoder) addSections(m *message.Message, r Record) {
 	if body, found := r.Section(TagEnvelope); found {
 		var envelope message.Envelope
-		if fields := readEnvelope(&envelope, body); !bytes.Equal(fields, d.lastRouteFields) {
-			d.lastRouteFields, d.lastRoute = fields, readRoute(fields)
+		fields, onlyRoute := readEnvelope(&envelope, body, d.lastRouteFields)
+		route := d.lastRoute
+		if !bytes.Equal(fields, d.lastRouteFields) {
+			if route = readRoute(fields); onlyRoute {
+				d.lastRouteFields, d.lastRoute = fields, route
+			}
 		}
-		*m = m.WithEnvelope(envelope).WithRoute(d.lastRoute)
+		*m = m.WithEnvelope(envelope).WithRoute(route)
 	}
 	if body, found := r.Section(TagInputs); found {
 		var inputs []uint64

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/ordo-bus/ordo/message"
@@ -173,14 +174,18 @@ func (w envelopeWriter) route(r message.Route) envelopeWriter {
 
 func isRouteField(field uint64) bool { return field >= fieldWorkflowID && field <= fieldHistory }
 
-// readEnvelope decodes a well-formed envelope section, whose strings then share
-// one copy of it. It returns the section from its first route field on.
-func readEnvelope(e *message.Envelope, body []byte) (routeFields []byte) {
+// readEnvelope decodes a well-formed envelope section, whose strings then share one copy of it. It
+// returns the section from its first route field on. known is such a tail that has only route fields.
+func readEnvelope(e *message.Envelope, body, known []byte) (routeFields []byte, onlyRoute bool) {
 	for f := ReadFields([]byte(string(body))); f.More(); {
 		rest := f.rest
 		field, value := f.Uint(), f.Bytes()
-		if routeFields == nil && isRouteField(field) {
-			routeFields = rest
+		if !isRouteField(field) {
+			onlyRoute = false
+		} else if routeFields == nil {
+			if routeFields, onlyRoute = rest, true; bytes.Equal(rest, known) {
+				break
+			}
 		}
 		text, number := view(value), ReadFields(value)
 		switch field {
@@ -220,7 +225,7 @@ func readEnvelope(e *message.Envelope, body []byte) (routeFields []byte) {
 			e.ExceptionDetail = text
 		}
 	}
-	return routeFields
+	return routeFields, onlyRoute
 }
 
 func readRoute(fields []byte) message.Route {
