@@ -289,8 +289,11 @@ func TestClonesOutliveAReusedBuffer(t *testing.T) {
 	if len(clones) != count || len(places) > count/2 {
 		t.Errorf("%d of %d messages came, in %d places", len(clones), count, len(places))
 	}
-	for i, m := range st.Log(t, c) {
-		st.Equal(t, "a clone", st.Line(clones[i])+clones[i].Envelope().ID, st.Line(m)+m.Envelope().ID)
+	st.Equal(t, "the clones", lines(clones), lines(st.Log(t, c, "T")))
+	for i, m := range clones {
+		if id := m.Envelope().ID; id != fmt.Sprint("id", i) {
+			t.Errorf("clone %d has the id %q", i, id)
+		}
 	}
 }
 
