@@ -13,3 +13,11 @@ tests:
       price: {payload: {status: 200, body: {cents: 40000}}}
     signals: {manager: reject}
     expect: {}
+
+  - name: one with a line that cannot be priced is not stored
+    payload: {body: '{"id":"A-3","lines":[{"sku":"pen","qty":2}]}'}
+    mocks:
+      price: {fail: the service is down}
+    expect:
+      lacks-a-line: [{items: [], count: 0, sources: [], complete: false, missing: [1]}]
+    expectDeadLetters: [{sourceNodeId: price}]

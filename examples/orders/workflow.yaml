@@ -40,6 +40,10 @@ nodes:
   - nodeId: whole-order
     type: AGGREGATE
     config: {by: sequence}
+  - nodeId: complete   # an order whose line was given up must not be stored as a shorter one
+    type: FILTER
+    config: {condition: payload.complete, discardPort: short}
+  - {nodeId: lacks-a-line, type: CONSOLE_TERMINAL}
   - nodeId: total
     type: MAPPER
     config:
@@ -68,7 +72,9 @@ edges:
   - {source: each-line, target: price}
   - {source: price, target: line}
   - {source: line, target: whole-order}
-  - {source: whole-order, target: total}
+  - {source: whole-order, target: complete}
+  - {source: complete, target: total}
+  - {source: complete, target: lacks-a-line, sourcePort: short}
   - {source: total, target: small}
   - {source: small, target: store}
   - {source: small, target: approval, sourcePort: large}
