@@ -199,7 +199,12 @@ func TestALoopThatMultipliesIsCutOffSooner(t *testing.T) {
 				if status.SequenceNumber > 50*runner.MaxReturns {
 					t.Fatalf("the loop has made %d messages", status.SequenceNumber)
 				}
-				return !slices.ContainsFunc(status.Workflows, func(w runner.Status) bool { return w.Position < status.SequenceNumber })
+				for _, w := range status.Workflows {
+					if w.Position > status.SequenceNumber || w.Lag != status.SequenceNumber-w.Position {
+						t.Fatalf("the bus is at %d, and a workflow at %d with a lag of %d", status.SequenceNumber, w.Position, w.Lag)
+					}
+				}
+				return !slices.ContainsFunc(status.Workflows, func(w runner.Status) bool { return w.Lag > 0 })
 			})
 			if !slices.ContainsFunc(s.deadLetters(), func(l deadLetter) bool { return strings.Contains(l.Error, "multiplying") }) {
 				t.Error("no dead letter names the cause")

@@ -78,7 +78,8 @@ func (a *API) describe() Status {
 	s := describeCopy(a.Bus.Relay, a.Bus.Names, a.Transport, a.Started)
 	j := a.Bus.Journal
 	s.Journal.Sync, s.Journal.Oldest, s.Journal.Bytes, s.Journal.DiskFull = a.Sync, j.Oldest(), j.Size(), !j.HasRoom()
-	s.Cache.MaxBytes, s.Workflows = a.Settings.CacheMaxBytes, a.Runner.Workflows()
+	s.Cache.MaxBytes = a.Settings.CacheMaxBytes
+	s.Workflows, s.SequenceNumber = a.Runner.Survey()
 	return s
 }
 

@@ -224,8 +224,15 @@ type Status struct {
 
 // Workflows describes every workflow, by session and id.
 func (r *Runner) Workflows() []Status {
+	all, _ := r.Survey()
+	return all
+}
+
+// Survey is Workflows, with the sequence number that all lags are counted from.
+// That is read last, so no lag at all means that no workflow has anything to read.
+func (r *Runner) Survey() (all []Status, latest uint64) {
 	workflows := r.all()
-	all := make([]Status, len(workflows))
+	all = make([]Status, len(workflows))
 	for i, w := range workflows {
 		all[i] = Status{SessionID: w.stored.SessionID, WorkflowID: w.stored.WorkflowID, Version: w.stored.Version, State: Ready}
 		if w.broken != nil {
@@ -236,5 +243,11 @@ func (r *Runner) Workflows() []Status {
 		usage := r.ledger.Usage(w.stored.owner())
 		all[i].StateBytes, all[i].DeadLetters = usage.StateBytes, usage.Letters
 	}
-	return all
+	head, _ := r.bus.Relay.Head()
+	for i, w := range workflows {
+		if w.broken == nil && w.worker != nil {
+			all[i].Lag = head.Sequence - all[i].Position
+		}
+	}
+	return all, head.Sequence
 }

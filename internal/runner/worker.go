@@ -178,6 +178,4 @@ func (k *worker) describe(s *Status) {
 	case k.waiting != nil:
 		s.State, s.Error = Waiting, k.waiting.Error()
 	}
-	head, _ := k.runner.bus.Relay.Head()
-	s.Lag = head.Sequence - s.Position
 }
