@@ -56,6 +56,13 @@ type inbox struct {
 
 func (in *inbox) waiting() []span { return in.spans[in.taken:] }
 
+func (in *inbox) nudge() {
+	select {
+	case in.wake <- struct{}{}:
+	default:
+	}
+}
+
 func (in *inbox) backlogged() bool {
 	const much, long = recentBytes / 8, 5 * time.Second
 	waiting, bytes := in.waiting(), 0
@@ -167,14 +174,28 @@ func (s *Subscription) nextLive(ctx context.Context) []byte {
 		case quiet:
 			return s.progress(through)
 		}
-		select {
-		case <-s.inbox.wake:
-		case <-s.ticker.C:
-			quiet = true
-		case <-ctx.Done():
+		if quiet = s.sleep(ctx); ctx.Err() != nil {
 			return nil
 		}
 	}
+}
+
+// sleep waits for the inbox, and reports whether Next should return even if that is empty.
+func (s *Subscription) sleep(ctx context.Context) (due bool) {
+	if s.outlet != nil {
+		s.awake.Unlock()
+		defer func() {
+			s.awake.Lock()
+			due, s.outletStuck = due || s.outletStuck, false
+		}()
+	}
+	select {
+	case <-s.inbox.wake:
+	case <-s.ticker.C:
+		return true
+	case <-ctx.Done():
+	}
+	return false
 }
 
 // takeInbox moves some spans, if there are any, to a delivery, and returns how far that completes the stream.

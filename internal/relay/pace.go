@@ -23,6 +23,9 @@ type crowd struct {
 	now, earlier int // in this window and the one before
 }
 
+func (c *crowd) size() int   { return max(c.now, c.earlier) }
+func (c *crowd) large() bool { return c.size() > crowdThreshold }
+
 // pace is one subscriber's part in that.
 type pace struct {
 	window    int64 // the last in which it was counted
@@ -42,8 +45,8 @@ func (p *pace) took(c *crowd, bytes int) {
 		p.window = c.window
 		c.now++
 	}
-	if size := max(c.now, c.earlier); size > crowdThreshold && bytes < largeEnoughBytes {
-		p.notBefore = now.Add(min(time.Duration(size)*pausePerMember, mostPause))
+	if c.large() && bytes < largeEnoughBytes {
+		p.notBefore = now.Add(min(time.Duration(c.size())*pausePerMember, mostPause))
 	}
 }
 

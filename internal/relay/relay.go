@@ -45,6 +45,7 @@ type Relay struct {
 	names   *registry.Registry
 
 	deliveries deliveries
+	woken      []*Subscription // those that the Apply under way has found asleep; only it uses this
 
 	mu            sync.Mutex
 	cache         *cache.Cache
@@ -54,7 +55,6 @@ type Relay struct {
 	router        router
 	subscriptions map[*Subscription]struct{}
 	crowd         crowd
-	woken         []*Subscription // those that the Apply under way will wake
 	warmed        byte
 	recent        recent
 	sorter        sorter
@@ -79,6 +79,20 @@ func New(bus uint64, history History, names *registry.Registry) *Relay {
 // the order, or a snapshot's while the relay loads. An error means that one of
 // Ordo's own messages is unreadable.
 func (r *Relay) Apply(records []byte, through uint64) error {
+	if err := r.apply(records, through); err != nil {
+		return err
+	}
+	for _, s := range r.woken {
+		if !s.deliverInline() {
+			s.inbox.nudge()
+		}
+	}
+	clear(r.woken)
+	r.woken = r.woken[:0]
+	return nil
+}
+
+func (r *Relay) apply(records []byte, through uint64) error {
 	now := time.Now().UnixNano()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -94,14 +108,7 @@ func (r *Relay) Apply(records []byte, through uint64) error {
 	r.deal(records, now)
 	r.Latency.Offer(records, now)
 	r.head = through
-	for _, s := range r.woken {
-		select {
-		case s.inbox.wake <- struct{}{}:
-		default:
-		}
-	}
-	clear(r.woken)
-	r.woken = r.woken[:0]
+	r.rouse(len(records))
 	if r.advanced != nil {
 		close(r.advanced)
 		r.advanced = nil

@@ -119,6 +119,12 @@ func (r *reader) step() bool {
 	if err != nil {
 		t.Fatal(err)
 	}
+	r.check(frames)
+	return true
+}
+
+func (r *reader) check(frames []byte) {
+	t := r.upstream.t
 	for _, body := range wire.Frames(frames) {
 		_, through, records, _ := wire.ReadLive(body)
 		for record := range wire.Records(records) {
@@ -134,7 +140,6 @@ func (r *reader) step() bool {
 		}
 		r.through = through
 	}
-	return true
 }
 
 func (r *reader) finish() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -49,6 +50,11 @@ type Subscription struct {
 	ticker   *time.Ticker
 	stride   int // how much of a backlog one Next takes
 	pace     pace
+
+	// awake is held for the goroutine that calls Next, except while it sleeps beside an outlet.
+	awake       sync.Mutex
+	outlet      Outlet
+	outletStuck bool
 }
 
 // Subscribe opens a stream. The name is for people who read the status.
@@ -58,6 +64,7 @@ func (r *Relay) Subscribe(ctx context.Context, name string, request *wire.Subscr
 	}
 	s := &Subscription{relay: r, name: name, filters: request.Filters, everything: request.Everything, follow: request.Follow, stride: stepBytes, own: newRouter(r.names)}
 	s.own.add(s)
+	s.awake.Lock()
 	oldest := r.history.Oldest()
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -1,8 +1,6 @@
 package transport
 
 import (
-	"runtime"
-
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/sequencer"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -77,7 +75,6 @@ func (c *connection) publish(body []byte) (err error) {
 	mustFlush := c.out.hold(idle)
 	err = c.bus.Sequencer.Propose(p, idle)
 	if p.Records = nil; err == nil && mustFlush {
-		runtime.Gosched() // subscribers that have just been woken go first
 		return c.out.send(nil)
 	}
 	return err

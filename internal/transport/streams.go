@@ -164,9 +164,13 @@ func (c *connection) stream(body []byte) error {
 			}()
 		}
 	}
+	outlet := c.openOutlet(stream)
 	for deadlineSet := false; ; {
 		wasInSnapshot := stream.InSnapshot()
 		frames, err := stream.Next(c.ctx)
+		if err := outlet.drain(); err != nil {
+			return err
+		}
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {

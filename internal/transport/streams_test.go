@@ -29,10 +29,17 @@ func TestAStreamGivesNothingOnceItsGrantHasEnded(t *testing.T) {
 	stream, err := s.Subscribe(t.Context(), Caller{Grant: grant}, &wire.Subscribe{Filters: []message.Filter{{}}, From: wire.FromNow, Follow: true})
 	check(err)
 	defer stream.Close()
+	outlet := outlet{connection: &connection{Server: s, caller: Caller{Grant: grant}, namesSent: len(s.names.Since(0))}}
+	if !outlet.Ready() {
+		t.Error("the outlet is not ready")
+	}
 	// From this record on, the bus asks for a key.
 	_, err = b.Sequencer.Commit(wire.AppendRecord(nil, wire.SystemDraft(wire.TypeKey, wire.SystemApplicationName, "required", map[string]int{"version": 1})))
 	check(err)
 	if frames, err := stream.Next(t.Context()); !problem.Has(err, problem.Forbidden) {
 		t.Errorf("got %d bytes, %v", len(frames), err)
+	}
+	if outlet.Ready() {
+		t.Error("the outlet is still ready")
 	}
 }

@@ -1,0 +1,56 @@
+package transport
+
+import (
+	"syscall"
+
+	"github.com/ordo-bus/ordo/internal/relay"
+)
+
+// outlet lets the relay write to a subscriber's socket while the connection's goroutine sleeps.
+type outlet struct {
+	*connection
+	raw   syscall.RawConn
+	write func(fd uintptr) bool // made once, so that Put allocates nothing
+	// unsent is what the socket had no room for. It must go out before anything else.
+	unsent []byte
+}
+
+// openOutlet gives a stream an outlet, if its frames reach the socket as the relay makes them.
+func (c *connection) openOutlet(stream Stream) *outlet {
+	o := &outlet{connection: c}
+	subscription, plain := stream.(counted).Stream.(*relay.Subscription)
+	socket, bare := c.socket.(syscall.Conn)
+	if !plain || !bare || !canWriteAtOnce {
+		return o
+	}
+	var err error
+	if o.raw, err = socket.SyscallConn(); err == nil {
+		o.write = func(fd uintptr) bool {
+			o.unsent = o.unsent[writeAtOnce(fd, o.unsent):]
+			return true
+		}
+		subscription.UseOutlet(o)
+	}
+	return o
+}
+
+// Ready implements relay.Outlet.
+func (o *outlet) Ready() bool {
+	return len(o.unsent) == 0 && o.caller.Grant.Context().Err() == nil && len(o.names.Since(o.namesSent)) == 0
+}
+
+// Put implements relay.Outlet.
+func (o *outlet) Put(frames []byte) bool {
+	o.unsent = frames
+	_ = o.raw.Write(o.write) // drain meets the same fault
+	o.unsent = append([]byte(nil), o.unsent...)
+	return len(o.unsent) == 0
+}
+
+func (o *outlet) drain() (err error) {
+	if len(o.unsent) > 0 {
+		_, err = o.socket.Write(o.unsent)
+		o.unsent = nil
+	}
+	return err
+}
