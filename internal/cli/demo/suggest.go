@@ -2,9 +2,8 @@ package demo
 
 import (
 	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
+
+	"github.com/ordo-bus/ordo/internal/cli/hint"
 )
 
 type suggestion struct {
@@ -18,7 +17,7 @@ func suggestions(options *Options, address string) []suggestion {
 		if address != options.UsualServer {
 			arguments += " --server " + address
 		}
-		return invocation(options.Program) + " " + arguments
+		return hint.Program(options.Program) + " " + arguments
 	}
 	all := []suggestion{
 		{"the last alert for each route, then new ones as they come", []string{ordo("sub Late")}},
@@ -40,19 +39,4 @@ func suggestions(options *Options, address string) []suggestion {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-// invocation returns what to type to start this program again.
-func invocation(program string) string {
-	// `go run` keeps its binary in the build cache, or in a folder that it removes.
-	if strings.Contains(filepath.ToSlash(program), "/go-build") && exists("cmd/ordo/main.go") {
-		return "go run ./cmd/ordo"
-	}
-	if onPath, err := exec.LookPath(filepath.Base(program)); err == nil && onPath == program {
-		return filepath.Base(program)
-	}
-	if strings.ContainsAny(program, " '$&()") {
-		return "'" + strings.ReplaceAll(program, "'", `'\''`) + "'"
-	}
-	return program
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/internal/cli/hint"
 	"github.com/ordo-bus/ordo/internal/cli/screen"
 	"github.com/ordo-bus/ordo/message"
 )
@@ -144,5 +145,5 @@ func (t *tour) end() {
 	if !t.out.Terminal() {
 		t.say("To keep it running for longer, pass --duration.")
 	}
-	t.say("For a server that keeps its journal: ", screen.Green.Of(invocation(t.options.Program), " serve"))
+	t.say("For a server that keeps its journal: ", screen.Green.Of(hint.Program(t.options.Program), " serve"))
 }

@@ -1,4 +1,4 @@
-// Package hint guesses why a filter selects nothing.
+// Package hint guesses why a filter selects nothing, and spells the commands that are suggested.
 package hint
 
 import (
