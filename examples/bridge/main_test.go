@@ -37,7 +37,7 @@ func TestEachMessageCrossesOnceThroughRestartsOfTheBridge(t *testing.T) {
 		go func() { ended <- run(ctx, from, to, "london", []string{"Quote/london"}) }()
 		st.Eventually(t, "the bridge to catch up", func() bool { return len(st.Log(t, target, "Quote")) >= len(want) })
 		stop()
-		<-ended
+		st.Refused(t, <-ended, context.Canceled)
 		got := st.Map(st.Log(t, target, "Quote"), func(m message.Message) string {
 			if m.Header().CauseSequenceNumber != 0 {
 				t.Errorf("%s kept a cause from the other bus", m)
