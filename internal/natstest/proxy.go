@@ -26,7 +26,7 @@ type Proxy struct {
 	*Link
 
 	holding   sync.Mutex
-	prefixes  []string
+	picks     func(*Publish) bool
 	held      []*Publish
 	heldBytes int
 
@@ -63,9 +63,16 @@ func NewProxy(t testing.TB, target string) *Proxy {
 // Hold keeps back, from now on, every publish whose subject has one of the prefixes. With none, it lets all pass
 // again. What is held already stays so.
 func (p *Proxy) Hold(prefixes ...string) {
+	p.HoldIf(func(publish *Publish) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(publish.Subject, prefix) })
+	})
+}
+
+// HoldIf is Hold with any test. That is called for one publish at a time, and may not call the proxy.
+func (p *Proxy) HoldIf(picks func(*Publish) bool) {
 	p.holding.Lock()
 	defer p.holding.Unlock()
-	p.prefixes = prefixes
+	p.picks = picks
 }
 
 // Held lists what is held, in the order in which it came.
@@ -142,28 +149,28 @@ func (p *Proxy) nextOperation(reader *bufio.Reader) ([]byte, error) {
 	if _, err := io.ReadFull(reader, body); err != nil {
 		return nil, err
 	}
-
-	p.holding.Lock()
-	defer p.holding.Unlock()
-	if !slices.ContainsFunc(p.prefixes, func(prefix string) bool { return strings.HasPrefix(publish.Subject, prefix) }) {
-		return operation, nil
-	}
 	publish.Data = body[headerBytes:allBytes]
-	if p.heldBytes+len(publish.Data) > maxHeldBytes {
-		return nil, errors.New("too much is held")
-	}
 	if headerBytes > 0 {
 		if publish.Header, err = nats.DecodeHeadersMsg(body[:headerBytes]); err != nil {
 			return nil, err
 		}
 	}
-	p.held = append(p.held, &Publish{publish})
+
+	p.holding.Lock()
+	defer p.holding.Unlock()
+	if p.picks == nil || !p.picks(publish) {
+		return operation, nil
+	}
+	if p.heldBytes+len(publish.Data) > maxHeldBytes {
+		return nil, errors.New("too much is held")
+	}
+	p.held = append(p.held, publish)
 	p.heldBytes += len(publish.Data)
 	return nil, nil
 }
 
-func parsePublish(words []string) (publish *nats.Msg, headerBytes, allBytes int, err error) {
-	publish = &nats.Msg{Subject: words[1]}
+func parsePublish(words []string) (publish *Publish, headerBytes, allBytes int, err error) {
+	publish = &Publish{&nats.Msg{Subject: words[1]}}
 	rest := words[2 : len(words)-1]
 	allBytes, err = strconv.Atoi(words[len(words)-1])
 	if err == nil && len(rest) > 0 && strings.EqualFold(words[0], "HPUB") {
