@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
@@ -56,7 +57,7 @@ func (c *Client) callOn(l *link, method string, request []byte, out any) (refusa
 	if err != nil {
 		return nil, err
 	}
-	if body, refusal = wire.ReadAnswer(body); passing(refusal) {
+	if body, refusal = wire.ReadAnswer(body); dial.Passing(refusal) {
 		return nil, refusal
 	} else if refusal != nil || out == nil {
 		return refusal, nil
@@ -73,15 +74,6 @@ func (c *Client) callOn(l *link, method string, request []byte, out any) (refusa
 		c.sawWrite(l, made.LastSequence())
 	}
 	return nil, nil
-}
-
-// sawWrite makes later reads wait for a message that a call has made.
-func (c *Client) sawWrite(l *link, sequence uint64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.lastWrite.Bus != l.bus || c.lastWrite.Epoch != l.epoch || c.lastWrite.Sequence < sequence {
-		c.lastWrite = wire.Position{Bus: l.bus, Epoch: l.epoch, Sequence: sequence}
-	}
 }
 
 // VoidMatching voids every cached topic that a filter selects, all at one place

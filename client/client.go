@@ -2,8 +2,8 @@
 //
 // A [Client] publishes each message exactly once and in the order given, and
 // its subscriptions see each message once and in the bus order. Both hold
-// across lost connections and server restarts: the client reconnects, resends
-// and resumes by itself, for up to [Options.Timeout].
+// across lost connections, restarts and takeovers: the client reconnects, resends
+// and resumes by itself, at any of [Options.Servers], for up to [Options.Timeout].
 //
 // One Client serves a whole process; its methods may be called from any number
 // of goroutines, handlers included. It reads its own writes.
@@ -13,7 +13,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,7 +20,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
@@ -32,7 +31,8 @@ const DefaultServer = "127.0.0.1:9858"
 type Options struct {
 	_ [0]func()
 
-	// Servers are HOST:PORT addresses of one bus, tried in turn.
+	// Servers are HOST:PORT addresses of one bus: its server, nodes or relays. The client
+	// uses the first that answers, and moves on when that is dead, silent or cut off.
 	Servers []string
 	// Application is the name on what this client publishes. The default is
 	// the key's, or without a key the program's file name. Several processes may share one.
@@ -53,6 +53,7 @@ type Options struct {
 type Client struct {
 	options   Options
 	fence     uint64 // as a leader
+	servers   *dial.Servers
 	publisher publisher
 	catalog   catalog
 	life      context.Context // ends at Close
@@ -60,12 +61,11 @@ type Client struct {
 
 	mu        sync.Mutex
 	idle      []*link
-	preferred int           // the server that last answered
-	epochs    []uint64      // as they were first met; a relay that is cut off may still be in an earlier one
-	lastWrite wire.Position // of the latest acknowledged message
+	lastWrite ownWrite
 }
 
-// Connect returns a client once a server has answered. It does not wait for one to start.
+// Connect returns a client once a server has answered. It does not wait for one to start,
+// but with several addresses it rides out an outage that one of them reports.
 func Connect(ctx context.Context, options Options) (*Client, error) {
 	options.Servers = slices.Clone(options.Servers)
 	if len(options.Servers) == 0 {
@@ -76,9 +76,18 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	}
 	options.Timeout = cmp.Or(options.Timeout, 30*time.Second)
 	c := newClient(context.Background(), options, 0)
-	first, err := c.dial(ctx)
-	if err != nil {
-		return nil, public(err)
+	c.servers = dial.NewServers(c.life, options.Servers, options.hello(0))
+	down := c.outage()
+	first, err := c.dial(ctx, down)
+	for err != nil {
+		if c.servers.Several() && dial.Said(err) {
+			err = down.Pause(ctx, nil, err)
+		}
+		if err != nil {
+			c.end(errClosed)
+			return nil, public(err)
+		}
+		first, err = c.dial(ctx, down)
 	}
 	c.idle, c.options.Application = []*link{first}, first.conn.Application
 	return c, nil
@@ -134,106 +143,4 @@ func (c *Client) LastApplicationSequenceNumber(ctx context.Context) (last uint64
 		return cmp.Or(err, f.Err())
 	})
 	return last, public(err)
-}
-
-// persist runs a request on a connection, and again on another each time the
-// connection fails, until the outage has lasted too long. The request calls
-// healthy when the server has answered, which ends the outage.
-func (c *Client) persist(ctx context.Context, request func(l *link, healthy func()) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(c.life, func() { cancel(errClosed) })()
-	var down outage
-	for {
-		l, err := c.take(ctx)
-		if err == nil {
-			stop := context.AfterFunc(ctx, l.close)
-			err = request(l, func() { down = outage{} })
-			if interrupted := !stop(); err == nil && !interrupted {
-				c.giveBack(l)
-			} else if !errors.Is(err, errKeepLink) {
-				l.close()
-			}
-		}
-		if err == nil || errors.Is(err, errKeepLink) {
-			return nil
-		}
-		if err = down.pause(ctx, err, c.options.Timeout); err != nil {
-			return err
-		}
-	}
-}
-
-// errKeepLink is how a request says that it succeeded and still needs its connection.
-var errKeepLink = errors.New("keep the link")
-
-// take returns an idle connection, or a new one.
-func (c *Client) take(ctx context.Context) (*link, error) {
-	if err := cmp.Or(context.Cause(c.life), context.Cause(ctx)); err != nil {
-		return nil, err
-	}
-	c.mu.Lock()
-	if n := len(c.idle); n > 0 {
-		l := c.idle[n-1]
-		c.idle = c.idle[:n-1]
-		c.mu.Unlock()
-		return l, nil
-	}
-	c.mu.Unlock()
-	return c.dial(ctx)
-}
-
-func (c *Client) giveBack(l *link) {
-	const mostIdle = 4
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.idle) == mostIdle || c.life.Err() != nil {
-		l.close()
-		return
-	}
-	c.idle = append(c.idle, l)
-}
-
-// ownWrites returns what a server must have reached before it answers this client.
-func (c *Client) ownWrites(l *link) wire.Position {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.lastWrite.Bus != l.bus || slices.Index(c.epochs, l.epoch) > slices.Index(c.epochs, c.lastWrite.Epoch) {
-		return wire.Position{} // a server in a later epoch has all that is left of earlier ones
-	}
-	return c.lastWrite
-}
-
-// outage paces the attempts to get a server back.
-type outage struct {
-	since time.Time
-	wait  time.Duration
-}
-
-// pause waits before the next attempt, or returns why there should be none.
-func (o *outage) pause(ctx context.Context, cause error, timeout time.Duration) error {
-	if !passing(cause) {
-		return cause
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	if o.since.IsZero() {
-		o.since, o.wait = time.Now(), 10*time.Millisecond
-		return nil
-	}
-	if timeout > 0 && time.Since(o.since) >= timeout {
-		p := *problem.From(cause, problem.Unavailable)
-		p.Cause += ", for " + timeout.String()
-		return &p
-	}
-	timer := time.NewTimer(jitter(o.wait))
-	defer timer.Stop()
-	o.wait = min(2*o.wait, 400*time.Millisecond)
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

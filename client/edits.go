@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 	"github.com/ordo-bus/ordo/message"
@@ -51,7 +52,7 @@ func (c *Client) Edit(ctx context.Context, edit Edit) (message.Message, error) {
 	if err = c.publisher.settledOrWait(ctx); err == nil {
 		err = c.call(ctx, wire.CallEdit, request, &edited)
 	}
-	if passing(err) {
+	if dial.Passing(err) {
 		err = problem.New(problem.OutcomeUnknown, "the server did not say what became of the edit: %w", err).Fix("read the topic")
 	}
 	if err != nil {

@@ -1,10 +1,6 @@
 package client
 
-import (
-	"errors"
-
-	"github.com/ordo-bus/ordo/internal/problem"
-)
+import "github.com/ordo-bus/ordo/internal/problem"
 
 // Code is a kind of failure. Test for one with errors.Is. More may come.
 type Code string
@@ -95,12 +91,6 @@ func public(err error) error {
 
 // handlerError carries a handler's error past the code that retries Ordo's own.
 type handlerError struct{ error }
-
-// passing reports whether trying again, perhaps on another server, may help.
-func passing(err error) bool {
-	p, ok := errors.AsType[*problem.Problem](err)
-	return ok && (p.Code == problem.Unavailable || p.Code == problem.Storage)
-}
 
 var (
 	errClosed     = problem.New(problem.Closed, "the client or subscription is closed")

@@ -54,7 +54,7 @@ func (c *Client) Lead(ctx context.Context, options LeadOptions, lead func(contex
 	}()
 	leader := newClient(c.life, c.options, term.Fence)
 	c.mu.Lock()
-	leader.lastWrite, leader.preferred = c.lastWrite, c.preferred
+	leader.servers, leader.lastWrite = c.servers, c.lastWrite
 	c.mu.Unlock()
 
 	renewing, stopRenewing := context.WithCancel(c.life)

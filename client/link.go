@@ -3,10 +3,7 @@ package client
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"net"
-	"slices"
-	"time"
 
 	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/problem"
@@ -24,24 +21,23 @@ type link struct {
 	// names is replaced, never changed, so that messages not yet decoded can go on using it.
 	names   *wire.Names
 	catalog *catalog
+	// wasIdle is whether it was made before the request in hand.
+	wasIdle bool
+	// awaits is the client's own write that the request in hand has the server wait for.
+	awaits      wire.Position
+	onHeartbeat func()
+	settle      func() // ends the present doubt
 }
 
-func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d) }
+func (o *Options) hello(fence uint64) dial.Hello {
+	return dial.Hello{Application: o.Application, Key: o.Key, Fence: fence, TLS: o.TLS}
+}
 
 // dial connects to the first server that answers.
-func (c *Client) dial(ctx context.Context) (*link, error) {
-	c.mu.Lock()
-	first := c.preferred
-	c.mu.Unlock()
-	o := &c.options
-	conn, at, err := dial.First(ctx, o.Servers, first, dial.Hello{Application: o.Application, Key: o.Key, Fence: c.fence, TLS: o.TLS})
+func (c *Client) dial(ctx context.Context, down *dial.Outage) (*link, error) {
+	conn, err := down.Dial(ctx, c.options.hello(c.fence))
 	if err != nil {
 		return nil, err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.preferred = at; !slices.Contains(c.epochs, conn.Epoch) {
-		c.epochs = append(c.epochs, conn.Epoch)
 	}
 	l := &link{
 		conn: conn, address: conn.Address, socket: conn.Conn, frames: conn.Frames(),
@@ -51,14 +47,23 @@ func (c *Client) dial(ctx context.Context) (*link, error) {
 	return l, nil
 }
 
+// doubt is for a server that speaks and gets nothing done. See [dial.Conn.Doubt].
+func (l *link) doubt() {
+	if l.settle == nil {
+		l.settle = l.conn.Doubt()
+	}
+}
+
+func (l *link) trust() {
+	if l.settle != nil {
+		l.settle()
+		l.settle = nil
+	}
+}
+
 func (l *link) close() { _ = l.socket.Close() }
 
-func (l *link) write(frames []byte) error {
-	if _, err := l.socket.Write(frames); err != nil {
-		return l.conn.Lost(err)
-	}
-	return nil
-}
+func (l *link) write(frames []byte) error { return l.conn.Send(frames) }
 
 // read returns the next frame, having dealt with names, errors and heartbeats.
 func (l *link) read() (wire.Kind, []byte, error) {
@@ -72,6 +77,9 @@ func (l *link) read() (wire.Kind, []byte, error) {
 		}
 		switch kind {
 		case wire.KindHeartbeat:
+			if l.onHeartbeat != nil {
+				l.onHeartbeat()
+			}
 		case wire.KindError:
 			return 0, nil, wire.ReadError(body)
 		case wire.KindNames:

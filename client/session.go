@@ -41,6 +41,13 @@ func (p *publisher) settled() bool {
 	return len(p.queue) == 0 && len(p.registering) == 0
 }
 
+func (p *publisher) overdue() bool {
+	const usualAnswer = 500 * time.Millisecond
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.queue) > 0 && time.Since(p.queue[0].begun) > usualAnswer
+}
+
 // open resumes the publisher on a connection, or else starts a new one.
 func (p *publisher) open(l *link) error {
 	p.mu.Lock()
@@ -88,6 +95,13 @@ func (p *publisher) serve(l *link, healthy func()) (err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var writer sync.WaitGroup
 	writer.Go(func() { p.writeWhenWoken(ctx) })
+	// A node that is cut off from its journal goes on speaking for a while, and answers nothing.
+	l.onHeartbeat = func() {
+		if p.overdue() {
+			l.doubt()
+		}
+	}
+	defer l.trust()
 	var outcomes []wire.Outcome
 	for err == nil {
 		var kind wire.Kind
@@ -102,6 +116,7 @@ func (p *publisher) serve(l *link, healthy func()) (err error) {
 			err = p.registered(l, body)
 		}
 		if err == nil {
+			l.trust()
 			healthy()
 		}
 	}

@@ -30,18 +30,22 @@ type stream struct {
 	telling sync.Mutex
 	// cutOff is why a member's acknowledgements no longer get through. Its topics may be another's by now.
 	cutOff atomic.Pointer[error]
+	// stalls counts the frames in a row that brought the stream no further.
+	stalls int
 }
 
 // start asks for the rest of the stream, and waits for the server to accept.
 func (s *stream) start(l *link) (err error) {
 	request := s.request
-	request.Snapshot, request.Seen = false, s.client.ownWrites(l)
+	request.Snapshot = false
 	if s.position != (Position{}) && request.Group == "" {
 		// A log that starts past the end is first told of a position before its start.
 		if next := s.position.SequenceNumber + 1; request.From == wire.FromNow || next > request.From {
 			request.From = next
 		}
 		request.Seen = s.position.wire()
+	} else {
+		request.Seen = s.client.ownWrites(l)
 	}
 	if err := l.write(request.Append(nil)); err != nil {
 		return err
@@ -55,6 +59,8 @@ func (s *stream) deliver(ctx context.Context, l *link, h *Handlers) (err error) 
 	if s.request.Group != "" {
 		defer s.acknowledge(l)()
 	}
+	s.stalls = 0
+	defer l.trust()
 	var decoder wire.Decoder
 	kind, body := wire.KindHeartbeat, s.first
 	if s.first != nil {
@@ -127,6 +133,12 @@ func (s *stream) deliverFrame(ctx context.Context, l *link, body []byte, decoder
 	relayNanoTime, through, records, err := wire.ReadLive(body)
 	if err != nil {
 		return err
+	}
+	if len(records) > 0 || through != s.position.SequenceNumber {
+		s.stalls = 0
+		l.trust()
+	} else if s.stalls++; s.stalls > 1 { // the first may only be the answer to the request
+		l.doubt() // a relay that is cut off sends the same as one whose bus is quiet
 	}
 	for member := s.request.Group != ""; len(records) > 0; {
 		var r wire.Record

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 	"github.com/ordo-bus/ordo/message"
@@ -147,7 +148,7 @@ func (s *Subscription) Run(ctx context.Context, handlers Handlers) error {
 	defer s.Close()
 	defer context.AfterFunc(ctx, func() { s.end(context.Cause(ctx)) })()
 	err := s.deliverSnapshot(&handlers)
-	for down := (outage{}); ; {
+	for down := (dial.Outage{Servers: s.client.servers}); ; {
 		began := s.position
 		if err == nil {
 			s.link.frames.Keep(!s.reuse)
@@ -157,9 +158,9 @@ func (s *Subscription) Run(ctx context.Context, handlers Handlers) error {
 			stop()
 		}
 		if s.link.close(); s.position != began {
-			down = outage{}
+			down.End()
 		}
-		if err = down.pause(s.life, err, -1); err == nil {
+		if err = down.Pause(s.life, s.link.conn, err); err == nil {
 			err = s.client.persist(s.life, func(l *link, _ func()) error {
 				s.link = l
 				return cmp.Or(s.start(l), errKeepLink)

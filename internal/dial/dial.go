@@ -1,4 +1,6 @@
-// Package dial opens a connection that speaks the binary protocol.
+// Package dial opens connections that speak the binary protocol, and chooses
+// among the addresses of a bus: it moves on from a server that is dead, mute or
+// cut off, and stays with one that is only slow.
 package dial
 
 import (
@@ -13,16 +15,9 @@ import (
 	"net/url"
 	"strconv"
 	"sync/atomic"
-	"time"
 
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
-)
-
-const (
-	timeout = 3 * time.Second
-	// A server speaks every second, so one that is silent for this long is gone.
-	silenceLimit = 10 * time.Second
 )
 
 // Hello is who connects.
@@ -40,31 +35,23 @@ type Conn struct {
 	Application     string
 	Bus, Epoch      uint64
 	MaxMessageBytes int
+	// Serial is higher for each connection that its Servers make.
+	Serial uint64
 
-	deaf atomic.Bool
+	limits    *Limits
+	servers   *Servers // nil unless they made it
+	at        int
+	era       uint64
+	deaf      atomic.Bool
+	abandoned atomic.Pointer[error]
 }
 
-// First connects to the first server that answers, starting with the one at an
-// index, and returns that server's index.
-func First(ctx context.Context, addresses []string, from int, hello Hello) (c *Conn, at int, err error) {
-	for i := range addresses {
-		at = (from + i) % len(addresses)
-		if c, err = one(ctx, addresses[at], hello); err != nil && ctx.Err() != nil {
-			return nil, at, context.Cause(ctx)
-		}
-		if !problem.Has(err, problem.Unavailable) {
-			break
-		}
-	}
-	return c, at, err
-}
-
-func one(ctx context.Context, address string, hello Hello) (*Conn, error) {
+func one(ctx context.Context, address string, hello Hello, limits *Limits) (*Conn, error) {
 	host, port, err := net.SplitHostPort(address)
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
 		return nil, problem.New(problem.Usage, "%.100q is not a server's address", address).Fix("write HOST:PORT, such as 127.0.0.1:9858")
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, limits.Answer)
 	defer cancel()
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
@@ -74,7 +61,7 @@ func one(ctx context.Context, address string, hello Hello) (*Conn, error) {
 		return nil, problem.New(problem.Unavailable, "no server answers (%w)", err).In("%s", address).
 			Fix("start one with `ordo serve`, or check the address")
 	}
-	c := &Conn{Conn: socket, Address: address}
+	c := &Conn{Conn: socket, Address: address, limits: limits}
 	stop := context.AfterFunc(ctx, func() { socket.Close() })
 	if hello.TLS != nil {
 		err = c.secure(host, hello.TLS)
@@ -170,35 +157,4 @@ func RefusalIn(answer *http.Response) *problem.Problem {
 		return problem.New(problem.Protocol, "the server answers %.60s", answer.Status).Fix("check the address, and use TLS (--tls) if the server does")
 	}
 	return problem.New(problem.Protocol, "what answers (%.60s) is not an Ordo server", answer.Status).Fix("check the address")
-}
-
-// Lost explains an error of the socket.
-func (c *Conn) Lost(err error) error {
-	return problem.New(problem.Unavailable, "the connection was lost (%w)", err).In("%s", c.Address).Fix("check that the server is running")
-}
-
-// Frames returns a reader of the server's frames, which fails if the server stays silent.
-func (c *Conn) Frames() *wire.FrameReader {
-	// The journal may hold messages from a time when the limit was higher.
-	return wire.NewFrameReader(watchful{c}, wire.MaxMessageCeiling+wire.FrameSlack)
-}
-
-// StopReading makes the reader of Frames fail, from any goroutine. Writing goes on.
-func (c *Conn) StopReading() {
-	c.deaf.Store(true)
-	_ = c.SetReadDeadline(time.Now()) // it fails only on a closed socket
-}
-
-type watchful struct{ *Conn }
-
-func (w watchful) Read(p []byte) (n int, err error) {
-	if err = w.SetReadDeadline(time.Now().Add(silenceLimit)); w.deaf.Load() {
-		err = net.ErrClosed
-	} else if err == nil {
-		n, err = w.Conn.Read(p)
-	}
-	if err != nil {
-		err = w.Lost(err)
-	}
-	return n, err
 }

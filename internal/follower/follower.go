@@ -5,10 +5,10 @@
 package follower
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -21,7 +21,8 @@ import (
 	"github.com/ordo-bus/ordo/message"
 )
 
-const retryPause = 200 * time.Millisecond
+// firstLoadPatience is how long the first load waits for an upstream that is there but cannot serve it yet.
+const firstLoadPatience = 10 * time.Second
 
 // Copy is the state of a bus as a relay process holds it.
 type Copy struct {
@@ -44,7 +45,8 @@ type Follower struct {
 	Hello     dial.Hello
 	Logger    *slog.Logger
 
-	preferred atomic.Int64
+	servers   *dial.Servers // set by Run, before anything is served
+	address   atomic.Pointer[string]
 	following atomic.Bool
 	sighting  atomic.Pointer[sighting] // set before following first is
 
@@ -56,44 +58,53 @@ type Follower struct {
 // Following reports whether the upstream's stream is coming in.
 func (f *Follower) Following() bool { return f.following.Load() }
 
-// Address returns the upstream address that last answered.
-func (f *Follower) Address() string { return f.Addresses[f.preferred.Load()] }
+// Address returns the upstream address that the stream comes from, or last did.
+func (f *Follower) Address() string { return *cmp.Or(f.address.Load(), &f.Addresses[0]) }
 
-// Dial connects to the upstream as someone, over the follower's TLS.
+// Dial connects to the upstream as someone, over the follower's TLS. It is for a Host that has been given a Copy.
 func (f *Follower) Dial(ctx context.Context, hello dial.Hello) (*dial.Conn, error) {
 	hello.TLS = f.Hello.TLS
-	conn, at, err := dial.First(ctx, f.Addresses, int(f.preferred.Load()), hello)
-	if err == nil {
-		f.preferred.Store(int64(at))
-	}
-	return conn, err
+	return f.servers.Dial(ctx, hello)
 }
 
 // Run follows until ctx ends. It fails if the first load does, if the upstream
 // refuses its key, or on a record that it cannot read; any other fault is waited out.
 func (f *Follower) Run(ctx context.Context, host Host) error {
-	for started := false; ; {
-		err := f.follow(ctx, host)
-		started = started || f.serving
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	f.servers = dial.NewServers(ctx, f.Addresses, f.Hello)
+	down := dial.Outage{Servers: f.servers, Timeout: firstLoadPatience}
+	for started, answered := false, false; ; {
+		conn, err := down.Dial(ctx, f.Hello)
+		if answered = answered || err == nil || dial.Said(err); err == nil {
+			err = f.follow(ctx, conn, host)
+		}
 		wasFollowing := f.following.Swap(false)
+		if wasFollowing {
+			started, down = true, dial.Outage{Servers: f.servers}
+		}
 		switch record, stuck := errors.AsType[unreadable](err); {
 		case ctx.Err() != nil:
 			return nil
 		case stuck:
 			return record.error
-		case !started || problem.Has(err, problem.Forbidden):
+		case !started && (!answered || !dial.Passing(err)) || problem.Has(err, problem.Forbidden):
 			return err
+		case down.Appeals(conn, true, err):
+			continue
 		case problem.Has(err, problem.PositionLost):
 			f.Logger.Warn("the upstream cannot go on from here, so the cache is loaded again", "cause", err)
 			f.pause(host)
 			f.copy = Copy{}
+			continue
 		case wasFollowing:
 			f.Logger.Warn("lost the upstream; serving the cache as it is meanwhile", "cause", err)
-		default:
-			select {
-			case <-time.After(retryPause/2 + rand.N(retryPause)):
-			case <-ctx.Done():
-			}
+		}
+		if !dial.Passing(err) { // such as a limit on connections, which a relay waits out too
+			err = problem.New(problem.Unavailable, "%v", err)
+		}
+		if err := down.Pause(ctx, conn, err); err != nil && ctx.Err() == nil {
+			return err
 		}
 	}
 }
@@ -109,11 +120,7 @@ func everything() wire.Subscribe {
 	return wire.Subscribe{Filters: []message.Filter{{}}, Everything: true}
 }
 
-func (f *Follower) follow(ctx context.Context, host Host) error {
-	conn, err := f.Dial(ctx, f.Hello)
-	if err != nil {
-		return err
-	}
+func (f *Follower) follow(ctx context.Context, conn *dial.Conn, host Host) error {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	request, into := everything(), f.copy
@@ -123,14 +130,12 @@ func (f *Follower) follow(ctx context.Context, host Host) error {
 		into.Relay = relay.New(conn.Bus, history{ctx, f, &into}, into.Names)
 	} else {
 		request.Seen, _ = into.Relay.Head()
-		if request.From = request.Seen.Sequence + 1; request.Seen.Epoch != conn.Epoch {
-			f.pause(host)
-		}
+		request.From = request.Seen.Sequence + 1
 	}
 	into.MaxMessageBytes = conn.MaxMessageBytes
 	defer f.watch(ctx, conn, into.Relay)()
-	if _, err := conn.Write(request.Append(nil)); err != nil {
-		return conn.Lost(err)
+	if err := conn.Send(request.Append(nil)); err != nil {
+		return err
 	}
 	var held []byte
 	for frames := conn.Frames(); ; {
@@ -150,6 +155,10 @@ func (f *Follower) follow(ctx context.Context, host Host) error {
 			fields := wire.ReadFields(body)
 			err = into.Relay.Apply(nil, fields.Uint())
 		case wire.KindLive:
+			// Only now is it known that the upstream's epoch is a later one, and not that it is behind.
+			if request.Seen.Epoch != conn.Epoch && !f.following.Load() {
+				f.pause(host)
+			}
 			held, err = apply(into.Relay, body, held)
 		default:
 			continue
@@ -161,6 +170,7 @@ func (f *Follower) follow(ctx context.Context, host Host) error {
 			continue
 		}
 		if head, _ := into.Relay.Head(); head.Epoch == conn.Epoch {
+			f.address.Store(&conn.Address)
 			f.following.Store(true)
 			f.Logger.Info("following the upstream", "address", conn.Address, "sequenceNumber", head.Sequence)
 			if !f.serving {

@@ -29,9 +29,9 @@ func (h history) ReadFrom(sequence uint64) (relay.Cursor, error) {
 	request.From = sequence
 	// The upstream refuses if its order is no longer the one that the copy has.
 	request.Seen, _ = h.copy.Relay.Head()
-	if _, err := conn.Write(request.Append(nil)); err != nil {
+	if err := conn.Send(request.Append(nil)); err != nil {
 		c.Close()
-		return nil, conn.Lost(err)
+		return nil, err
 	}
 	return c, nil
 }
@@ -51,7 +51,9 @@ func (c *cursor) Next() ([]byte, error) {
 		_, whole, unfinished, err := readLive(body)
 		return whole[:len(whole)+len(unfinished)], err
 	case kind == wire.KindError:
-		return nil, wire.ReadError(body)
+		err := wire.ReadError(body)
+		c.conn.Blame(err)
+		return nil, err
 	case kind == wire.KindEnd:
 		return nil, problem.New(problem.Unavailable, "the upstream is behind its relay").Fix("try again")
 	}

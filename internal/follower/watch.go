@@ -3,26 +3,20 @@ package follower
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/relay"
 	"github.com/ordo-bus/ordo/internal/transport"
-	"github.com/ordo-bus/ordo/internal/wire"
 )
 
-const (
-	watchEvery = time.Second
-	// mostRelays bounds a chain. Relays that follow each other in a ring count up to it, and so find out.
-	mostRelays = 16
-)
+const watchEvery = time.Second
 
 var (
 	errNotFollowing = problem.New(problem.Unavailable, "the relay has lost its upstream").Fix("check that it is running")
 	errCutOff       = problem.New(problem.Unavailable, "the relay's upstream does not reach the server").Fix("check the relays above this one")
-	errRing         = problem.New(problem.Unavailable, "the relay finds no server within %d relays", mostRelays).
+	errRing         = problem.New(problem.Unavailable, "the relay finds no server within %d relays", dial.MostRelays).
 			Fix("shorten the chain, or check that the relays do not follow each other")
 )
 
@@ -52,41 +46,42 @@ type watcher struct {
 	*Follower
 	copy   *relay.Relay
 	stream *dial.Conn
-	asking *asker
+	asking *dial.Asker
+	// settle, while it is cut off, ends the search for another address that is not.
+	settle func()
 }
 
 // watch looks once, and then again each second until stop is called.
 func (f *Follower) watch(ctx context.Context, stream *dial.Conn, into *relay.Relay) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	w := &watcher{f, into, stream, &asker{address: stream.Address, hello: f.Hello}}
+	w := &watcher{Follower: f, copy: into, stream: stream, asking: stream.Asker()}
 	w.look(ctx)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer w.asking.close()
+		defer w.asking.Close()
+		defer w.doubt(false)
 		for tick := time.Tick(watchEvery); ; {
 			select {
 			case <-ctx.Done():
 				return
 			case <-tick:
-				if !w.look(ctx) {
-					w.moveOn(ctx)
-				}
+				w.look(ctx)
 			}
 		}
 	}()
 	return func() { cancel(); <-done }
 }
 
-func (w *watcher) look(ctx context.Context) (reached bool) {
-	head, err := w.asking.head(ctx)
+func (w *watcher) look(ctx context.Context) {
+	head, err := w.asking.Head(ctx)
 	before := cmp.Or(w.sighting.Load(), new(sighting))
 	now := *before
 	if ctx.Err() != nil {
 		err = ctx.Err()
 	}
 	switch own, _ := w.copy.Head(); {
-	case err == nil && head.Relays >= mostRelays:
+	case err == nil && head.Relays >= dial.MostRelays:
 		now.cutOff = errRing
 	case err == nil:
 		now = sighting{head: transport.Head{SequenceNumber: max(head.SequenceNumber, own.Sequence), Relays: head.Relays + 1}}
@@ -102,70 +97,15 @@ func (w *watcher) look(ctx context.Context) (reached bool) {
 		w.Logger.Info("in touch with the server again", "upstream", w.stream.Address)
 	}
 	w.sighting.Store(&now)
-	return now.cutOff == nil
+	w.doubt(now.cutOff != nil)
 }
 
-// moveOn ends the stream if another of the addresses reaches the server, so that Run follows that one.
-func (w *watcher) moveOn(ctx context.Context) {
-	for at, address := range w.Addresses {
-		if address == w.stream.Address {
-			continue
-		}
-		other := asker{address: address, hello: w.Hello}
-		head, err := other.head(ctx)
-		if other.close(); err == nil && head.Relays < mostRelays {
-			w.preferred.Store(int64(at))
-			w.stream.Close()
-			return
-		}
-	}
-}
-
-// asker keeps one connection for asking, and makes another once that fails.
-type asker struct {
-	address string
-	hello   dial.Hello
-	conn    *dial.Conn
-	frames  *wire.FrameReader
-}
-
-func (a *asker) head(ctx context.Context) (head transport.Head, err error) {
-	if a.conn == nil {
-		if a.conn, _, err = dial.First(ctx, []string{a.address}, 0, a.hello); err != nil {
-			return head, err
-		}
-		a.frames = a.conn.Frames()
-	}
-	conn := a.conn
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	body, err := a.exchange()
-	if err != nil {
-		a.close()
-		return head, err
-	}
-	if body, err = wire.ReadAnswer(body); err == nil {
-		err = json.Unmarshal(body, &head)
-	}
-	return head, err
-}
-
-func (a *asker) exchange() (answer []byte, _ error) {
-	if _, err := a.conn.Write(wire.AppendCall(nil, transport.CallHead, nil)); err != nil {
-		return nil, a.conn.Lost(err)
-	}
-	for {
-		switch kind, body, err := a.frames.Next(); {
-		case err != nil || kind == wire.KindAnswer:
-			return body, err
-		case kind == wire.KindError:
-			return nil, wire.ReadError(body)
-		}
-	}
-}
-
-func (a *asker) close() {
-	if a.conn != nil {
-		a.conn.Close()
-		a.conn = nil
+// doubt has the stream ended once another address reaches the server, so that Run follows that one.
+func (w *watcher) doubt(cutOff bool) {
+	if cutOff && w.settle == nil {
+		w.settle = w.stream.Doubt()
+	} else if !cutOff && w.settle != nil {
+		w.settle()
+		w.settle = nil
 	}
 }

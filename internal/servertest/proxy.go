@@ -22,6 +22,7 @@ type Proxy struct {
 	allowance func() (toServer, toClient int64)
 	sockets   map[net.Conn]bool
 	accepted  int
+	muted     chan struct{} // unless nil, nothing is carried until it is closed
 }
 
 // NewProxy returns a proxy that is closed with the test.
@@ -67,6 +68,46 @@ func (p *Proxy) Ration(allowance func() (toServer, toClient int64)) {
 	p.cutAll()
 }
 
+// Mute carries nothing more either way, not even a connection's end, and still accepts
+// connections, as the kernel of a paused process does. Unmute, Point and Ration end it.
+func (p *Proxy) Mute() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.muted == nil {
+		p.muted = make(chan struct{})
+	}
+}
+
+// Unmute lets through all that was held.
+func (p *Proxy) Unmute() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unmute()
+}
+
+func (p *Proxy) unmute() {
+	if p.muted != nil {
+		close(p.muted)
+		p.muted = nil
+	}
+}
+
+// held is a socket whose input waits while the proxy is mute.
+type held struct {
+	proxy  *Proxy
+	socket net.Conn
+}
+
+func (h held) Read(b []byte) (int, error) {
+	n, err := h.socket.Read(b)
+	h.proxy.mu.Lock()
+	muted := h.proxy.muted
+	if h.proxy.mu.Unlock(); muted != nil {
+		<-muted
+	}
+	return n, err
+}
+
 // Accepted counts the connections so far.
 func (p *Proxy) Accepted() int {
 	p.mu.Lock()
@@ -79,6 +120,7 @@ func (p *Proxy) cutAll() {
 		socket.Close()
 	}
 	clear(p.sockets)
+	p.unmute()
 }
 
 func (p *Proxy) carry(near net.Conn) {
@@ -88,7 +130,7 @@ func (p *Proxy) carry(near net.Conn) {
 		return
 	}
 	copyThenCut := func(to, from net.Conn, allowance int64) {
-		_, _ = io.CopyN(to, from, allowance)
+		_, _ = io.CopyN(to, held{p, from}, allowance)
 		near.Close()
 		far.Close()
 	}
