@@ -1,5 +1,6 @@
 // Package admin calls a server's HTTP routes, on the terms of package client:
 // no server at the start is an error at once, and a later outage is ridden out.
+// With several addresses it moves on from one that is dead, mute or unavailable.
 package admin
 
 import (
@@ -13,20 +14,18 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode"
 
 	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
-const (
-	dialTimeout     = 3 * time.Second
-	retryEvery      = 200 * time.Millisecond
-	mostAnswerBytes = 64 << 20
-)
+const mostAnswerBytes = 64 << 20
 
 // Request is one call. It is sent again after an outage, so it must be safe to repeat.
 type Request struct {
@@ -41,14 +40,16 @@ type Request struct {
 type Caller struct {
 	options   client.Options
 	transport *http.Transport // used bare, so that no proxy or redirect is handed the key
-	connected bool
+	limits    dial.Limits
+	connected atomic.Bool
+	at        int // the server in use
 }
 
 // New returns a Caller for the servers in options. A Timeout that is not above zero is for ever.
 func New(options client.Options) *Caller {
-	c := &Caller{options: options}
+	c := &Caller{options: options, limits: dial.UsualLimits()}
 	c.transport = &http.Transport{
-		DialContext:       (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		DialContext:       (&net.Dialer{Timeout: c.limits.Answer}).DialContext,
 		DisableKeepAlives: true,
 		TLSClientConfig:   options.TLS,
 	}
@@ -56,40 +57,54 @@ func New(options client.Options) *Caller {
 }
 
 // Call decodes the JSON answer into result. A refusal is a problem.List.
-func (c *Caller) Call(ctx context.Context, request Request, result any) (err error) {
+func (c *Caller) Call(ctx context.Context, request Request, result any) error {
+	return c.persist(ctx, func(bounded context.Context) error { return c.callOne(bounded, &request, result) })
+}
+
+// persist makes an attempt at one server after another, until the outage has lasted too long.
+func (c *Caller) persist(ctx context.Context, attempt func(bounded context.Context) error) error {
 	bounded := ctx
 	if c.options.Timeout > 0 {
 		var cancel context.CancelFunc
 		bounded, cancel = context.WithTimeout(ctx, c.options.Timeout)
 		defer cancel()
 	}
-	for why := error(nil); ; {
-		for _, address := range c.options.Servers {
-			if err = c.callOne(bounded, address, &request, result); !problem.Has(err, problem.Unavailable) {
+	faults := make([]error, len(c.options.Servers))
+	for began := time.Now(); ; {
+		err := c.choose(bounded, time.Since(began), faults)
+		if err == nil {
+			err = attempt(bounded)
+			if !problem.Has(err, problem.Unavailable) {
 				return err
 			}
-			if why == nil || bounded.Err() == nil { // an attempt that the deadline cut short says nothing new
-				why = err
+			if faults[c.at] == nil || bounded.Err() == nil { // an attempt that the deadline cut short says nothing new
+				faults[c.at] = err
 			}
+			c.at = (c.at + 1) % len(faults)
+		} else if bounded.Err() == nil && !problem.Has(err, problem.Unavailable) {
+			return err
+		} else if faults[c.at] == nil {
+			faults[c.at] = lost(c.options.Servers[c.at], err)
 		}
-		if !c.connected {
+		if !c.connected.Load() && bounded.Err() == nil {
 			return err
 		}
 		select {
-		case <-time.After(retryEvery):
+		case <-time.After(dial.Backoff(time.Since(began))):
 		case <-bounded.Done():
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			last := problem.From(why, problem.Unavailable)
-			return problem.New(problem.Unavailable, "%s, for %s", last.Cause, c.options.Timeout).
-				In("%s", last.At).Fix("check that the server is running, or raise --timeout")
+			why := problem.From(dial.MostTelling(faults), problem.Unavailable)
+			return problem.New(problem.Unavailable, "%s, for %s", why.Cause, c.options.Timeout).
+				In("%s", why.At).Fix("check that the server is running, or raise --timeout")
 		}
 	}
 }
 
-func (c *Caller) callOne(ctx context.Context, address string, r *Request, result any) error {
-	answer, err := c.send(ctx, address, r)
+func (c *Caller) callOne(ctx context.Context, r *Request, result any) error {
+	address := c.options.Servers[c.at]
+	answer, err := c.sendWatched(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -104,23 +119,21 @@ func (c *Caller) callOne(ctx context.Context, address string, r *Request, result
 	return refusal(address, answer, body)
 }
 
-// Backup returns the first server's backup as it arrives, however long that takes.
-func (c *Caller) Backup(ctx context.Context) (_ io.ReadCloser, err error) {
-	for _, address := range c.options.Servers {
-		var answer *http.Response
-		if answer, err = c.send(ctx, address, &Request{Method: http.MethodGet, Path: httpapi.BackupPath}); err == nil {
-			if answer.StatusCode == http.StatusOK {
-				return answer.Body, nil
-			}
-			body, _ := io.ReadAll(io.LimitReader(answer.Body, mostAnswerBytes)) // the status says enough without it
-			_ = answer.Body.Close()
-			err = refusal(address, answer, body)
+// Backup returns a backup as it arrives, however long that takes. It moves on only until one has begun.
+func (c *Caller) Backup(ctx context.Context) (backup io.ReadCloser, _ error) {
+	err := c.persist(ctx, func(context.Context) error {
+		answer, err := c.sendWatched(ctx, &Request{Method: http.MethodGet, Path: httpapi.BackupPath})
+		if err != nil {
+			return err
+		} else if answer.StatusCode == http.StatusOK {
+			backup = answer.Body
+			return nil
 		}
-		if !problem.Has(err, problem.Unavailable) {
-			break
-		}
-	}
-	return nil, err
+		defer answer.Body.Close()
+		body, _ := io.ReadAll(io.LimitReader(answer.Body, mostAnswerBytes)) // the status says enough without it
+		return refusal(c.options.Servers[c.at], answer, body)
+	})
+	return backup, err
 }
 
 func (c *Caller) send(ctx context.Context, address string, r *Request) (*http.Response, error) {
@@ -153,7 +166,7 @@ func (c *Caller) send(ctx context.Context, address string, r *Request) (*http.Re
 	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
 		return nil, problem.New(problem.Protocol, "the server does not speak TLS").In("%s", address).Fix("connect without it, or check the address")
 	}
-	if c.connected = true; err != nil {
+	if c.connected.Store(true); err != nil {
 		return nil, lost(address, err)
 	}
 	return answer, nil
