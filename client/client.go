@@ -79,8 +79,8 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	c.servers = dial.NewServers(c.life, options.Servers, options.hello(0))
 	down := c.outage()
 	first, err := c.dial(ctx, down)
-	for err != nil {
-		if c.servers.Several() && dial.Said(err) {
+	for reported := false; err != nil; {
+		if reported = reported || dial.Said(err); reported && c.servers.Several() {
 			err = down.Pause(ctx, nil, err)
 		}
 		if err != nil {

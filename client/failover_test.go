@@ -108,6 +108,19 @@ func TestAPublisherLeavesARelayThatCannotReachTheServer(t *testing.T) {
 	st.Equal(t, "the journal", st.Payloads(st.Log(t, direct)), []string{"1"})
 }
 
+func TestAPublisherLeavesAServerThatSpeaksAndAnswersNothing(t *testing.T) {
+	t.Parallel()
+	_, address, direct := newBus(t)
+	first, second := st.NewProxy(t, address), st.NewProxy(t, "")
+	c := connectTo(t, client.Options{}, first, second)
+	c.SetLimits(dial.Limits{Answer: time.Hour, Silence: 2 * time.Hour, Doubt: time.Hour})
+	st.Publish(t, c, st.JSON("T/a/b/c", "1"))
+	first.Deafen()
+	second.Point(address)
+	st.Publish(t, c, st.JSON("T/a/b/c", "2"))
+	st.Equal(t, "the journal", st.Payloads(st.Log(t, direct)), []string{"1", "2"})
+}
+
 func TestASubscriberLeavesARelayThatIsCutOff(t *testing.T) {
 	t.Parallel()
 	_, address, direct := newBus(t)

@@ -23,6 +23,7 @@ type Proxy struct {
 	sockets   map[net.Conn]bool
 	accepted  int
 	muted     chan struct{} // unless nil, nothing is carried until it is closed
+	onlyDeaf  bool          // but what the server says
 }
 
 // NewProxy returns a proxy that is closed with the test.
@@ -70,10 +71,15 @@ func (p *Proxy) Ration(allowance func() (toServer, toClient int64)) {
 
 // Mute carries nothing more either way, not even a connection's end, and still accepts
 // connections, as the kernel of a paused process does. Unmute, Point and Ration end it.
-func (p *Proxy) Mute() {
+func (p *Proxy) Mute() { p.mute(false) }
+
+// Deafen is Mute for only what clients send.
+func (p *Proxy) Deafen() { p.mute(true) }
+
+func (p *Proxy) mute(onlyDeaf bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.muted == nil {
+	if p.onlyDeaf = onlyDeaf; p.muted == nil {
 		p.muted = make(chan struct{})
 	}
 }
@@ -94,15 +100,16 @@ func (p *Proxy) unmute() {
 
 // held is a socket whose input waits while the proxy is mute.
 type held struct {
-	proxy  *Proxy
-	socket net.Conn
+	proxy    *Proxy
+	socket   net.Conn
+	isClient bool
 }
 
 func (h held) Read(b []byte) (int, error) {
 	n, err := h.socket.Read(b)
 	h.proxy.mu.Lock()
-	muted := h.proxy.muted
-	if h.proxy.mu.Unlock(); muted != nil {
+	muted, passes := h.proxy.muted, h.proxy.onlyDeaf && !h.isClient
+	if h.proxy.mu.Unlock(); muted != nil && !passes {
 		<-muted
 	}
 	return n, err
@@ -130,7 +137,7 @@ func (p *Proxy) carry(near net.Conn) {
 		return
 	}
 	copyThenCut := func(to, from net.Conn, allowance int64) {
-		_, _ = io.CopyN(to, held{p, from}, allowance)
+		_, _ = io.CopyN(to, held{p, from, from == near}, allowance)
 		near.Close()
 		far.Close()
 	}
