@@ -12,7 +12,6 @@ import (
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/settings"
-	"github.com/ordo-bus/ordo/internal/transport"
 )
 
 // port is where a server or a relay listens.
@@ -22,8 +21,9 @@ type port struct {
 	tls      *tls.Config
 	logger   *slog.Logger
 
-	web     *http.Server
-	serving sync.WaitGroup
+	listener net.Listener
+	web      *http.Server
+	serving  sync.WaitGroup
 }
 
 func newPort(address string, config *tls.Config, values *settings.Settings, logger *slog.Logger) (*port, error) {
@@ -55,8 +55,8 @@ func (p *port) allows(keyed bool) error {
 		Fix("make one first with `ordo keys create`, or use 127.0.0.1")
 }
 
-// open starts serving, and returns the address. failed is told if that ends.
-func (p *port) open(handler http.Handler, failed func(error)) (string, error) {
+// listen takes the port, and returns its address.
+func (p *port) listen() (string, error) {
 	listener, err := net.Listen("tcp", p.address)
 	if err != nil {
 		return "", problem.New(problem.Unavailable, "cannot listen: %w", err).Fix("stop what has the port, or choose another")
@@ -66,14 +66,22 @@ func (p *port) open(handler http.Handler, failed func(error)) (string, error) {
 	} else if !p.loopback {
 		p.logger.Warn("keys and messages cross the network unencrypted; set tls.cert-file and tls.key-file", "address", p.address)
 	}
-	p.web = httpapi.NewServer(handler, p.logger)
-	p.serving.Go(func() { failed(p.web.Serve(listener)) })
+	p.listener = listener
 	return listener.Addr().String(), nil
+}
+
+// serve starts answering. failed is told if that ends.
+func (p *port) serve(handler http.Handler, failed func(error)) {
+	p.web = httpapi.NewServer(handler, p.logger)
+	p.serving.Go(func() { failed(p.web.Serve(p.listener)) })
 }
 
 // close gives HTTP requests that are under way a moment to finish.
 func (p *port) close(ctx context.Context) {
 	if p.web == nil {
+		if p.listener != nil {
+			_ = p.listener.Close() // it has had no connection
+		}
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
@@ -82,10 +90,4 @@ func (p *port) close(ctx context.Context) {
 		_ = p.web.Close() // what it cuts is told to clients as a lost connection
 	}
 	p.serving.Wait()
-}
-
-func transportOptions(values *settings.Settings, logger *slog.Logger) transport.Options {
-	return transport.Options{
-		MaxMessageBytes: int(values.MaxMessageBytes), MaxConnections: values.MaxConnections, MaxSubscriptions: values.MaxSubscriptions, Logger: logger,
-	}
 }

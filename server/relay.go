@@ -5,19 +5,14 @@ import (
 	"context"
 	"crypto/tls"
 	"log/slog"
-	"net/http"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/ordo-bus/ordo/internal/access"
 	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/follower"
-	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/settings"
-	"github.com/ordo-bus/ordo/internal/transport"
 )
 
 // RelayOptions configure a relay.
@@ -45,126 +40,60 @@ type RelayOptions struct {
 func StartRelay(ctx context.Context, options RelayOptions) (*Server, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	return launch(ctx, func(life context.Context, s *Server) error {
-		values, err := settings.Parse(options.Settings)
-		if err != nil {
+		p := &plan{started: time.Now(), logger: options.Logger}
+		var err error
+		if p.values, err = settings.Parse(options.Settings); err != nil {
 			return err
 		}
 		if len(options.Upstream) == 0 {
 			return problem.New(problem.Usage, "the relay has no upstream").Fix("give the HOST:PORT of a server, or of another relay")
 		}
-		h := &relayHost{server: s, options: transportOptions(&values, options.Logger), loaded: make(chan struct{})}
-		if h.port, err = newPort(cmp.Or(options.Listen, anyLoopbackPort), options.TLS, &values, options.Logger); err != nil {
+		above := &follower.Follower{Addresses: slices.Clone(options.Upstream), Logger: options.Logger, Hello: dial.Hello{Key: options.UpstreamKey, TLS: options.UpstreamTLS}}
+		if options.UpstreamKey == "" {
+			above.Hello.Application = "relay"
+		}
+		loaded := make(chan struct{})
+		h := followingHost{&relayHost{options: p.transportOptions(), upstream: above}, s, sync.OnceFunc(func() { close(loaded) })}
+		if h.port, err = newPort(cmp.Or(options.Listen, anyLoopbackPort), options.TLS, &p.values, options.Logger); err != nil {
 			return err
 		}
-		h.follower = &follower.Follower{Addresses: slices.Clone(options.Upstream), Logger: options.Logger, Hello: dial.Hello{Key: options.UpstreamKey, TLS: options.UpstreamTLS}}
-		if options.UpstreamKey == "" {
-			h.follower.Hello.Application = "relay"
-		}
-		open, closed := context.WithCancel(context.WithoutCancel(life))
 		var following sync.WaitGroup
-		following.Go(func() { s.stop(h.follower.Run(life, h)) })
-		s.undo = append(s.undo, func(deadline context.Context) error {
-			defer closed()
+		following.Go(func() { s.stop(above.Run(life, h)) })
+		s.patience, s.undo = p.values.ShutdownTimeout, append(s.undo, func(deadline context.Context) error {
 			following.Wait()
-			if protocol := h.protocol.Load(); protocol != nil {
-				protocol.FeedSubscribers(deadline)
+			if open := h.open.Load(); open != nil {
+				open.protocol.FeedSubscribers(deadline)
+				open.protocol.Close()
 			}
-			h.Pause()
 			h.port.close(deadline)
+			h.Pause()
 			return nil
 		})
-		s.patience = values.ShutdownTimeout
 		select {
-		case <-h.loaded:
+		case <-loaded:
 		case <-life.Done():
 			return context.Cause(life)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		api := &httpapi.Relay{
-			Gate:    httpapi.Gate{Keys: h.keys, AllowedHosts: values.AllowedHosts, Logger: options.Logger},
-			Connect: connectToRelay, Following: h.following, Ready: h.ready, Describe: h.describe,
-			Upstream: h.follower.Address, UpstreamTLS: options.UpstreamTLS, Started: time.Now(),
+		if s.address, err = h.port.listen(); err == nil {
+			h.port.serve(h.routes(p, options.UpstreamTLS), s.stop)
 		}
-		s.address, err = h.port.open(h.admitting(open, api.Handler()), s.stop)
 		return err
 	})
 }
 
-// relayHost serves whichever copy of the bus its follower has.
-type relayHost struct {
-	server   *Server
-	port     *port
-	options  transport.Options
-	follower *follower.Follower
-
-	served   atomic.Pointer[httpapi.RelayCopy] // the latest, even while paused
-	protocol atomic.Pointer[transport.Server]  // nil while paused
-	loaded   chan struct{}
+// followingHost is a relayHost as a follower calls it.
+type followingHost struct {
+	*relayHost
+	server *Server
+	loaded func()
 }
 
-func (h *relayHost) Serve(c follower.Copy) {
-	if err := h.port.allows(c.Relay.Keys.Any()); err != nil {
+func (h followingHost) Serve(c follower.Copy) {
+	if err := h.serve(c); err != nil {
 		h.server.stop(err)
-		return
+	} else {
+		h.loaded()
 	}
-	options := h.options
-	options.MaxMessageBytes = c.MaxMessageBytes
-	served := &httpapi.RelayCopy{
-		Relay: c.Relay, Names: c.Names, Transport: transport.NewRelay(c.Relay, c.Names, h.follower.Dial, h.head, options), Loaded: time.Now(),
-	}
-	before := h.served.Swap(served)
-	if h.protocol.Store(served.Transport); before == nil {
-		close(h.loaded)
-	}
-}
-
-func (h *relayHost) Pause() {
-	if protocol := h.protocol.Swap(nil); protocol != nil {
-		protocol.Close()
-	}
-}
-
-func (h *relayHost) keys() *access.Keys { return h.served.Load().Relay.Keys }
-
-func (h *relayHost) following() bool { return h.follower.Following() && h.protocol.Load() != nil }
-
-var errCatchingUp = problem.New(problem.Unavailable, "the relay is catching up with its upstream").Fix("try again")
-
-// head fails unless messages can get here from the server, through every relay above.
-func (h *relayHost) head() (transport.Head, error) {
-	head, err := h.follower.Head()
-	if err == nil && h.protocol.Load() == nil {
-		return head, errCatchingUp
-	}
-	return head, err
-}
-
-func (h *relayHost) ready() error {
-	_, err := h.head()
-	return err
-}
-
-func (h *relayHost) describe() (httpapi.RelayCopy, uint64) { return *h.served.Load(), h.follower.Lag() }
-
-type protocolKey struct{}
-
-// admitting ends requests when open does, since closing the port leaves a WebSocket alone.
-// It also picks their protocol server before the gate picks the keys, so that
-// a reload in between cannot pair the new copy with a grant that nothing would revoke.
-func (h *relayHost) admitting(open context.Context, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithCancel(context.WithValue(r.Context(), protocolKey{}, h.protocol.Load()))
-		defer cancel()
-		defer context.AfterFunc(open, cancel)()
-		next.ServeHTTP(w, r.WithContext(ctx))
-	})
-}
-
-func connectToRelay(w http.ResponseWriter, r *http.Request) error {
-	protocol, _ := r.Context().Value(protocolKey{}).(*transport.Server)
-	if protocol == nil {
-		return errCatchingUp
-	}
-	return protocol.Upgrade(w, r)
 }

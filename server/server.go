@@ -11,19 +11,15 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/disk"
-	"github.com/ordo-bus/ordo/internal/engine"
-	"github.com/ordo-bus/ordo/internal/httpapi"
-	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/lineage"
-	"github.com/ordo-bus/ordo/internal/nodes/outside"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner"
 	"github.com/ordo-bus/ordo/internal/settings"
-	"github.com/ordo-bus/ordo/internal/transport"
 )
 
 // Sync says what has happened to a message when it is acknowledged and delivered.
@@ -50,8 +46,12 @@ type Options struct {
 	Listen string
 	// TLS, unless nil, secures the port, in place of the settings tls.cert-file and tls.key-file.
 	TLS *tls.Config
-	// Sync is SyncAlways by default.
+	// Sync is SyncAlways by default. It does not apply with a Journal.
 	Sync Sync
+	// Journal, unless empty, makes the server a node of a cluster. It has the NATS
+	// servers that keep the journal, as nats://a:4222,b:4222,c:4222. DataDir then
+	// holds only a copy, and their sync_interval says what an acknowledgement survives.
+	Journal string
 	// Settings has values by the keys that `ordo serve --set` takes, such as "cache.ttl": "12h".
 	Settings map[string]string
 	// Logger gets what an operator should know. The default discards it.
@@ -60,10 +60,11 @@ type Options struct {
 	folder disk.Folder // stands in for DataDir in tests of faults
 }
 
-// Server is a running Ordo, or a relay. Its methods may be called from any goroutine.
+// Server is a running Ordo: a single server, a cluster's node, or a relay.
+// Its methods may be called from any goroutine.
 type Server struct {
 	address string
-	runner  *runner.Runner // nil on a relay
+	runner  atomic.Pointer[runner.Runner] // nil on a relay or a standby
 
 	undo     []func(deadline context.Context) error // in the order of doing
 	patience time.Duration                          // how long those may wait for clients
@@ -77,13 +78,13 @@ const anyLoopbackPort = "127.0.0.1:0"
 
 var errAskedToStop = errors.New("asked to stop")
 
-// Start recovers the data folder and returns once clients can connect. The
-// context bounds only the start.
+// Start recovers the data folder and returns once clients can connect, which
+// for a node is when it has caught up. The context bounds only the start.
 func Start(ctx context.Context, options Options) (*Server, error) {
 	options.Listen = cmp.Or(options.Listen, anyLoopbackPort)
 	options.Sync = cmp.Or(options.Sync, SyncAlways)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	return launch(ctx, func(life context.Context, s *Server) error { return s.start(life, &options) })
+	return launch(ctx, func(life context.Context, s *Server) error { return s.start(ctx, life, &options) })
 }
 
 // launch calls start, and undoes whatever that did once it fails or the server's life ends.
@@ -105,26 +106,34 @@ func launch(ctx context.Context, start func(life context.Context, s *Server) err
 	return s, nil
 }
 
-func (s *Server) start(life context.Context, o *Options) error {
-	values, err := settings.Parse(o.Settings)
-	if err != nil {
+func (s *Server) start(ctx, life context.Context, o *Options) (err error) {
+	p := &plan{sync: string(o.Sync), started: time.Now(), logger: o.Logger}
+	if p.values, err = settings.Parse(o.Settings); err != nil {
 		return err
 	}
 	if o.Sync != SyncAlways && o.Sync != SyncInterval {
 		return problem.New(problem.Usage, "%.40q is not a sync mode", o.Sync).Fix("use %s or %s", SyncAlways, SyncInterval)
 	}
-	port, err := newPort(o.Listen, o.TLS, &values, o.Logger)
+	port, err := newPort(o.Listen, o.TLS, &p.values, o.Logger)
 	if err != nil {
 		return err
 	}
 	if err := s.ownFolder(o); err != nil {
 		return err
 	}
-	b, err := bus.Open(o.folder, bus.Options{
-		Journal:  journal.Options{Lazy: o.Sync == SyncInterval},
-		CacheTTL: values.CacheTTL, CacheMaxBytes: values.CacheMaxBytes,
-		JournalMaxBytes: values.JournalMaxBytes, JournalMaxAge: values.JournalMaxAge, Logger: o.Logger,
-	})
+	if p.tracer, err = s.startTracing(&p.values, o.Logger); err != nil {
+		return err
+	}
+	if s.patience = p.values.ShutdownTimeout; o.Journal != "" {
+		return s.startNode(ctx, life, p, o, port)
+	}
+	return s.startSingle(life, p, o, port)
+}
+
+func (s *Server) startSingle(life context.Context, p *plan, o *Options, port *port) error {
+	options := p.busOptions()
+	options.Journal.Lazy = o.Sync == SyncInterval
+	b, err := bus.Open(o.folder, options)
 	if err != nil {
 		return err
 	}
@@ -137,52 +146,24 @@ func (s *Server) start(life context.Context, o *Options) error {
 	if err := port.allows(b.Relay.Keys.Any()); err != nil {
 		return err
 	}
-	index := lineage.Open(b, o.folder, lineage.Options{JournalMaxBytes: values.JournalMaxBytes, OnDemand: values.IndexOnDemand, Logger: o.Logger})
+	index := lineage.Open(b.Store, o.folder, p.indexOptions())
 	s.undo = append(s.undo, func(context.Context) error {
 		index.Close()
 		return nil
 	})
-	protocol, err := transport.New(b, transportOptions(&values, o.Logger))
+	only, err := p.serve(b, index)
 	if err != nil {
 		return err
 	}
-	index.Serve(protocol)
+	s.runner.Store(only.Runner)
 	s.undo = append(s.undo, func(deadline context.Context) error {
-		protocol.FeedSubscribers(deadline)
-		protocol.Close()
+		only.stopWork(deadline, port)
+		only.stopReaders(deadline)
 		return nil
 	})
-	tracer, err := s.startTracing(&values, o.Logger)
-	if err != nil {
-		return err
+	if s.address, err = port.listen(); err == nil {
+		port.serve(only.handler, s.stop)
 	}
-	s.runner, err = runner.Start(b, runner.Options{
-		Catalogue:       outside.Enable(runner.Catalogue(), values.Plugins.Enabled, outside.Policy{Limits: values.Plugins.Limits}),
-		MaxPayloadBytes: int(values.MaxPayloadBytes), MaxMessageBytes: int(values.MaxMessageBytes), StateBytes: runStateBytes, Logger: o.Logger,
-		Groups: engine.NewGroups(values.ConcurrencyGroups), Tracer: tracer,
-	})
-	if err != nil {
-		return err
-	}
-	b.Retain() // now that the workflows hold back what they have yet to read
-	api := &httpapi.API{
-		Bus: b, Lineage: index, Runner: s.runner, Transport: protocol, Settings: values, Sync: string(o.Sync), Started: time.Now(), Logger: o.Logger,
-	}
-	stopRuns, err := s.startRuns(api)
-	if err != nil {
-		s.runner.Close()
-		return err
-	}
-	handler := api.Handler()
-	s.patience, s.undo = values.ShutdownTimeout, append(s.undo, func(deadline context.Context) error {
-		api.Drain()
-		protocol.StopPublishers(deadline)
-		port.close(deadline)
-		stopRuns()
-		s.runner.Close()
-		return nil
-	})
-	s.address, err = port.open(handler, s.stop)
 	return err
 }
 
@@ -224,15 +205,16 @@ func (s *Server) Apply(ctx context.Context, name string, text []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if s.runner == nil {
-		return problem.New(problem.Usage, "a relay runs no workflows").Fix("apply them to its server")
+	workflows := s.runner.Load()
+	if workflows == nil {
+		return problem.New(problem.Usage, "a relay or a standby runs no workflows").Fix("apply them to its server, or with `ordo apply`")
 	}
-	_, err := s.runner.Apply(name, text, false)
+	_, err := workflows.Apply(name, text, false)
 	return err
 }
 
 // Done is closed once the server has stopped, by Close or because its journal
-// cannot be written. Close then says why.
+// cannot be used. Close then says why. A node that loses NATS does not stop.
 func (s *Server) Done() <-chan struct{} { return s.stopped }
 
 // Close stops the server, with everything that it took synced to the disk. It

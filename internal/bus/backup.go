@@ -37,7 +37,7 @@ type manifest struct {
 // Backup writes the bus as of one sequence number, while publishing and
 // retention go on. Trimmed files stay on the disk until it has copied them, so
 // only one runs at a time, and w should not stall for ever.
-func (b *Bus) Backup(ctx context.Context, w io.Writer) error {
+func (b *Store) Backup(ctx context.Context, w io.Writer) error {
 	if !b.backupMu.TryLock() {
 		return problem.New(problem.LimitReached, "another backup is under way").Fix("wait for it to end")
 	}
@@ -81,7 +81,7 @@ func (b *Bus) Backup(ctx context.Context, w io.Writer) error {
 }
 
 // freeze returns the base, its open file if it has one, and the journal that goes on from it.
-func (b *Bus) freeze() (base snapshot, file disk.File, extent *journal.Extent, err error) {
+func (b *Store) freeze() (base snapshot, file disk.File, extent *journal.Extent, err error) {
 	b.filesMu.Lock()
 	defer b.filesMu.Unlock()
 	if extent, err = b.Journal.Freeze(); err != nil || b.base.name == "" {
@@ -127,7 +127,7 @@ func SaveBackup(ctx context.Context, stream io.Reader, folder disk.Folder, name 
 		}
 		_, err = io.Copy(io.Discard, watched{ctx, tee, func(bytes int) {
 			copied += int64(bytes)
-			progress.tell(copied, 2*r.manifest.Bytes)
+			progress.Tell(copied, 2*r.manifest.Bytes)
 		}})
 		return cmp.Or(err, out.Flush())
 	})
@@ -140,7 +140,7 @@ func SaveBackup(ctx context.Context, stream io.Reader, folder disk.Folder, name 
 		return Report{}, err
 	}
 	file.Forget(0, 0)
-	report, err := VerifyBackup(ctx, place, file, func(done, _ int64) { progress.tell(copied+done, 2*copied) })
+	report, err := VerifyBackup(ctx, place, file, func(done, _ int64) { progress.Tell(copied+done, 2*copied) })
 	if err = cmp.Or(err, file.Close()); err != nil {
 		return Report{}, err
 	}

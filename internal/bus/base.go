@@ -7,7 +7,6 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/journal"
-	"github.com/ordo-bus/ordo/internal/sequencer"
 )
 
 // The base moves in steps, after any of which a crash loses nothing:
@@ -23,14 +22,14 @@ var (
 	errNoCheckpoint = errors.New("no checkpoint is in range")
 )
 
-func (b *Bus) currentBase() snapshot {
+func (b *Store) currentBase() snapshot {
 	b.filesMu.Lock()
 	defer b.filesMu.Unlock()
 	return b.base
 }
 
 // moveBase carries out a plan, or as much of it as it can.
-func (b *Bus) moveBase(ctx context.Context, p plan) error {
+func (b *Store) moveBase(ctx context.Context, p plan) error {
 	if err := b.promoteCheckpoint(ctx, p.least.Batch, p); !errors.Is(err, errNoCheckpoint) {
 		return err
 	}
@@ -56,7 +55,7 @@ func (b *Bus) moveBase(ctx context.Context, p plan) error {
 	return b.promoteImage(ctx, m, p)
 }
 
-func (b *Bus) imageAt(ctx context.Context, tip journal.Tip) (*image, error) {
+func (b *Store) imageAt(ctx context.Context, tip journal.Tip) (*image, error) {
 	m, err := b.nearestImage(ctx, b.currentBase(), nil, func(t journal.Tip) bool { return t.Batch <= tip.Batch })
 	if err != nil {
 		return nil, err
@@ -76,7 +75,7 @@ func (b *Bus) imageAt(ctx context.Context, tip journal.Tip) (*image, error) {
 }
 
 // promoteCheckpoint makes a base of the oldest sound checkpoint from a batch on.
-func (b *Bus) promoteCheckpoint(ctx context.Context, fromBatch uint64, p plan) error {
+func (b *Store) promoteCheckpoint(ctx context.Context, fromBatch uint64, p plan) error {
 	b.filesMu.Lock()
 	defer b.filesMu.Unlock()
 	checkpoints, err := listCheckpoints(b.folder, nil)
@@ -98,7 +97,7 @@ func (b *Bus) promoteCheckpoint(ctx context.Context, fromBatch uint64, p plan) e
 	return errNoCheckpoint
 }
 
-func (b *Bus) promoteImage(ctx context.Context, m *image, p plan) error {
+func (b *Store) promoteImage(ctx context.Context, m *image, p plan) error {
 	written, err := m.save(ctx, b.folder, candidateSuffix)
 	if err == nil {
 		if err = b.readBack(ctx, written); err != nil {
@@ -117,17 +116,8 @@ func (b *Bus) promoteImage(ctx context.Context, m *image, p plan) error {
 }
 
 // readBack checks a synced snapshot as it lies on the disk, and that the journal goes on from it.
-func (b *Bus) readBack(ctx context.Context, s snapshot) error {
-	file, err := b.folder.Open(s.name)
-	if err != nil {
-		return err
-	}
-	file.Forget(0, 0)
-	_ = file.Close() // it was not written
-	check := s.wellFormed()
-	err = s.read(b.folder, b.Journal.Bus(), sequencer.NewLedger().Apply, func(records []byte) error {
-		return errors.Join(check(records), ctx.Err())
-	})
+func (b *Store) readBack(ctx context.Context, s snapshot) error {
+	err := s.check(ctx, b.folder, b.Journal.Bus())
 	switch end := b.Journal.Tip(); {
 	case err != nil || s.tip == end:
 		return err
@@ -138,10 +128,13 @@ func (b *Bus) readBack(ctx context.Context, s snapshot) error {
 }
 
 // promote makes a checked snapshot the base. It needs filesMu.
-func (b *Bus) promote(s snapshot, p plan) error {
+func (b *Store) promote(s snapshot, p plan) error {
 	b.holds.mu.Lock()
 	defer b.holds.mu.Unlock()
 	old, name := b.base, snapshotName(s.tip, baseSuffix)
+	if s.tip.Sequence > b.retention.ceiling.Load() {
+		return errHeld
+	}
 	overtaken := b.holds.within(old.tip.Sequence, s.tip.Sequence)
 	for _, h := range overtaken {
 		if h.first() > p.forced {
@@ -167,7 +160,7 @@ func (b *Bus) promote(s snapshot, p plan) error {
 }
 
 // sweepBases removes those before the present one. What it misses is swept after the next move.
-func (b *Bus) sweepBases() {
+func (b *Store) sweepBases() {
 	names, _ := filesEnding(b.folder, baseSuffix)
 	for _, name := range names {
 		if name < b.base.name {

@@ -26,14 +26,14 @@ type baseBlock struct {
 const checksumBytes = 4
 
 // Base returns the last message that retention has taken, and when it was sequenced; zeros if there is none.
-func (b *Bus) Base() (sequence uint64, nanoTime int64) {
+func (b *Store) Base() (sequence uint64, nanoTime int64) {
 	b.filesMu.Lock()
 	defer b.filesMu.Unlock()
 	return b.base.tip.Sequence, b.base.lastTime
 }
 
 // BaseValue returns a message that has left the journal, if the base still has it as its topic's value.
-func (b *Bus) BaseValue(sequence uint64) (wire.Record, error) {
+func (b *Store) BaseValue(sequence uint64) (wire.Record, error) {
 	for base := b.currentBase(); ; {
 		r, err := b.valueIn(base, sequence)
 		if err == nil {
@@ -46,7 +46,7 @@ func (b *Bus) BaseValue(sequence uint64) (wire.Record, error) {
 	}
 }
 
-func (b *Bus) valueIn(base snapshot, sequence uint64) (wire.Record, error) {
+func (b *Store) valueIn(base snapshot, sequence uint64) (wire.Record, error) {
 	if base.name == "" {
 		return nil, nil
 	}

@@ -21,7 +21,7 @@ func (b *Bus) keepBounds(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-b.choresDue:
+		case <-b.evictionDue:
 			b.evict()
 		case <-often.C:
 			b.evict()
@@ -65,7 +65,7 @@ func (b *Bus) Expire() {
 }
 
 // State yields the cached values of one ordo. type, oldest first, each valid until the next.
-func (b *Bus) State(id wire.TypeID) func(yield func(wire.Record) bool) {
+func (b *Store) State(id wire.TypeID) func(yield func(wire.Record) bool) {
 	return func(yield func(wire.Record) bool) {
 		var values *cache.Snapshot
 		b.Relay.View(func(c *cache.Cache, head uint64) { values = c.StateSnapshot(head, id) })

@@ -18,7 +18,7 @@ const (
 )
 
 // Checkpoint saves the folded state, while publishing goes on.
-func (b *Bus) Checkpoint(ctx context.Context) error {
+func (b *Store) Checkpoint(ctx context.Context) error {
 	b.checkpointMu.Lock()
 	defer b.checkpointMu.Unlock()
 	s := b.state
@@ -44,7 +44,7 @@ func (b *Bus) Checkpoint(ctx context.Context) error {
 
 // sweepCheckpoints removes those that are unreadable or no longer of use.
 // What it misses is swept after the next one.
-func (b *Bus) sweepCheckpoints() {
+func (b *Store) sweepCheckpoints() {
 	b.filesMu.Lock()
 	defer b.filesMu.Unlock()
 	checkpoints, _ := listCheckpoints(b.folder, b.discardCheckpoint)
@@ -62,21 +62,21 @@ func (b *Bus) sweepCheckpoints() {
 	}
 }
 
-func (b *Bus) discardCheckpoint(c snapshot, why error) {
+func (b *Store) discardCheckpoint(c snapshot, why error) {
 	if !errors.Is(why, fs.ErrNotExist) {
 		b.options.Logger.Warn("discarding a checkpoint; the journal stands in for it", "file", b.folder.Path(c.name), "cause", why)
 		_ = b.folder.Remove(c.name) // if it stays, it is passed over again
 	}
 }
 
-func (b *Bus) checkpointOrWarn(ctx context.Context) {
+func (b *Store) checkpointOrWarn(ctx context.Context) {
 	if err := b.Checkpoint(ctx); err != nil && ctx.Err() == nil {
 		b.options.Logger.Warn("cannot write a checkpoint; the next start will take longer", "cause", err)
 	}
 }
 
 // checkpointIfDue spends at most a third of the disk's writes on checkpoints.
-func (b *Bus) checkpointIfDue(ctx context.Context) {
+func (b *Store) checkpointIfDue(ctx context.Context) {
 	if b.state.unsavedBytes() >= max(b.options.CheckpointBytes, 2*b.Relay.Usage().Total()) && b.Journal.HasRoom() {
 		b.checkpointOrWarn(ctx)
 	}

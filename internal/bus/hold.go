@@ -23,7 +23,7 @@ type holds struct {
 // Hold keeps the messages numbered from and later, and the cache as of the one
 // before. It cannot bring back what has gone. The name is for the log. Holds
 // are not stored: their owners place them again at each start, before Retain.
-func (b *Bus) Hold(name string, from uint64) *Hold {
+func (b *Store) Hold(name string, from uint64) *Hold {
 	h := &Hold{name: name, holds: &b.holds}
 	h.from.Store(from)
 	b.holds.mu.Lock()
@@ -43,6 +43,12 @@ func (h *Hold) Release() {
 	h.holds.mu.Lock()
 	defer h.holds.mu.Unlock()
 	delete(h.holds.all, h)
+}
+
+func (s *holds) releaseAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.all)
 }
 
 // lowestAbove returns the first held message after a sequence number, if some hold starts there.

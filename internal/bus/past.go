@@ -71,7 +71,7 @@ func (m *image) save(ctx context.Context, folder disk.Folder, suffix string) (sn
 }
 
 // nearestImage loads the newest sound checkpoint that is early enough, or else the base.
-func (b *Bus) nearestImage(ctx context.Context, base snapshot, selects selection, earlyEnough func(journal.Tip) bool) (*image, error) {
+func (b *Store) nearestImage(ctx context.Context, base snapshot, selects selection, earlyEnough func(journal.Tip) bool) (*image, error) {
 	checkpoints, err := listCheckpoints(b.folder, nil)
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (b *Bus) nearestImage(ctx context.Context, base snapshot, selects selection
 var errEnough = errors.New("enough")
 
 // replay hands fold each batch after a tip, until the journal ends or fold returns errEnough.
-func (b *Bus) replay(after journal.Tip, fold func(journal.Batch) error) error {
+func (b *Store) replay(after journal.Tip, fold func(journal.Batch) error) error {
 	reader, err := b.Journal.ReadFrom(after.Sequence + 1)
 	if err != nil {
 		return err
@@ -111,7 +111,7 @@ func (b *Bus) replay(after journal.Tip, fold func(journal.Batch) error) error {
 	}
 }
 
-func (b *Bus) misfit(tip journal.Tip) error {
+func (b *Store) misfit(tip journal.Tip) error {
 	kind, mend := "checkpoint", "delete the files that end in "+checkpointSuffix
 	if tip == b.Journal.Base() {
 		kind, mend = "base", "restore the data folder from a backup"
@@ -123,12 +123,12 @@ func (b *Bus) misfit(tip journal.Tip) error {
 // CacheAsOf returns the cache as it was just after a message, which may be the
 // base's own. It costs a replay from the nearest checkpoint, unless that
 // message is still the latest.
-func (b *Bus) CacheAsOf(sequence uint64) (*cache.Snapshot, error) {
+func (b *Store) CacheAsOf(sequence uint64) (*cache.Snapshot, error) {
 	return b.SelectAsOf(context.Background(), sequence, nil)
 }
 
 // SelectAsOf is CacheAsOf for at least the topics whose records selects picks. It needs memory only for those.
-func (b *Bus) SelectAsOf(ctx context.Context, sequence uint64, selects func(wire.Record) bool) (values *cache.Snapshot, _ error) {
+func (b *Store) SelectAsOf(ctx context.Context, sequence uint64, selects func(wire.Record) bool) (values *cache.Snapshot, _ error) {
 	b.Relay.View(func(c *cache.Cache, head uint64) {
 		if head == sequence {
 			values = c.Snapshot(head)
@@ -152,7 +152,7 @@ func (b *Bus) SelectAsOf(ctx context.Context, sequence uint64, selects func(wire
 	}
 }
 
-func (b *Bus) foldThrough(ctx context.Context, base snapshot, sequence uint64, selects selection) (*cache.Snapshot, error) {
+func (b *Store) foldThrough(ctx context.Context, base snapshot, sequence uint64, selects selection) (*cache.Snapshot, error) {
 	m, err := b.nearestImage(ctx, base, selects, func(t journal.Tip) bool { return t.Sequence <= sequence })
 	if err != nil {
 		return nil, err

@@ -151,13 +151,13 @@ func Restore(ctx context.Context, place string, archive io.Reader, folder disk.F
 			abandonRestore(folder)
 		}
 	}()
-	if err := disk.WriteWhole(folder, restoringName, func(io.Writer) error { return nil }); err != nil {
+	if err := mark(folder, restoringName); err != nil {
 		return Report{}, err
 	}
 	var copied int64
 	source := watched{ctx, r, func(bytes int) {
 		copied += int64(bytes)
-		progress.tell(copied, 2*r.manifest.Bytes)
+		progress.Tell(copied, 2*r.manifest.Bytes)
 	}}
 	buffer := make([]byte, copyBytes)
 	err = r.each(func(name string, _ int64) error {
@@ -169,15 +169,12 @@ func Restore(ctx context.Context, place string, archive io.Reader, folder disk.F
 	if err != nil {
 		return Report{}, err
 	}
-	report, m, err := r.verify(ctx, folder, func(done, _ int64) { progress.tell(copied+done, 2*copied) })
+	report, m, err := r.verify(ctx, folder, func(done, _ int64) { progress.Tell(copied+done, 2*copied) })
 	if err != nil {
 		return Report{}, err
 	}
 	_, _ = m.save(ctx, folder, checkpointSuffix) // it only shortens the first start
-	if err := folder.Remove(restoringName); err != nil {
-		return Report{}, err
-	}
-	return report, folder.Sync()
+	return report, unmark(folder, restoringName)
 }
 
 // abandonRestore removes the mark last, and only if all else has gone.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"sort"
 	"sync"
 	"sync/atomic"
@@ -25,7 +26,8 @@ const (
 
 // retention decides when the base moves, and how far.
 type retention struct {
-	begun atomic.Bool
+	begun   atomic.Bool
+	ceiling atomic.Uint64 // no later message may go, whatever the limits say
 
 	mu        sync.Mutex
 	times     map[uint64]int64 // the sequencer's time of the messages asked about
@@ -45,12 +47,17 @@ type plan struct {
 }
 
 // Retain lets retention begin. Nothing is trimmed until it is called.
-func (b *Bus) Retain() {
-	b.retention.begun.Store(true)
-	nudge(b.trimDue)
+func (b *Store) Retain() { b.RetainAfter(math.MaxUint64) }
+
+// RetainAfter is Retain for a standby, which knows no holds and so keeps all that the active node does.
+func (b *Store) RetainAfter(sequence uint64) {
+	r := &b.retention
+	if moved, began := r.ceiling.Swap(sequence) != sequence, !r.begun.Swap(true); moved || began {
+		nudge(b.trimDue)
+	}
 }
 
-func (b *Bus) trimOrWarn(ctx context.Context) {
+func (b *Store) trimOrWarn(ctx context.Context) {
 	r := &b.retention
 	if !r.begun.Load() || b.options.Now().Before(r.retryAt) {
 		return
@@ -68,7 +75,7 @@ func (b *Bus) trimOrWarn(ctx context.Context) {
 }
 
 // Trim brings the journal within its limits now, as retention does by itself after Retain.
-func (b *Bus) Trim(ctx context.Context) error {
+func (b *Store) Trim(ctx context.Context) error {
 	r := &b.retention
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -77,7 +84,7 @@ func (b *Bus) Trim(ctx context.Context) error {
 		unswept := b.Journal.Sweep()
 		base := b.Journal.Base()
 		p, undated := b.plan()
-		if p.least.Batch <= base.Batch {
+		if p = b.lowered(p); p.least.Batch <= base.Batch {
 			return errors.Join(unswept, undated)
 		}
 		if err := b.moveBase(ctx, p); err != nil && !errors.Is(err, errHeld) {
@@ -91,7 +98,7 @@ func (b *Bus) Trim(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (b *Bus) plan() (p plan, err error) {
+func (b *Store) plan() (p plan, err error) {
 	if b.options.JournalMaxAge > 0 {
 		p.least, err = b.aged()
 		p.replayTo, p.most = p.least, p.least
@@ -114,6 +121,21 @@ func (b *Bus) plan() (p plan, err error) {
 	return p, err
 }
 
+// lowered keeps a plan under the ceiling.
+func (b *Store) lowered(p plan) plan {
+	ceiling, boundaries := b.retention.ceiling.Load(), b.Journal.Boundaries()
+	var highest journal.Tip
+	if above := sort.Search(len(boundaries), func(i int) bool { return boundaries[i].Sequence > ceiling }); above > 0 {
+		highest = boundaries[above-1].Tip
+	}
+	for _, tip := range []*journal.Tip{&p.least, &p.replayTo, &p.most} {
+		if tip.Sequence > ceiling {
+			*tip = highest
+		}
+	}
+	return p
+}
+
 func later(a, b journal.Tip) journal.Tip {
 	if a.Batch > b.Batch {
 		return a
@@ -122,7 +144,7 @@ func later(a, b journal.Tip) journal.Tip {
 }
 
 // aged returns the last boundary before which every message is too old and none is held.
-func (b *Bus) aged() (_ journal.Tip, err error) {
+func (b *Store) aged() (_ journal.Tip, err error) {
 	now, age := b.options.Now(), b.options.JournalMaxAge
 	olderThan := func(sequence uint64, age time.Duration) bool {
 		nanoTime, failure := b.timeOf(sequence)
@@ -146,7 +168,7 @@ func (b *Bus) aged() (_ journal.Tip, err error) {
 }
 
 // timeOf returns when a message was sequenced; for one that has gone, a time no earlier.
-func (b *Bus) timeOf(sequence uint64) (int64, error) {
+func (b *Store) timeOf(sequence uint64) (int64, error) {
 	if base := b.currentBase(); sequence <= base.tip.Sequence {
 		return base.lastTime, nil
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/sequencer"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
@@ -169,6 +170,20 @@ func (s snapshot) read(folder disk.Folder, bus uint64, notes, records func([]byt
 			return records(body)
 		}
 		return nil
+	})
+}
+
+// check reads a synced file whole, from the disk and not from the page cache.
+func (s snapshot) check(ctx context.Context, folder disk.Folder, bus uint64) error {
+	file, err := folder.Open(s.name)
+	if err != nil {
+		return err
+	}
+	file.Forget(0, 0)
+	_ = file.Close() // it was not written
+	check := s.wellFormed()
+	return s.read(folder, bus, sequencer.NewLedger().Apply, func(records []byte) error {
+		return errors.Join(check(records), ctx.Err())
 	})
 }
 

@@ -49,7 +49,7 @@ func (s *state) lastTime() int64 {
 }
 
 // recover opens the journal, and folds it from the newest checkpoint that can be read, or else from the base.
-func (b *Bus) recover() (err error) {
+func (b *Store) recover() (err error) {
 	if err := checkNotRestoring(b.folder); err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (b *Bus) recover() (err error) {
 	return nil
 }
 
-func (b *Bus) loadNewest(checkpoints []snapshot) error {
+func (b *Store) loadNewest(checkpoints []snapshot) error {
 	if b.base.name != "" && b.base.bus != b.Journal.Bus() {
 		return b.base.damaged(b.folder, errors.New("it belongs to another bus"))
 	}
@@ -108,7 +108,7 @@ func (b *Bus) loadNewest(checkpoints []snapshot) error {
 	return nil
 }
 
-func (b *Bus) load(from snapshot) error {
+func (b *Store) load(from snapshot) error {
 	s := newState(b.Journal)
 	b.state, s.tip, s.timeAtLoad = s, from.tip, from.lastTime
 	return from.read(b.folder, b.Journal.Bus(), s.ledger.Apply, func(records []byte) error { return s.relay.Apply(records, from.tip.Sequence) })

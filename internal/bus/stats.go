@@ -14,7 +14,7 @@ type Stats struct {
 type counters struct{ baseMoves, retentionFailures, checkpoints atomic.Uint64 }
 
 // Stats allocates nothing.
-func (b *Bus) Stats() Stats {
+func (b *Store) Stats() Stats {
 	c := &b.counters
 	return Stats{b.Journal.Base().Sequence, c.baseMoves.Load(), c.retentionFailures.Load(), c.checkpoints.Load()}
 }

@@ -34,7 +34,8 @@ type Report struct {
 // Progress is told how many bytes of a task are done. It may be nil.
 type Progress func(done, total int64)
 
-func (p Progress) tell(done, total int64) {
+// Tell calls p, unless it is nil.
+func (p Progress) Tell(done, total int64) {
 	if p != nil {
 		p(done, total)
 	}
@@ -128,7 +129,7 @@ func verify(ctx context.Context, folder disk.Folder, progress Progress) (Report,
 			v.reach(batch.Batch)
 		}
 		report.Bytes += batch.Size()
-		progress.tell(report.Bytes, v.base.size+inspection.Bytes)
+		progress.Tell(report.Bytes, v.base.size+inspection.Bytes)
 		return ctx.Err() == nil && len(v.problems) < mostProblems
 	})
 	if ctx.Err() != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/internal/natsjournal"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/settings"
 	"github.com/ordo-bus/ordo/internal/version"
@@ -31,12 +32,14 @@ ORDO_CACHE_TTL, then the --config file. Those with no flag are:
 ` + describeSettings(),
 		Example: `  ordo serve --data ./data
   ordo serve --listen 127.0.0.1:0 --sync interval --set cache.ttl=12h
-  ordo serve --config ordo.yaml`,
+  ordo serve --config ordo.yaml
+  ordo serve --journal nats://a:4222,b:4222,c:4222 --data ./node-1`,
 		Args: takes(0, 0),
 		RunE: in.action(func(ctx context.Context, _ []string) error { return untilStopped(ctx, in.serve(ctx)) }),
 	}
 	cmd.Flags().String("data", defaultDataDir, "the `FOLDER` for the journal; it is made if need be")
 	cmd.Flags().String("listen", client.DefaultServer, "the `HOST:PORT` to listen on, loopback's until the bus has a key; port 0 picks a free one")
+	cmd.Flags().String("journal", "", "the `URL` of the NATS servers that keep the journal, as nats://a,b,c; it makes this a node of a cluster")
 	addSyncFlag(cmd)
 	return cmd
 }
@@ -70,6 +73,9 @@ func (in *invocation) serve(ctx context.Context) error {
 	options := in.serverOptions(slog.LevelInfo)
 	options.DataDir = cmp.Or(in.settings.Flags["data"], defaultDataDir)
 	options.Listen = cmp.Or(in.settings.Flags["listen"], client.DefaultServer)
+	if options.Journal = in.settings.Flags["journal"]; options.Journal != "" && in.settings.Flags["sync"] != "" {
+		options.Logger.Warn("--sync does not apply with --journal; set sync_interval on the NATS servers")
+	}
 	for _, name := range in.settings.Ignored {
 		options.Logger.Warn("a variable is not a setting, and is ignored", "variable", name)
 	}
@@ -77,7 +83,11 @@ func (in *invocation) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	options.Logger.Info("started", "version", version.String(), "data", options.DataDir, "sync", options.Sync)
+	storage := slog.Any("sync", options.Sync)
+	if options.Journal != "" {
+		storage = slog.String("journal", natsjournal.Redact(options.Journal))
+	}
+	options.Logger.Info("started", "version", version.String(), "data", options.DataDir, storage)
 	return in.attend(ctx, s, options.Logger)
 }
 

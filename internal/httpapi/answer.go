@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/sequencer"
 )
 
 const (
@@ -44,7 +45,12 @@ func problemsOf(err error) problem.List {
 	if problems, several := errors.AsType[problem.List](err); several && len(problems) > 0 {
 		return problems
 	}
-	return problem.List{problem.From(err, problem.Internal)}
+	p := problem.From(err, problem.Internal)
+	if errors.Is(err, sequencer.ErrInDoubt) {
+		p = problem.New(problem.OutcomeUnknown, "the change may or may not have been stored: %s", p.Cause).
+			Fix("read before sending it again, or send it with the same %s", headerIdempotencyKey)
+	}
+	return problem.List{p}
 }
 
 // onlyRequestID stands in for a fault of the server's own, whose text is for its log.

@@ -51,6 +51,8 @@ type Route struct {
 	Role   access.Role
 	Public bool
 	Kind   Kind
+	// Monitors is true of a route that a node answers even when it is cut off.
+	Monitors bool
 	// Session returns the workflow session that a request is about. A key that
 	// is limited to sessions reaches no route without it.
 	Session func(*http.Request) string
@@ -64,7 +66,9 @@ type Gate struct {
 	// Keys is asked at each request, since a relay that reloads has new ones.
 	Keys         func() *access.Keys
 	AllowedHosts []string
-	Logger       *slog.Logger
+	// Current is set on a cluster's node, which is unavailable while it fails.
+	Current func() error
+	Logger  *slog.Logger
 
 	requests, streams atomic.Int64
 	answers           *prometheus.CounterVec // if set
@@ -104,6 +108,14 @@ func (g *Gate) guarded(route Route) http.HandlerFunc {
 	return func(plain http.ResponseWriter, r *http.Request) {
 		w := plain.(*response)
 		w.route = route.Path
+		// This comes before the key, which a node that is behind may not know yet.
+		if g.Current != nil && !route.Monitors {
+			if err := g.Current(); err != nil {
+				w.Header().Set("Retry-After", "1")
+				g.fail(w, r, err)
+				return
+			}
+		}
 		if !route.Public {
 			grant := g.authorize(w, r, &route)
 			if grant == nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/access"
 	"github.com/ordo-bus/ordo/internal/bus"
+	"github.com/ordo-bus/ordo/internal/cluster"
 	"github.com/ordo-bus/ordo/internal/lineage"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner"
@@ -48,6 +49,7 @@ type API struct {
 	Runner    *runner.Runner
 	Runs      *runs.Service
 	Transport *transport.Server
+	Node      *cluster.Node // nil on a single server
 	Settings  settings.Settings
 	Sync      string
 	Started   time.Time
@@ -70,12 +72,12 @@ func (a *API) Routes() []Route {
 
 func (a *API) serverRoutes() []Route {
 	return []Route{
-		{Method: http.MethodGet, Path: HealthPath, Public: true, Handle: a.health},
-		{Method: http.MethodGet, Path: "/actuator/health", Public: true, Handle: a.health},
+		{Method: http.MethodGet, Path: HealthPath, Public: true, Monitors: true, Handle: a.health},
+		{Method: http.MethodGet, Path: "/actuator/health", Public: true, Monitors: true, Handle: a.health},
 		{Method: http.MethodGet, Path: ReadyPath, Public: true, Handle: a.ready},
-		{Method: http.MethodGet, Path: "/metrics", Role: access.Viewer, Handle: a.serveMetrics},
+		{Method: http.MethodGet, Path: "/metrics", Role: access.Viewer, Monitors: true, Handle: a.serveMetrics},
 		{Method: http.MethodGet, Path: "/api/openapi.json", Role: access.Viewer, Handle: serveOpenAPI},
-		{Method: http.MethodGet, Path: StatusPath, Role: access.Viewer, Handle: a.status},
+		{Method: http.MethodGet, Path: StatusPath, Role: access.Viewer, Monitors: true, Handle: a.status},
 		{Method: http.MethodPost, Path: ApplyPath, Role: access.Admin, Handle: a.apply},
 		{Method: http.MethodGet, Path: BackupPath, Role: access.Admin, Handle: a.backup},
 	}
@@ -86,6 +88,9 @@ func (a *API) Handler() http.Handler {
 	a.Logger = cmp.Or(a.Logger, slog.New(slog.DiscardHandler))
 	a.draining, a.drain = context.WithCancelCause(context.Background())
 	a.gate = &Gate{Keys: func() *access.Keys { return a.Bus.Relay.Keys }, AllowedHosts: a.Settings.AllowedHosts, Logger: a.Logger}
+	if a.Node != nil {
+		a.gate.Current = a.Node.Current
+	}
 	a.metrics = a.newMetrics()
 	return a.gate.Handler(a.Routes())
 }
@@ -113,11 +118,11 @@ func alsoUntil(ctx, other context.Context) (context.Context, context.CancelFunc)
 	return ctx, func() { stop(); cancel(nil) }
 }
 
-func (a *API) health(w http.ResponseWriter, _ *http.Request) error {
+func (a *API) health(w http.ResponseWriter, r *http.Request) error {
 	if a.Bus.Journal.Err() != nil { // anyone may ask, so the cause is left to the log
 		return problem.New(problem.Storage, "the journal cannot be written").Fix("see the server's log")
 	}
-	return writeJSON(w, http.StatusOK, map[string]string{"status": "UP"})
+	return up(w, r)
 }
 
 func (a *API) ready(w http.ResponseWriter, r *http.Request) error {

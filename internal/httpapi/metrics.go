@@ -73,7 +73,8 @@ func one(holds bool) int {
 func (c *busCollector) Collect(to chan<- prometheus.Metric) {
 	a := c.api
 	s, written, kept := a.describe(), a.Bus.Journal.Stats(), a.Bus.Stats()
-	putCopy(to, &s, a.gate, a.draining.Err() == nil && a.Bus.Journal.Err() == nil)
+	putCopy(to, &s, a.gate, a.draining.Err() == nil && a.Bus.Journal.Err() == nil && (s.Cluster == nil || s.Cluster.Ready))
+	putCluster(to, a.Node, s.Cluster)
 	put(to, "journal_written_bytes_total", "Bytes written to the journal since the start.", written.BytesWritten)
 	put(to, "journal_bytes", "The journal's size.", s.Journal.Bytes)
 	put(to, "journal_oldest_sequence_number", "The first message that can still be read.", s.Journal.Oldest)

@@ -48,7 +48,7 @@ paths:
       summary: The journal, cache, applications, subscribers and workflows
       x-role: VIEWER
       parameters:
-        - {name: origin, in: query, description: "At a relay, ask for the server's status and not the relay's own", schema: {type: boolean}}
+        - {name: origin, in: query, description: "At a relay or a standby, ask for the status of the server or the active node, and not its own", schema: {type: boolean}}
       responses:
         "200": {description: The status, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
         "401": *noKey
@@ -1182,6 +1182,22 @@ components:
           type: object
           description: A relay has this in place of journal
           properties: {upstream: *text, ready: *boolean, problem: *text, lag: *sequence}
+        cluster:
+          type: object
+          description: A cluster's node has this, and only the active one has journal
+          properties:
+            name: *text
+            node: *text
+            role: {type: string, enum: [active, standby]}
+            active: *text
+            ready: *boolean
+            problem: *text
+            lag: *sequence
+            takeovers: *integer
+            nodes:
+              type: array
+              items: {type: object, properties: {address: *text, role: *text, ready: *boolean, sequenceNumber: *sequence}}
+            nats: {type: object, properties: {server: *text, leader: *text, replicas: *integer, current: *integer, bytes: *integer}}
         cache: {type: object, properties: {topics: *integer, bytes: *integer, maxBytes: *integer}}
         types: *integer
         applications: *integer

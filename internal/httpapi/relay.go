@@ -12,11 +12,12 @@ import (
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/access"
+	"github.com/ordo-bus/ordo/internal/cluster"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
-// Relay is the routes of a relay process. It serves the binary protocol, and
+// Relay is the routes of a relay process or a standby. It serves the binary protocol, and
 // its own health, status and metrics. Any other request goes upstream, with its own key.
 type Relay struct {
 	Gate    Gate
@@ -27,6 +28,7 @@ type Relay struct {
 	Describe    func() (_ RelayCopy, lag uint64)
 	Upstream    func() string
 	UpstreamTLS *tls.Config
+	Node        *cluster.Node // set on a standby
 	Started     time.Time
 
 	transport *http.Transport
@@ -36,21 +38,21 @@ type Relay struct {
 func (r *Relay) Handler() http.Handler {
 	r.transport = &http.Transport{TLSClientConfig: r.UpstreamTLS.Clone(), DisableKeepAlives: true, DisableCompression: true, TLSHandshakeTimeout: HandshakeTime}
 	metrics := metricsOf(&r.Gate, relayCollector{r, newLatencies()})
-	up := func(w http.ResponseWriter, _ *http.Request) error {
-		return writeJSON(w, http.StatusOK, map[string]string{"status": "UP"})
+	if r.Node != nil {
+		r.Gate.Current = r.Node.Current
 	}
 	routes := []Route{
 		{Method: http.MethodGet, Path: wire.Path, Role: access.Viewer, Kind: Connection, Handle: r.Connect},
-		{Method: http.MethodGet, Path: HealthPath, Public: true, Handle: up},
-		{Method: http.MethodGet, Path: "/actuator/health", Public: true, Handle: up},
+		{Method: http.MethodGet, Path: HealthPath, Public: true, Monitors: true, Handle: up},
+		{Method: http.MethodGet, Path: "/actuator/health", Public: true, Monitors: true, Handle: up},
 		{Method: http.MethodGet, Path: ReadyPath, Public: true, Handle: func(w http.ResponseWriter, request *http.Request) error {
 			if err := r.Ready(); err != nil {
 				return err
 			}
 			return up(w, request)
 		}},
-		{Method: http.MethodGet, Path: StatusPath, Role: access.Viewer, Handle: r.status},
-		{Method: http.MethodGet, Path: "/metrics", Role: access.Viewer, Handle: func(w http.ResponseWriter, request *http.Request) error {
+		{Method: http.MethodGet, Path: StatusPath, Role: access.Viewer, Monitors: true, Handle: r.status},
+		{Method: http.MethodGet, Path: "/metrics", Role: access.Viewer, Monitors: true, Handle: func(w http.ResponseWriter, request *http.Request) error {
 			metrics.ServeHTTP(w, request)
 			return nil
 		}},
@@ -62,6 +64,11 @@ func (r *Relay) Handler() http.Handler {
 }
 
 func (r *Relay) passUp(w http.ResponseWriter, request *http.Request) (failure error) {
+	if r.Node != nil {
+		if _, err := r.Node.Active(); err != nil {
+			return err
+		}
+	}
 	// What answers there now may be another bus, with no keys, which this port must not open to others.
 	if !r.Following() {
 		return problem.New(problem.Unavailable, "the relay has lost its upstream").Fix("check that it is running")
@@ -82,7 +89,7 @@ func (r *Relay) passUp(w http.ResponseWriter, request *http.Request) (failure er
 			clear(w.Header()) // the upstream's gate has set the same
 			return nil
 		},
-		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = unanswered(request, err) },
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = r.unanswered(request, err) },
 	}
 	down := unstalled{w}
 	defer down.allowWrite()
@@ -92,14 +99,18 @@ func (r *Relay) passUp(w http.ResponseWriter, request *http.Request) (failure er
 
 // unanswered explains a request that got no answer from upstream. It invites a
 // second try of a void, a publish or an edit only if that cannot take effect twice.
-func unanswered(request *http.Request, err error) error {
+func (r *Relay) unanswered(request *http.Request, err error) error {
+	mute, unreached := "the relay's upstream", "the relay cannot reach its upstream"
+	if r.Node != nil {
+		mute, unreached = "the active node", "the standby cannot reach the active node"
+	}
 	op, _ := errors.AsType[*net.OpError](err)
 	sent := op == nil || op.Op != "dial"
 	if sent && request.Header.Get(headerIdempotencyKey) == "" && slices.Contains([]string{publishPath, voidPath, editPath}, request.URL.Path) {
-		return problem.New(problem.OutcomeUnknown, "the relay's upstream did not say what became of the request: %w", err).
+		return problem.New(problem.OutcomeUnknown, "%s did not say what became of the request: %w", mute, err).
 			Fix("read the topics before sending it again")
 	}
-	return problem.New(problem.Unavailable, "the relay cannot reach its upstream: %w", err).Fix("try again")
+	return problem.New(problem.Unavailable, "%s: %w", unreached, err).Fix("try again")
 }
 
 // unstalled cuts off a client that stops reading, which would otherwise keep its place among the streams for ever.

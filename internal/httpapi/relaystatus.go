@@ -32,6 +32,10 @@ type RelayStatus struct {
 func (r *Relay) describe() (Status, RelayCopy) {
 	served, lag := r.Describe()
 	s := describeCopy(served.Relay, served.Names, served.Transport, r.Started)
+	if r.Node != nil {
+		s.Cluster = r.Node.Status()
+		return s, served
+	}
 	s.Relay = &RelayStatus{Upstream: r.Upstream(), Ready: true, Lag: lag}
 	if err := r.Ready(); err != nil {
 		s.Relay.Ready, s.Relay.Problem = false, err.Error()
@@ -61,7 +65,9 @@ func (relayCollector) Describe(chan<- *prometheus.Desc) {}
 // Collect implements prometheus.Collector.
 func (c relayCollector) Collect(to chan<- prometheus.Metric) {
 	s, served := c.relay.describe()
-	putCopy(to, &s, &c.relay.Gate, s.Relay.Ready)
-	put(to, "relay_lag", "Messages that the relay lacked when its upstream last answered.", s.Relay.Lag)
+	putCopy(to, &s, &c.relay.Gate, c.relay.Ready() == nil)
+	if putCluster(to, c.relay.Node, s.Cluster); s.Relay != nil {
+		put(to, "relay_lag", "Messages that the relay lacked when its upstream last answered.", s.Relay.Lag)
+	}
 	c.latency.put(to, &served.Relay.Latency, served.Loaded)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/cache"
+	"github.com/ordo-bus/ordo/internal/cluster"
 	"github.com/ordo-bus/ordo/internal/registry"
 	"github.com/ordo-bus/ordo/internal/relay"
 	"github.com/ordo-bus/ordo/internal/runner"
@@ -16,7 +17,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/version"
 )
 
-// Status is the body of StatusPath. A relay's has no journal, index, cache limit or workflows.
+// Status is the body of StatusPath. A relay's or a standby's has no journal, index, cache limit or workflows.
 type Status struct {
 	Version string    `json:"version"`
 	Started time.Time `json:"started"`
@@ -31,9 +32,10 @@ type Status struct {
 		Bytes    int64  `json:"bytes"`
 		DiskFull bool   `json:"diskFull"`
 	} `json:"journal,omitzero"`
-	Index *IndexStatus `json:"index,omitempty"`
-	Relay *RelayStatus `json:"relay,omitempty"`
-	Cache struct {
+	Index   *IndexStatus    `json:"index,omitempty"`
+	Relay   *RelayStatus    `json:"relay,omitempty"`
+	Cluster *cluster.Status `json:"cluster,omitempty"`
+	Cache   struct {
 		Topics   int   `json:"topics"`
 		Bytes    int64 `json:"bytes"`
 		MaxBytes int64 `json:"maxBytes,omitzero"`
@@ -90,6 +92,9 @@ func (a *API) describe() Status {
 	index := a.Lineage.Status()
 	s.Workflows, s.SequenceNumber = a.Runner.Survey()
 	s.Index = &IndexStatus{Lag: s.SequenceNumber - min(index.Through, s.SequenceNumber), Bytes: index.Bytes}
+	if a.Node != nil {
+		s.Cluster = a.Node.Status()
+	}
 	return s
 }
 

@@ -46,6 +46,9 @@ type Batch struct {
 // Size returns the bytes that the batch takes on the disk.
 func (b *Batch) Size() int64 { return int64(batchHeaderSize + len(b.Records) + len(b.Notes)) }
 
+// Body returns the records and then the notes, which always lie together.
+func (b *Batch) Body() []byte { return b.Records[:len(b.Records)+len(b.Notes)] }
+
 // Draft is a batch being filled. It can be used again after Reset. Its Records
 // may be read while it is being appended.
 type Draft struct {
@@ -88,6 +91,12 @@ func (d *Draft) Reset() {
 		d.buf = nil
 	}
 	*d = Draft{Notes: d.Notes[:0], buf: d.buf[:0]}
+}
+
+// After returns the batch that the draft would be after a tip. It shares the draft's memory.
+func (d *Draft) After(tip Tip) Batch {
+	batch, _ := d.encode(tip)
+	return batch
 }
 
 // encode returns the batch that follows after, and its bytes without the seal.

@@ -40,6 +40,8 @@ var zeros [256 << 10]byte
 type Options struct {
 	// Lazy makes Append return after the write, and leaves the sync to Interval.
 	Lazy bool
+	// Copy says that the journal repeats another, so it adds no batch of its own.
+	Copy bool
 	// Interval is how often a lazy journal is synced, and how soon an idle one
 	// records that it was. The default is one second.
 	Interval time.Duration
@@ -315,7 +317,7 @@ func (j *Journal) tend() {
 
 // vouch adds an empty batch, so that damage to the one before cannot pass as a torn tail.
 func (j *Journal) vouch() {
-	if j.unvouched && j.Sync() == nil {
+	if j.unvouched && !j.options.Copy && j.Sync() == nil {
 		_, _ = j.write(&Draft{}) // on a full disk it waits for the next call
 	}
 }

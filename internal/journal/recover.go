@@ -45,6 +45,15 @@ func Open(folder disk.Folder, vouched uint64, options Options) (*Journal, error)
 	return j, nil
 }
 
+// Create begins a journal of a given bus, after a base that the caller has stored.
+func Create(folder disk.Folder, bus uint64, base Tip) error {
+	_, err := createSegment(folder, bus, base, 0)
+	return err
+}
+
+// NewBus returns an id for a new bus.
+func NewBus() uint64 { return rand.Uint64N(1<<63) + 1 }
+
 func (j *Journal) recover(vouched uint64) error {
 	names, err := j.folder.List()
 	if err != nil {
@@ -64,7 +73,7 @@ func (j *Journal) recover(vouched uint64) error {
 		if vouched > 0 {
 			return corrupt("the folder has a base or a checkpoint but no journal").In("%s", j.folder.Path(""))
 		}
-		first, err := createSegment(j.folder, rand.Uint64N(1<<63)+1, Tip{}, 0)
+		first, err := createSegment(j.folder, NewBus(), Tip{}, 0)
 		if err != nil {
 			return err
 		}

@@ -55,7 +55,7 @@ type volume interface {
 
 // Index is one bus's. It is safe for any number of goroutines.
 type Index struct {
-	bus     *bus.Bus
+	bus     *bus.Store
 	folder  disk.Folder
 	options Options
 
@@ -77,7 +77,7 @@ type Index struct {
 }
 
 // Open starts to follow a bus. The index's files lie in the folder, beside the journal's.
-func Open(b *bus.Bus, folder disk.Folder, options Options) *Index {
+func Open(b *bus.Store, folder disk.Folder, options Options) *Index {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	options.volumeBytes = cmp.Or(options.volumeBytes,
 		min(max(cmp.Or(options.JournalMaxBytes/volumesPerJournal, mostVolumeBytes), leastVolumeBytes), mostVolumeBytes))

@@ -60,7 +60,7 @@ func (r *rig) open() {
 	r.bus, err = bus.Open(r.folder, r.options)
 	r.check(err)
 	r.stored = r.stored[:min(len(r.stored), int(r.bus.Journal.Tip().Sequence))] // less what a power cut took
-	r.index = Open(r.bus, r.folder, Options{volumeBytes: 100 << 10})
+	r.index = Open(r.bus.Store, r.folder, Options{volumeBytes: 100 << 10})
 	_, err = r.bus.Names.Type("T", wire.SchemaJSON, r.bus.Sequencer)
 	r.check(err)
 	r.catchUp()

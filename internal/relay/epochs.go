@@ -14,22 +14,25 @@ import (
 type epoch struct {
 	id    uint64
 	first uint64
+	node  string
 }
 
 type epochs []epoch // oldest first
 
 type epochState struct {
-	ID uint64 `json:"epoch,string"`
+	ID   uint64 `json:"epoch,string"`
+	Node string `json:"node,omitempty"`
 }
 
 // BeginEpoch returns the record that begins an epoch. Its id must be new to the bus.
-func BeginEpoch(id uint64) []byte {
-	return wire.AppendRecord(nil, wire.SystemDraft(wire.TypeEpoch, wire.SystemApplicationName, strconv.FormatUint(id, 10), epochState{id}))
+// In a cluster, node is the address of the one that is active in it.
+func BeginEpoch(id uint64, node string) []byte {
+	return wire.AppendRecord(nil, wire.SystemDraft(wire.TypeEpoch, wire.SystemApplicationName, strconv.FormatUint(id, 10), epochState{id, node}))
 }
 
 func (e *epochs) fold(r wire.Record) error {
 	state, err := wire.ReadState[epochState](r)
-	*e = append(*e, epoch{state.ID, r.Sequence()})
+	*e = append(*e, epoch{state.ID, r.Sequence(), state.Node})
 	return err
 }
 
@@ -38,6 +41,16 @@ func (e epochs) current() uint64 {
 		return 0
 	}
 	return e[len(e)-1].id
+}
+
+// ActiveNode returns the address of the cluster's node that began the present epoch, or "".
+func (r *Relay) ActiveNode() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.epochs) == 0 {
+		return ""
+	}
+	return r.epochs[len(r.epochs)-1].node
 }
 
 // checkPosition says whether a client's position is a place in this bus's order. It needs the lock.

@@ -24,6 +24,9 @@ import (
 // Proposals wait while the open batch has this many bytes or answers.
 const fullBatchBytes, fullBatchReplies = 2 << 20, 1 << 16
 
+// ErrInDoubt lies under the error of a commit that may have been stored all the same.
+var ErrInDoubt = errors.New("the commit may have been stored")
+
 // Journal stores batches.
 type Journal interface {
 	// Append fails with disk.ErrFull, having stored nothing, or else for good.
@@ -261,16 +264,19 @@ func (s *Sequencer) answer(b *batch, err error) {
 
 // abandon undoes a batch that was not stored, and the open one that was decided on top of it.
 func (s *Sequencer) abandon(err error) {
-	c := &s.core
+	c, doubt := &s.core, err
 	if errors.Is(err, disk.ErrFull) {
 		err = verdict{reason: diskFull}.problem()
+		doubt = err
 	} else {
+		unsure := *problem.From(err, problem.Storage)
+		unsure.Err, doubt = errors.Join(ErrInDoubt, unsure.Err), &unsure
 		// The batch may be on the disk or not, so publishers get no answer, and resend after a restart.
 		c.storing.replies, c.open.replies = nil, nil
 		s.stopped = err
 		close(s.failed)
 	}
-	s.answer(c.storing, err)
+	s.answer(c.storing, doubt)
 	s.answer(c.open, err)
 	c.open.reset()
 	c.last = s.stored

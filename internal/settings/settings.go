@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/ordo-bus/ordo/internal/cache"
+	"github.com/ordo-bus/ordo/internal/cluster"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
@@ -35,6 +36,7 @@ type Settings struct {
 	ConcurrencyGroups                map[string]int
 	Plugins                          Plugins
 	Tracing                          Tracing
+	Cluster                          cluster.Options
 }
 
 // Key describes one setting.
@@ -78,7 +80,7 @@ var Keys = slices.Concat([]Key{
 		text(func(s *Settings) *string { return &s.CertFile })},
 	{"tls.key-file", "", "", "A PEM file with that certificate's private key.",
 		text(func(s *Settings) *string { return &s.KeyFile })},
-}, pluginKeys, tracingKeys)
+}, clusterKeys, pluginKeys, tracingKeys)
 
 // Find returns the key with this name or alias.
 func Find(name string) (Key, error) {

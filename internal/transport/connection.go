@@ -85,6 +85,11 @@ func (c *connection) sayLastWords(p *problem.Problem) {
 }
 
 func (c *connection) handle(kind wire.Kind, body []byte) error {
+	if c.proposal == nil && c.Current != nil {
+		if err := c.Current(); err != nil {
+			return err
+		}
+	}
 	switch {
 	case c.caller.Grant.Context().Err() != nil:
 		return context.Cause(c.caller.Grant.Context())

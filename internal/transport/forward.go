@@ -17,24 +17,31 @@ import (
 func (c *connection) forward(kind wire.Kind, body []byte) error {
 	if c.above == nil {
 		above, err := c.upstream(c.ctx, dial.Hello{Application: c.caller.Application, Key: c.key, Fence: c.caller.Fence})
-		if problem.Has(err, problem.Unavailable) { // the client knows nothing of the address that failed
-			p := problem.From(err, problem.Unavailable)
-			return problem.New(problem.Unavailable, "the relay cannot reach its upstream %s: %s", p.At, p.Cause).
-				In("%s", c.socket.LocalAddr()).Fix("check that the upstream is running")
-		} else if err != nil {
-			return err
+		if err != nil {
+			return c.unreached(err)
 		}
 		context.AfterFunc(c.ctx, func() { above.Close() })
 		if above.Bus != c.greeted.Bus || above.Epoch != c.greeted.Epoch {
-			return problem.New(problem.Unavailable, "the relay has yet to catch up with its upstream's restart").Fix("try again")
+			return problem.New(problem.Unavailable, "this server has yet to catch up with a restart or a takeover upstream").Fix("try again")
 		}
 		c.above, c.fromAbove = above, above.Frames()
 	}
 	frame, start := wire.BeginFrame(nil, kind)
-	if _, err := c.above.Write(wire.EndFrame(append(frame, body...), start)); err != nil {
-		return c.above.Lost(err)
+	return c.above.Send(wire.EndFrame(append(frame, body...), start))
+}
+
+// unreached explains a failure upstream to a client that knows nothing of that address.
+func (c *connection) unreached(err error) error {
+	p := problem.From(err, problem.Internal)
+	switch {
+	case p.Code != problem.Unavailable || p.At == "":
+		return err
+	case c.Current != nil:
+		p = problem.New(p.Code, "the standby cannot reach the active node %s: %s", p.At, p.Cause).Fix("wait for a takeover, or check that node's cluster.advertise")
+	default:
+		p = problem.New(p.Code, "the relay cannot reach its upstream %s: %s", p.At, p.Cause).Fix("check that the upstream is running")
 	}
-	return nil
+	return p.In("%s", c.socket.LocalAddr())
 }
 
 // passDown copies frames to the client until one is of a kind that ends the request.
@@ -43,6 +50,9 @@ func (c *connection) passDown(last func(wire.Kind) bool) error {
 		kind, body, err := c.fromAbove.Next()
 		if err != nil {
 			return err
+		}
+		if kind == wire.KindError {
+			c.above.Blame(wire.ReadError(body))
 		}
 		frame, start := wire.BeginFrame(frames, kind)
 		frames = wire.EndFrame(append(frame, body...), start)

@@ -4,20 +4,16 @@ import (
 	"context"
 
 	"github.com/ordo-bus/ordo/internal/access"
+	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
 // CallHead is answered by a Head. It is the one call that a relay answers
 // itself, so that relays which follow each other in a ring cannot pass it round for ever.
-const CallHead = "head"
+const CallHead = dial.CallHead
 
 // Head is how far the bus has come.
-type Head struct {
-	// SequenceNumber is the server's latest, as far as the one who answers knows.
-	SequenceNumber uint64 `json:"sequenceNumber"`
-	// Relays counts those on the way to the server, the one that answers included.
-	Relays int `json:"relays"`
-}
+type Head = dial.Head
 
 func (s *Server) handleHead(head func() (Head, error)) {
 	Handle(s, CallHead, access.Viewer, func(context.Context, Caller, nothing) (Head, error) { return head() })

@@ -44,7 +44,9 @@ type Options struct {
 	MaxMessageBytes int
 	// MaxConnections bounds connections of the protocol, and MaxSubscriptions streams of any kind.
 	MaxConnections, MaxSubscriptions int
-	Logger                           *slog.Logger
+	// Current is set on a cluster's node. While it fails, only publishers that are already open are served.
+	Current func() error
+	Logger  *slog.Logger
 }
 
 // Upstream connects to where a relay process sends what it cannot serve.

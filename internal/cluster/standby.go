@@ -1,0 +1,128 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/bus"
+	"github.com/ordo-bus/ordo/internal/journal"
+	"github.com/ordo-bus/ordo/internal/natsjournal"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/wire"
+)
+
+// A standby that has heard nothing for this many leases sends its subscribers elsewhere.
+const leasesToLetGo = 3
+
+// standby is a node while it follows the stream.
+type standby struct {
+	*Node
+	host    Host
+	store   *bus.Store
+	reader  *natsjournal.Reader
+	serving bool
+
+	nextClaim time.Time
+	unready   time.Time // since when it has not been current
+	complaint string
+}
+
+// standBy follows the stream until this node has claimed it.
+func (n *Node) standBy(ctx context.Context, store *bus.Store, host Host) (*natsjournal.Writer, error) {
+	s := &standby{Node: n, host: host, store: store, reader: n.copier.journal.Read(n.copier.bus, store.Journal.Tip()), unready: time.Now()}
+	defer s.reader.Close()
+	s.declare(false)
+	defer s.pause()
+	for ctx.Err() == nil {
+		if err := s.follow(ctx); err != nil {
+			return nil, err
+		}
+		if writer, err := s.claim(ctx); writer != nil || err != nil {
+			return writer, err
+		}
+		if err := s.serveIfCurrent(); err != nil {
+			return nil, err
+		}
+	}
+	return nil, ctx.Err()
+}
+
+func (s *standby) declare(serving bool) {
+	s.serving = serving
+	s.duty.Store(&duty{store: s.store, reader: s.reader, serving: serving})
+}
+
+func (s *standby) pause() {
+	if s.serving {
+		s.declare(false)
+		s.host.Pause()
+	}
+}
+
+func (s *standby) follow(ctx context.Context) error {
+	draft, err := s.reader.Next(ctx)
+	if s.store.RetainAfter(s.reader.Base()); err != nil || draft == nil {
+		return errors.Join(err, s.store.Journal.Err())
+	}
+	if beginsEpoch(draft) {
+		s.pause()
+	}
+	return take(ctx, s.store, draft, s.pause)
+}
+
+// beginsEpoch need look at one record, since a sequencer stores nothing before or beside its epoch's.
+func beginsEpoch(d *journal.Draft) bool {
+	return len(d.Records()) > 0 && wire.First(d.Records()).Type() == wire.TypeEpoch
+}
+
+func (s *standby) claim(ctx context.Context) (*natsjournal.Writer, error) {
+	end, vacant := s.reader.Vacant()
+	switch {
+	case vacant && end.Move() == natsjournal.Out:
+		return nil, problem.New(problem.Conflict, "the bus has moved to a single server").In("the NATS stream %s", s.options.Name).
+			Fix("use that server, or move the bus back with `ordo cluster import`")
+	case !vacant || end.Move() != 0 || time.Now().Before(s.nextClaim) || !s.store.Journal.HasRoom():
+		return nil, nil
+	}
+	writer, err := s.copier.journal.Claim(ctx, end, natsjournal.Term{Base: func() uint64 { return s.store.Journal.Base().Sequence }})
+	if s.nextClaim = time.Now().Add(s.options.Lease / 10); problem.Has(err, problem.Unavailable) {
+		s.complain("cannot take over", err)
+	} else if !errors.Is(err, natsjournal.ErrOutrun) {
+		return writer, err
+	}
+	return nil, nil
+}
+
+func (s *standby) serveIfCurrent() error {
+	lease, err := s.options.Lease, s.reader.Current()
+	if err != nil {
+		if s.unready.IsZero() {
+			s.unready = time.Now()
+		} else if time.Since(s.unready) > lease {
+			s.complain("this node is not ready", err)
+		}
+		if s.reader.Silence() > leasesToLetGo*lease {
+			s.pause()
+		}
+		return nil
+	}
+	s.unready, s.complaint = time.Time{}, ""
+	if head, _ := s.store.Relay.Head(); s.serving || head.Epoch == 0 {
+		return nil
+	}
+	if err := s.host.StandBy(); err != nil {
+		return err
+	}
+	s.declare(true)
+	s.options.Logger.Info("standing by", "active", s.store.Relay.ActiveNode(), "sequenceNumber", s.store.Journal.Tip().Sequence)
+	s.hasServed()
+	return nil
+}
+
+func (s *standby) complain(what string, why error) {
+	if why.Error() != s.complaint {
+		s.complaint = why.Error()
+		s.options.Logger.Warn(what, "cause", why)
+	}
+}

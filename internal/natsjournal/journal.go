@@ -1,0 +1,151 @@
+// Package natsjournal keeps a journal's batches in a NATS JetStream stream, which replicates them.
+//
+// The stream is a list of slots. A writer's term begins with a claim: a window
+// of fences, stored at once on condition of the stream's last slot. What always holds:
+//   - A writer sends slot n on condition that the last is n-1, and only while n
+//     is within a window of its last confirmed slot. So after a claim, all that an
+//     earlier writer has sent or will send expects a slot that has passed.
+//   - A slot is confirmed by its own acknowledgement or by reading it back, and its bytes never change.
+//   - A batch counts once all its parts are confirmed. One that a claim cut short is dropped by every reader.
+//   - Each slot names the batch before it, so a reader notices anything missing, and stops.
+//   - Clocks decide when to claim and when to stop serving reads, never who may write.
+package natsjournal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ordo-bus/ordo/internal/problem"
+)
+
+const (
+	// OldestServer is the first release of nats-server with atomic batches.
+	OldestServer = "2.12"
+
+	// window is part of the format: every writer and every claim must use the same.
+	window = 32
+
+	mostPartBytes = 256 << 10
+	// headroom is kept within max_payload for the slot's header and NATS's own.
+	headroom = 512
+
+	// requestTime bounds one request that nothing urgent waits for.
+	requestTime = 5 * time.Second
+)
+
+// Options configure a Journal.
+type Options struct {
+	URL string
+	// Name is the stream's, and begins its subjects.
+	Name     string
+	Replicas int
+	// Lease is how long a silent writer is left alone.
+	Lease       time.Duration
+	Credentials Credentials
+	Logger      *slog.Logger
+}
+
+// beat returns how often a writer speaks, and the stream's leader is asked how far it is.
+func (o *Options) beat() time.Duration { return min(o.Lease/5, 200*time.Millisecond) }
+
+// Journal is one process's connection to a stream. It is safe for any number of goroutines.
+type Journal struct {
+	options Options
+	writer  uint64
+	conn    *nats.Conn
+	js      jetstream.JetStream
+	stream  jetstream.Stream
+
+	sighting atomic.Pointer[sighting]
+	denial   atomic.Pointer[denial]
+	counters counters
+
+	stop     context.CancelFunc
+	watching sync.WaitGroup
+}
+
+// denial is a permission that NATS refused. The request itself only times out.
+type denial struct {
+	error
+	at time.Time
+}
+
+func (d *denial) recent() bool { return time.Since(d.at) < 2*requestTime }
+
+// Open connects, and makes the stream if it may. An error of the code Unavailable is worth another try.
+func Open(ctx context.Context, options Options, create bool) (_ *Journal, err error) {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	j := &Journal{options: options, writer: rand.Uint64()}
+	j.conn, err = options.connect(nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { options.Logger.Warn("lost the connection to NATS", "cause", err) }),
+		nats.ReconnectHandler(func(c *nats.Conn) { options.Logger.Info("connected to NATS again", "server", c.ConnectedServerName()) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if errors.Is(err, nats.ErrPermissionViolation) {
+				j.denial.Store(&denial{err, time.Now()})
+			}
+		}))
+	if err != nil {
+		return nil, err
+	}
+	if j.js, err = jetstream.New(j.conn); err == nil {
+		// Servers that are still electing a leader drop the request, so it is better to ask again soon.
+		ctx, cancel := context.WithTimeout(ctx, max(options.Lease, time.Second))
+		defer cancel()
+		err = j.findStream(ctx, create)
+	}
+	if err == nil && j.conn.MaxPayload() < 2*headroom {
+		err = j.fault(problem.New(problem.Usage, "max_payload is %d bytes", j.conn.MaxPayload()).Fix("leave it at 1MB"))
+	}
+	if denial := j.denial.Load(); err != nil && denial != nil {
+		refusal := *j.explain(denial)
+		refusal.Code, err = problem.Forbidden, &refusal
+	}
+	if err != nil {
+		j.conn.Close()
+		return nil, err
+	}
+	j.sighting.Store(&sighting{})
+	var life context.Context
+	life, j.stop = context.WithCancel(context.Background())
+	j.watching.Go(func() { j.watch(life) })
+	return j, nil
+}
+
+// Conn returns the connection, for what nodes tell each other beside the journal.
+func (j *Journal) Conn() *nats.Conn { return j.conn }
+
+// Close ends the connection. Readers and writers must have been closed.
+func (j *Journal) Close() {
+	j.stop()
+	j.watching.Wait()
+	j.conn.Close()
+}
+
+// pause reports whether ctx outlasts a wait.
+func pause(ctx context.Context, wait time.Duration) bool {
+	timer := time.NewTimer(wait)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// deadline is a moment by the monotonic clock, which any goroutine may read.
+type deadline struct{ sinceStart atomic.Int64 }
+
+var start = time.Now()
+
+func (d *deadline) set(t time.Time) { d.sinceStart.Store(int64(t.Sub(start))) }
+func (d *deadline) passed() bool    { return int64(time.Since(start)) >= d.sinceStart.Load() }

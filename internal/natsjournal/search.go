@@ -1,0 +1,113 @@
+package natsjournal
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ordo-bus/ordo/internal/journal"
+	"github.com/ordo-bus/ordo/internal/problem"
+)
+
+// End is the stream's end, at one moment. A claim succeeds only if it still is.
+type End struct {
+	// Bus is 0 if the stream has never had a slot.
+	Bus uint64
+	Tip journal.Tip
+
+	number uint64 // of the last message
+	last   slot   // the last that is Ordo's
+}
+
+// Move says whether the bus is being moved in or has been moved out, or is 0.
+func (e End) Move() Move { return e.last.move }
+
+// Lease returns how long the last writer may be silent.
+func (e End) Lease() time.Duration { return e.last.lease }
+
+// Resigned reports whether the last term was ended by its writer.
+func (e End) Resigned() bool { return e.Bus == 0 || e.last.kind == resign }
+
+// End reads the stream's end.
+func (j *Journal) End(ctx context.Context) (End, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTime)
+	defer cancel()
+	info, err := j.info(ctx)
+	if err != nil {
+		return End{}, j.explain(err)
+	}
+	end := End{number: info.State.LastSeq}
+	for at := end.number; at >= info.State.FirstSeq && at > 0; at-- {
+		message, err := j.stream.GetMsg(ctx, at)
+		if err != nil {
+			return End{}, j.explain(err)
+		}
+		if end.last, err = readSlot(message.Data); err == nil {
+			end.Bus, end.Tip = end.last.bus, end.last.after()
+			return end, nil
+		} else if !errors.Is(err, errStray) {
+			return End{}, j.faultAt(at, err)
+		}
+	}
+	if info.State.FirstSeq > 1 {
+		return End{}, j.fault(problem.New(problem.Corrupt, "the stream has been purged of the whole journal").
+			Fix("stop the nodes, delete the stream, and put a node's copy back with `ordo cluster import`"))
+	}
+	return end, nil
+}
+
+func (j *Journal) faultAt(number uint64, err error) *problem.Problem {
+	return problem.From(err, problem.Corrupt).In("the NATS stream %s, message %d", j.options.Name, number)
+}
+
+// partFrom returns the first part at or after a number, or the number 0.
+func (j *Journal) partFrom(ctx context.Context, from uint64) (number uint64, _ slot, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTime)
+	defer cancel()
+	for {
+		message, err := j.stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(j.subject(part)))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return 0, slot{}, nil
+		} else if err != nil {
+			return 0, slot{}, j.explain(err)
+		}
+		if s, err := readSlot(message.Data); err == nil {
+			return message.Sequence, s, nil
+		} else if !errors.Is(err, errStray) {
+			return 0, slot{}, j.faultAt(message.Sequence, err)
+		}
+		from = message.Sequence + 1
+	}
+}
+
+// lastPartOf returns the number of the last part of any batch up to this one, and that part, or 0.
+func (j *Journal) lastPartOf(ctx context.Context, batch uint64) (found uint64, last slot, _ error) {
+	if batch == 0 {
+		return 0, slot{}, nil
+	}
+	asking, cancel := context.WithTimeout(ctx, j.options.Lease)
+	defer cancel()
+	newest, err := j.stream.GetLastMsgForSubject(asking, j.subject(part))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return 0, slot{}, nil
+	} else if err != nil {
+		return 0, slot{}, j.explain(err)
+	}
+	if s, err := readSlot(newest.Data); err == nil && s.before.Batch < batch {
+		return newest.Sequence, s, nil
+	}
+	for low, high := uint64(1), newest.Sequence; low < high; {
+		middle := low + (high-low)/2
+		switch number, s, err := j.partFrom(ctx, middle); {
+		case err != nil:
+			return 0, slot{}, err
+		case number != 0 && s.before.Batch < batch:
+			found, last, low = number, s, number+1
+		default:
+			high = middle
+		}
+	}
+	return found, last, nil
+}

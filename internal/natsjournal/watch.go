@@ -1,0 +1,114 @@
+package natsjournal
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ordo-bus/ordo/internal/problem"
+)
+
+// sighting is what the stream's leader last said. One that is cut off goes on answering for some
+// seconds, so this may start a claim or a doubt, but never proves anything.
+type sighting struct {
+	asked time.Time
+	// since is when the answers began again, or zero while there are none; err then says why.
+	since  time.Time
+	err    *problem.Problem
+	last   uint64
+	status Status
+}
+
+// Status describes the stream, as of its leader's last answer.
+type Status struct {
+	// Server is the one that this node is connected to, if any.
+	Server string `json:"server"`
+	// Leader is empty while it does not answer.
+	Leader   string `json:"leader"`
+	Replicas int    `json:"replicas"`
+	// Current counts the replicas that are up to date, the leader included.
+	Current int    `json:"current"`
+	Bytes   uint64 `json:"bytes"`
+}
+
+// Status returns how the stream is.
+func (j *Journal) Status() Status { return j.sighting.Load().status }
+
+// Stats counts what this process has written to the stream.
+type Stats struct {
+	Batches uint64
+	// Time is how long those took to be confirmed.
+	Time time.Duration
+	// Resends counts the times that unconfirmed slots were sent again.
+	Resends uint64
+}
+
+type counters struct{ batches, nanos, resends atomic.Uint64 }
+
+// Stats allocates nothing.
+func (j *Journal) Stats() Stats {
+	c := &j.counters
+	return Stats{c.batches.Load(), time.Duration(c.nanos.Load()), c.resends.Load()}
+}
+
+func (j *Journal) watch(ctx context.Context) {
+	for complaint := ""; ; {
+		config := j.look(ctx)
+		if config != nil {
+			if unsafe := j.checkSafe(config); unsafe == nil {
+				complaint = ""
+			} else if unsafe.Error() != complaint {
+				complaint = unsafe.Error()
+				j.options.Logger.Error("the stream was changed, and no node will start on it", "cause", unsafe)
+			}
+		}
+		if !pause(ctx, j.options.beat()) {
+			return
+		}
+	}
+}
+
+func (j *Journal) look(ctx context.Context) *jetstream.StreamConfig {
+	ctx, cancel := context.WithTimeout(ctx, j.options.Lease)
+	defer cancel()
+	now := *j.sighting.Load()
+	defer j.sighting.Store(&now)
+	asked := time.Now()
+	info, err := j.info(ctx)
+	if now.status.Server = j.conn.ConnectedServerName(); err != nil {
+		now.since, now.err, now.status.Leader, now.status.Current = time.Time{}, j.explain(err), "", 0
+		return nil
+	}
+	if now.since.IsZero() {
+		now.since = time.Now()
+	}
+	now.asked, now.err, now.last = asked, nil, info.State.LastSeq
+	now.status = Status{Server: now.status.Server, Leader: now.status.Server, Replicas: info.Config.Replicas, Current: 1, Bytes: info.State.Bytes}
+	if c := info.Cluster; c != nil && c.Leader != "" {
+		now.status.Leader = c.Leader
+		for _, replica := range c.Replicas {
+			if replica.Current && !replica.Offline {
+				now.status.Current++
+			}
+		}
+	}
+	return &info.Config
+}
+
+var errNoLeader = errors.New("the stream has no leader")
+
+// info asks the leader. It leaves j.stream alone, which would switch to direct gets if someone allowed them.
+func (j *Journal) info(ctx context.Context) (*jetstream.StreamInfo, error) {
+	stream, err := j.js.Stream(ctx, j.options.Name)
+	if err != nil {
+		return nil, err
+	}
+	info := stream.CachedInfo()
+	if info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
+		return nil, errNoLeader
+	}
+	return info, nil
+}
