@@ -124,8 +124,10 @@ func preparePrograms(ctx context.Context, o options, buildDir string, progress *
 	var programs []*system.Program
 	for _, s := range o.suites {
 		for _, trial := range s.Trials(o.plan) {
-			if trial.Program != nil && !slices.Contains(programs, trial.Program) {
-				programs = append(programs, trial.Program)
+			for _, program := range trial.Programs {
+				if !slices.Contains(programs, program) {
+					programs = append(programs, program)
+				}
 			}
 		}
 	}

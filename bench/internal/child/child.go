@@ -93,6 +93,15 @@ func (p *Process) PeakMemory() (uint64, error) { return host.PeakMemory(p.comman
 // Stop asks the process to end, kills it if it lingers, and waits for it.
 func (p *Process) Stop() { p.stopWithin(stopGrace) }
 
+// Terminate asks the process to end, and does not wait.
+func (p *Process) Terminate() error { return p.command.Process.Signal(syscall.SIGTERM) }
+
+// Freeze stops the process where it is, until Wake.
+func (p *Process) Freeze() error { return host.Freeze(p.command.Process) }
+
+// Wake undoes Freeze.
+func (p *Process) Wake() error { return host.Wake(p.command.Process) }
+
 // Kill ends the process with no warning, and waits for it.
 func (p *Process) Kill() {
 	_ = p.command.Process.Kill() // Fails only when it has ended already.
@@ -100,7 +109,7 @@ func (p *Process) Kill() {
 }
 
 func (p *Process) stopWithin(grace time.Duration) {
-	if p.command.Process.Signal(syscall.SIGTERM) == nil {
+	if p.Terminate() == nil {
 		select {
 		case <-p.exited:
 		case <-time.After(grace):

@@ -13,6 +13,12 @@ func ChildAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
+// Freeze is SIGSTOP.
+func Freeze(process *os.Process) error { return process.Signal(syscall.SIGSTOP) }
+
+// Wake is SIGCONT.
+func Wake(process *os.Process) error { return process.Signal(syscall.SIGCONT) }
+
 // SyncData is fdatasync.
 func SyncData(file *os.File) error {
 	return os.NewSyscallError("fdatasync", syscall.Fdatasync(int(file.Fd())))

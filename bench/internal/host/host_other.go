@@ -13,6 +13,14 @@ import (
 // ChildAttributes asks for nothing special.
 func ChildAttributes() *syscall.SysProcAttr { return nil }
 
+var errNoFreezing = errors.New("a process is frozen with SIGSTOP; run this suite on Linux")
+
+// Freeze always fails.
+func Freeze(*os.Process) error { return errNoFreezing }
+
+// Wake always fails.
+func Wake(*os.Process) error { return errNoFreezing }
+
 // SyncData is a full sync, for want of fdatasync.
 func SyncData(file *os.File) error { return file.Sync() }
 

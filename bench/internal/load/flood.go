@@ -58,10 +58,17 @@ func (r *Rig) Flood(span Span) (Flow, error) {
 }
 
 func (r *Rig) sendBurst() error {
-	for range burst {
+	if err := r.send(burst); err != nil {
+		return err
+	}
+	return r.awaitDelivery(r.sent - min(r.sent, maxLead))
+}
+
+func (r *Rig) send(count int) error {
+	for range count {
 		if err := r.publisher.Send(r.ctx, r.next(), r.payload); err != nil {
 			return fmt.Errorf("sending: %w", err)
 		}
 	}
-	return r.awaitDelivery(r.sent - min(r.sent, maxLead))
+	return nil
 }

@@ -68,7 +68,11 @@ func (v Verdict) cells() []string {
 		peer, ratio = number(v.PeerValue)+unit+", "+v.Peer, number(v.Ratio)+"×"
 	}
 	target := fmt.Sprintf("%s %g%s", bound, v.Limit, limitUnit)
-	return []string{v.Measure.Name, v.Mode, number(v.Value) + unit, peer, ratio, target, string(v.Outcome)}
+	name := v.Measure.Name
+	if v.Worst {
+		name = "worst " + name
+	}
+	return []string{name, v.Mode, number(v.Value) + unit, peer, ratio, target, string(v.Outcome)}
 }
 
 func (s Section) write(page *strings.Builder) {

@@ -69,6 +69,16 @@ func TestJudge(t *testing.T) {
 	}
 }
 
+func TestATargetOnTheWorstIsMissedByOneBadFigure(t *testing.T) {
+	for measure, bad := range map[Measure]float64{rate: 1, delay: 900} {
+		rows := []Row{row("ordo", "always", measure, 100, bad, 100)}
+		verdict := Judge([]Target{{Measure: measure, Subject: "ordo", Mode: "always", Limit: 100, Worst: true}}, rows)[0]
+		if verdict.Value != bad || verdict.Outcome != Missed || verdict.cells()[0] != "worst "+measure.Name {
+			t.Errorf("%s: got %+v, shown as %q", measure.Name, verdict, verdict.cells())
+		}
+	}
+}
+
 func TestMarkdownShowsVerdictsSpreadAndFailures(t *testing.T) {
 	rows := []Row{
 		row("ordo", "always", rate, 1200, 1000, 1500),

@@ -1,5 +1,7 @@
 package report
 
+import "slices"
+
 // Target is what one system must reach in one mode.
 type Target struct {
 	Measure Measure `json:"figure"`
@@ -10,6 +12,8 @@ type Target struct {
 	PeerMode string `json:"peerMode,omitempty"`
 	// Limit is a floor if higher is better, and otherwise a ceiling.
 	Limit float64 `json:"limit"`
+	// Worst holds the subject's worst figure to the limit, and not its median.
+	Worst bool `json:"worst,omitempty"`
 }
 
 // Verdict is a target beside what was measured.
@@ -39,11 +43,22 @@ func Judge(targets []Target, rows []Row) (verdicts []Verdict) {
 	for _, target := range targets {
 		for _, row := range rows {
 			if series := row.find(target.Measure); series != nil && row.Subject == target.Subject && row.Mode == target.Mode {
-				verdicts = append(verdicts, target.judge(series.Median, rows))
+				verdicts = append(verdicts, target.judge(target.figureOf(series), rows))
 			}
 		}
 	}
 	return verdicts
+}
+
+func (t Target) figureOf(series *Series) float64 {
+	switch {
+	case !t.Worst:
+		return series.Median
+	case t.Measure.HigherIsBetter:
+		return slices.Min(series.Runs)
+	default:
+		return slices.Max(series.Runs)
+	}
 }
 
 func (t Target) judge(value float64, rows []Row) Verdict {

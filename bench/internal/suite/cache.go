@@ -40,7 +40,7 @@ func cacheTrials(plan Plan, measure func(ctx context.Context, subject *system.Sy
 			run := func(ctx context.Context, dir string) (report.Figures, error) {
 				return measure(ctx, subject, dir, topics)
 			}
-			trials = append(trials, Trial{Subject: subject.Name, Mode: system.Interval, Program: subject.Program, Run: run})
+			trials = append(trials, Trial{Subject: subject.Name, Mode: system.Interval, Programs: []*system.Program{subject.Program}, Run: run})
 		}
 	}
 	return trials

@@ -25,7 +25,7 @@ var indexing = &Suite{
 				run := func(ctx context.Context, dir string) (report.Figures, error) {
 					return measureIndexing(ctx, dir, mode, plan.Span)
 				}
-				trials = append(trials, Trial{Subject: system.Ordo.Name, Mode: mode, Program: system.Ordo.Program, Run: run})
+				trials = append(trials, Trial{Subject: system.Ordo.Name, Mode: mode, Programs: []*system.Program{system.Ordo.Program}, Run: run})
 			}
 		}
 		return trials

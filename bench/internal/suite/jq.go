@@ -72,8 +72,8 @@ func jqTrials(plan Plan) (trials []Trial) {
 	}
 	ordo := func(dir, input string) ([]string, error) { return ordoRun(dir, jqWorkflow, input) }
 	trials = []Trial{
-		{Subject: system.Ordo.Name, Mode: system.None, Program: system.Ordo.Program, Run: filterLines(plan.million(), ordo)},
-		{Subject: longerFile, Program: system.Ordo.Program, Run: filterLines(4*plan.million(), ordo)},
+		{Subject: system.Ordo.Name, Mode: system.None, Programs: []*system.Program{system.Ordo.Program}, Run: filterLines(plan.million(), ordo)},
+		{Subject: longerFile, Programs: []*system.Program{system.Ordo.Program}, Run: filterLines(4*plan.million(), ordo)},
 	}
 	// Without jq, its target says that no peer ran.
 	if version, err := exec.Command("jq", "--version").Output(); err == nil {

@@ -36,7 +36,7 @@ var lineage = &Suite{
 			run := func(ctx context.Context, dir string) (report.Figures, error) {
 				return measureQuestion(ctx, dir, q, plan.scaled(10_000_000))
 			}
-			trials = append(trials, Trial{Subject: q.name, Mode: system.Always, Program: system.Ordo.Program, Run: run})
+			trials = append(trials, Trial{Subject: q.name, Mode: system.Always, Programs: []*system.Program{system.Ordo.Program}, Run: run})
 		}
 		return trials
 	},

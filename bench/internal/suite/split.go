@@ -28,7 +28,7 @@ var split = &Suite{
 		run := func(ctx context.Context, dir string) (report.Figures, error) {
 			return measureSplit(ctx, dir, plan.million())
 		}
-		return []Trial{{Subject: system.Ordo.Name, Mode: system.None, Program: system.Ordo.Program, Run: run}}
+		return []Trial{{Subject: system.Ordo.Name, Mode: system.None, Programs: []*system.Program{system.Ordo.Program}, Run: run}}
 	},
 	Targets: []report.Target{within(itemCostGrowth, system.None, 1.5)},
 }

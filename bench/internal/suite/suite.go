@@ -15,7 +15,10 @@ import (
 )
 
 // All lists the suites in the order in which they run.
-var All = []*Suite{limits, throughput, latency, stall, joiner, restart, filters, jq, split, busWorkflow, starts, waiting, lineage, indexing}
+var All = []*Suite{
+	limits, throughput, latency, stall, joiner, restart, filters, jq, split, busWorkflow, starts, waiting, lineage, indexing,
+	replicated, replicatedLatency, failover,
+}
 
 // Suite is one table of the report.
 type Suite struct {
@@ -38,8 +41,8 @@ type Plan struct {
 type Trial struct {
 	Subject string
 	Mode    system.Mode
-	// Program, if any, is prepared before the first suite runs.
-	Program *system.Program
+	// Programs are prepared before the first suite runs.
+	Programs []*system.Program
 	// Run measures once. It gets an empty folder, and leaves no process behind.
 	Run func(ctx context.Context, dir string) (report.Figures, error)
 }
@@ -58,7 +61,7 @@ func serverTrials(plan Plan, measure func(context.Context, system.Server, load.S
 				})
 				return figures, err
 			}
-			trials = append(trials, Trial{Subject: subject.Name, Mode: mode, Program: subject.Program, Run: run})
+			trials = append(trials, Trial{Subject: subject.Name, Mode: mode, Programs: []*system.Program{subject.Program}, Run: run})
 		}
 	}
 	return trials

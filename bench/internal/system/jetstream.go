@@ -24,6 +24,7 @@ var JetStream = &System{
 	command:   jetStreamCommand,
 	attach:    createStream,
 	openCache: openJetStreamCache,
+	replicate: replicateJetStream,
 }
 
 const (
@@ -38,17 +39,21 @@ const (
 )
 
 func jetStreamCommand(dir string, mode Mode) (child.Command, error) {
+	return natsCommand(dir, jetStreamConfig(dir, mode))
+}
+
+func jetStreamConfig(dir string, mode Mode) string {
 	sync := ""
 	if mode == Always {
 		sync = "sync_interval: always"
 	}
-	return natsCommand(dir, fmt.Sprintf(`
+	return fmt.Sprintf(`
 jetstream {
 	store_dir: %q
 	limits { batch { max_msgs: %d } }
 	%s
 }
-`, dir, atomicBatchMessages, sync))
+`, dir, atomicBatchMessages, sync)
 }
 
 type jetStreamBus struct {
@@ -91,16 +96,23 @@ func (b jetStreamBus) Subscribe(ctx context.Context, sink load.Sink) (io.Closer,
 	if err != nil {
 		return nil, err
 	}
-	// No acknowledgements and no position on disk, as for the other systems' subscribers.
-	consumer, err := js.CreateConsumer(ctx, streamName, jetstream.ConsumerConfig{
-		AckPolicy:         jetstream.AckNonePolicy,
-		MemoryStorage:     true,
-		InactiveThreshold: time.Minute,
-	})
+	consumer, err := js.CreateConsumer(ctx, streamName, lightConsumer)
 	if err != nil {
 		return nil, err
 	}
-	consuming, err := consumer.Consume(func(m jetstream.Msg) { sink.Deliver(m.Data()) }, jetstream.PullMaxMessages(pullMessages))
+	return consume(js, consumer, sink, jetstream.PullMaxMessages(pullMessages))
+}
+
+// lightConsumer has no acknowledgements and no position on disk, like the other systems' subscribers.
+var lightConsumer = jetstream.ConsumerConfig{
+	AckPolicy:         jetstream.AckNonePolicy,
+	MemoryStorage:     true,
+	Replicas:          1,
+	InactiveThreshold: time.Minute,
+}
+
+func consume(js jetstream.JetStream, consumer jetstream.Consumer, sink load.Sink, option jetstream.PullConsumeOpt) (io.Closer, error) {
+	consuming, err := consumer.Consume(func(m jetstream.Msg) { sink.Deliver(m.Data()) }, option)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +132,7 @@ func (b jetStreamBus) Publisher(ctx context.Context) (load.Publisher, error) {
 	if b.mode == Always {
 		return newAtomicPublisher(plain)
 	}
-	return &fastIngestPublisher{plainPublisher: plain}, nil
+	return newFastIngestPublisher(plain, ingestFlow, ingestAcksOwed), nil
 }
 
 // plainPublisher is the one-at-a-time half of both JetStream publishers.
@@ -136,13 +148,18 @@ func (p plainPublisher) Publish(ctx context.Context, topic int, payload []byte) 
 
 type fastIngestPublisher struct {
 	plainPublisher
+	flow  jetstreamext.FastPublishFlowControl
 	batch jetstreamext.FastPublisher // nil after a Flush
+}
+
+func newFastIngestPublisher(plain plainPublisher, ackEvery, acksOwed uint16) *fastIngestPublisher {
+	flow := jetstreamext.FastPublishFlowControl{Flow: ackEvery, MaxOutstandingAcks: acksOwed, AckTimeout: jetStreamTimeout}
+	return &fastIngestPublisher{plainPublisher: plain, flow: flow}
 }
 
 func (p *fastIngestPublisher) Send(_ context.Context, topic int, payload []byte) (err error) {
 	if p.batch == nil {
-		flow := jetstreamext.FastPublishFlowControl{Flow: ingestFlow, MaxOutstandingAcks: ingestAcksOwed, AckTimeout: jetStreamTimeout}
-		if p.batch, err = jetstreamext.NewFastPublisher(p.js, flow); err != nil {
+		if p.batch, err = jetstreamext.NewFastPublisher(p.js, p.flow); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package system
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -50,16 +51,17 @@ func subjectOf(topic int) string {
 	return "bench." + strconv.Itoa(topic)
 }
 
-// anyLoopbackPort starts every configuration; to NATS, port 0 means its default.
-const anyLoopbackPort = `listen: "127.0.0.1:-1"` + "\n"
-
 func natsCommand(dir, config string) (child.Command, error) {
+	return natsCommandAt(dir, "127.0.0.1:-1", config) // To NATS, port 0 means its default.
+}
+
+func natsCommandAt(dir, address, config string) (child.Command, error) {
 	path := filepath.Join(dir, "nats.conf")
 	return child.Command{
 		Args:  []string{"--config", path},
 		Env:   []string{"GOGC=800"}, // Trades memory for speed.
 		Ready: regexp.MustCompile(`Listening for client connections on (\S+)`),
-	}, os.WriteFile(path, []byte(anyLoopbackPort+config), 0o600)
+	}, os.WriteFile(path, fmt.Appendf(nil, "listen: %q\n%s", address, config), 0o600)
 }
 
 // dialNATS never reconnects: that would hide lost messages behind a pause.

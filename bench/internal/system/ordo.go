@@ -21,27 +21,32 @@ import (
 
 // Ordo runs with its defaults, through its public client.
 var Ordo = &System{
-	Name:  "ordo",
-	Modes: []Mode{Always, Interval},
-	Program: &Program{
-		Name:       "ordo",
-		Default:    "build it from this checkout",
-		versionArg: "--version",
-		locate:     buildOrdo,
-	},
+	Name:    "ordo",
+	Modes:   []Mode{Always, Interval},
+	Program: ordoProgram,
 	command: func(dir string, mode Mode) (child.Command, error) {
 		return child.Command{
 			Args:  []string{"serve", "--data", dir, "--listen", "127.0.0.1:0", "--sync", string(mode)},
-			Ready: regexp.MustCompile(`(?m)^listening on (\S+)`),
+			Ready: ordoReady,
 		}, nil
 	},
 	attach: func(_ context.Context, address string, _ Mode) (load.Bus, error) {
-		return ordoBus{address, ordoTopics}, nil
+		return ordoBus{address: address, topics: ordoTopics}, nil
 	},
 	openCache: func(_ context.Context, address string, _ bool) (load.Cache, error) {
-		return ordoBus{address, ordoTopics}, nil
+		return ordoBus{address: address, topics: ordoTopics}, nil
 	},
+	replicate: replicateOrdo,
 }
+
+var ordoProgram = &Program{
+	Name:       "ordo",
+	Default:    "build it from this checkout",
+	versionArg: "--version",
+	locate:     buildOrdo,
+}
+
+var ordoReady = regexp.MustCompile(`(?m)^listening on (\S+)`)
 
 const ordoType = "Bench"
 
@@ -62,6 +67,8 @@ func buildOrdo(ctx context.Context, buildDir string) (string, error) {
 
 type ordoBus struct {
 	address string
+	// standby, if set, is where clients go when address is lost.
+	standby string
 	topics  []message.Topic
 }
 
@@ -98,7 +105,11 @@ func (b ordoBus) Get(ctx context.Context, topic int) ([]byte, error) {
 
 func (b ordoBus) connect(ctx context.Context) (*client.Client, error) {
 	// Nobody restarts a server that has gone, so Close need not wait long for it.
-	return client.Connect(ctx, client.Options{Servers: []string{b.address}, Application: "bench", Timeout: 3 * time.Second})
+	options := client.Options{Servers: []string{b.address}, Application: "bench", Timeout: 3 * time.Second}
+	if b.standby != "" {
+		options.Servers, options.Timeout = []string{b.address, b.standby}, outageTimeout
+	}
+	return client.Connect(ctx, options)
 }
 
 func (b ordoBus) Subscribe(ctx context.Context, sink load.Sink) (io.Closer, error) {
@@ -147,25 +158,42 @@ func (p *ordoPublisher) Close() error { return p.client.Close() }
 
 // Allocations makes ordoBus an [AllocationCounter].
 func (b ordoBus) Allocations(ctx context.Context) (uint64, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+b.address+"/api/bus/status", nil)
+	status, err := readOrdoStatus(ctx, b.address)
+	// A missing field must not pass as a server that never allocates.
+	if err == nil && status.Process.Allocations == 0 {
+		err = fmt.Errorf("the status of %s has no process.allocations", b.address)
+	}
+	return status.Process.Allocations, err
+}
+
+// ordoStatus is what the benchmark reads of /api/bus/status.
+type ordoStatus struct {
+	Epoch          string
+	SequenceNumber uint64
+	Process        struct{ Allocations uint64 }
+	Cluster        struct {
+		Role, Problem string
+		Ready         bool
+		NATS          struct{ Server string }
+	}
+}
+
+func readOrdoStatus(ctx context.Context, address string) (status ordoStatus, _ error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/api/bus/status", nil)
 	if err != nil {
-		return 0, err
+		return status, err
 	}
 	request.Close = true // The server does not outlive the run.
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return 0, err
+		return status, err
 	}
 	defer response.Body.Close()
-	var status struct {
-		Process struct{ Allocations uint64 }
+	if response.StatusCode != http.StatusOK {
+		return status, fmt.Errorf("%s answers %s", request.URL, response.Status)
 	}
 	if err := json.NewDecoder(response.Body).Decode(&status); err != nil {
-		return 0, fmt.Errorf("reading %s (%s): %w", request.URL, response.Status, err)
+		return status, fmt.Errorf("reading %s: %w", request.URL, err)
 	}
-	// A missing field must not pass as a server that never allocates.
-	if status.Process.Allocations == 0 {
-		return 0, fmt.Errorf("%s (%s) has no process.allocations", request.URL, response.Status)
-	}
-	return status.Process.Allocations, nil
+	return status, nil
 }

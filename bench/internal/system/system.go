@@ -44,6 +44,8 @@ type System struct {
 	attach func(ctx context.Context, announced string, mode Mode) (load.Bus, error)
 	// openCache, if the system keeps last values, stands in for attach. Only a fresh server needs preparing.
 	openCache func(ctx context.Context, announced string, fresh bool) (load.Cache, error)
+	// replicate, if the system can keep its messages on NATS, completes a cluster whose NATS servers are running.
+	replicate func(ctx context.Context, cluster *Cluster) error
 }
 
 // Server is a running system.
