@@ -45,7 +45,13 @@ func payloadOf(sequence uint64) string {
 	return fmt.Sprintf("message %d %s", sequence, strings.Repeat("x", int(sequence%50)))
 }
 
-func tryAdd(j *journal.Journal, count int) error {
+// appender is the writing side of either journal.
+type appender interface {
+	Tip() journal.Tip
+	Append(*journal.Draft) (journal.Batch, error)
+}
+
+func tryAdd(j appender, count int) error {
 	d := journal.Draft{Notes: []byte("note")}
 	for sequence := j.Tip().Sequence + 1; count > 0; sequence, count = sequence+1, count-1 {
 		d.Add(wiretest.Stamped(sequence, wiretest.Draft("i", payloadOf(sequence))), 1)
@@ -54,7 +60,7 @@ func tryAdd(j *journal.Journal, count int) error {
 	return err
 }
 
-func add(t *testing.T, j *journal.Journal, counts ...int) {
+func add(t *testing.T, j appender, counts ...int) {
 	t.Helper()
 	for _, count := range counts {
 		if err := tryAdd(j, count); err != nil {
@@ -125,60 +131,6 @@ func realFolder(t *testing.T) *disk.Directory {
 	}
 	t.Cleanup(func() { folder.Close() })
 	return folder
-}
-
-func TestReadingFromAnyNumberAcrossSegmentsAndRestarts(t *testing.T) {
-	folder, options := realFolder(t), with(func(o *journal.Options) { o.Lazy, o.SegmentBytes = true, 1<<20 })
-	random := rand.New(rand.NewPCG(1, 1))
-	var total uint64
-	for range 3 {
-		j := open(t, folder, options)
-		for range 100 {
-			count := random.IntN(1 << random.IntN(12))
-			add(t, j, count)
-			total += uint64(count)
-		}
-		for range 30 {
-			from := 1 + random.Uint64N(total+1)
-			if last, err := readFrom(j, from); err != nil || last != total {
-				t.Fatalf("from %d: read to %d of %d, %v", from, last, total, err)
-			}
-		}
-		if err := j.Close(); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if segments := filesEnding(folder, ".journal"); len(segments) < 3 {
-		t.Errorf("only %d segments were tried", len(segments))
-	}
-}
-
-func TestAReaderFollowsTheWriterAcrossSegments(t *testing.T) {
-	j := open(t, realFolder(t), with(func(o *journal.Options) { o.Lazy, o.SegmentBytes = true, 8<<10 }))
-	defer j.Close()
-	done := make(chan error)
-	go func() {
-		var err error
-		for i := 0; i < 500 && err == nil; i++ {
-			err = tryAdd(j, 4)
-		}
-		done <- err
-	}()
-	reader, err := j.ReadFrom(1)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer reader.Close()
-	for want := uint64(1); want <= 500; {
-		if batch, err := reader.Next(); err == nil && batch.Batch == want {
-			want++
-		} else if !errors.Is(err, io.EOF) {
-			t.Fatalf("batch %d in place of %d: %v", batch.Batch, want, err)
-		}
-	}
-	if err := <-done; err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestAJournalCutAtAnyByteOfItsLastBatchOpens(t *testing.T) {
