@@ -1,0 +1,146 @@
+//go:build unix
+
+package chaostest
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"testing"
+)
+
+var (
+	seed   = flag.Uint64("seed", 1, "fixes the schedule of faults")
+	rounds = flag.Int("rounds", 0, "how many faults each cluster gets; with 0 they share one of each kind")
+	only   = flag.String("faults", "", "draw only from the faults whose names match this `regexp`")
+)
+
+var layouts = []layout{
+	{name: "two nodes that keep everything", nodes: 2, maxPayload: 1 << 20, slotBytes: 256 << 10},
+	// Small slots let a modest message fill a writer's window.
+	{name: "three nodes that trim", nodes: 3, maxPayload: 16 << 10, slotBytes: 15 << 10, journalBytes: 4 << 20},
+}
+
+// A fault breaks something, sees the cluster do what it must meanwhile, and mends it.
+type fault struct {
+	name   string
+	strike func(*rig)
+	// seconds is about how long it takes, only to share the faults out evenly.
+	seconds int
+	// needsTrimming keeps it to the cluster with a small journal and small slots.
+	needsTrimming bool
+}
+
+func allFaults() []fault {
+	all := []fault{
+		{name: "kill the active node", strike: killActive, seconds: 2},
+		{name: "kill the active node and empty its folder", strike: loseActiveAndItsDisk, seconds: 2},
+		{name: "kill the active node and restart it at once", strike: bounceActive, seconds: 2},
+		{name: "kill the active node behind a black hole", strike: loseMachine, seconds: 2},
+		{name: "terminate the active node", strike: terminateActive, seconds: 1},
+		{name: "pause the active node", strike: pauseActive, seconds: 2},
+		{name: "pause a node for long", strike: pauseForLong, seconds: 4},
+		{name: "purge the stream past a standby", strike: outrunStandby, seconds: 3, needsTrimming: true},
+		{name: "release three slots after the claim", strike: releaseAfterClaim(3), seconds: 2},
+		{name: "release a full window of slots after the claim", strike: releaseAfterClaim(window), seconds: 2, needsTrimming: true},
+		{name: "reset the active node's links to NATS", strike: cutOffActive(reset), seconds: 3},
+		{name: "black-hole the active node's links to NATS", strike: cutOffActive(blackHole), seconds: 3},
+		{name: "reset a standby's links to NATS", strike: cutOffStandby(reset), seconds: 3},
+		{name: "black-hole a standby's links to NATS", strike: cutOffStandby(blackHole), seconds: 3},
+		{name: "reset the links to the active node", strike: cutStandbysFromActive(reset), seconds: 1},
+		{name: "black-hole the links to the active node", strike: cutStandbysFromActive(blackHole), seconds: 1},
+		{name: "kill the stream leader", strike: killStreamLeader, seconds: 9},
+		{name: "reset the stream leader's routes", strike: isolateStreamLeader(reset), seconds: 9},
+		{name: "black-hole the stream leader's routes", strike: isolateStreamLeader(blackHole), seconds: 9},
+		{name: "take away the quorum", strike: loseQuorum, seconds: 9},
+		{name: "kill everything", strike: killEverything, seconds: 7},
+	}
+	for _, order := range permutations([]int{0, 1, 2}) {
+		all = append(all, fault{name: fmt.Sprint("release slots before the claim in the order ", order), strike: releaseBeforeClaim(order), seconds: 2})
+	}
+	return all
+}
+
+func (f fault) suits(l layout) bool { return !f.needsTrimming || l.journalBytes > 0 }
+
+// shareOut gives each fault to the cluster that has least to do so far.
+func shareOut(random *rand.Rand, faults []fault) [][]fault {
+	schedules, seconds := make([][]fault, len(layouts)), make([]int, len(layouts))
+	for _, f := range shuffled(random, faults) {
+		idlest := -1
+		for i, l := range layouts {
+			if f.suits(l) && (idlest < 0 || seconds[i] < seconds[idlest]) {
+				idlest = i
+			}
+		}
+		schedules[idlest], seconds[idlest] = append(schedules[idlest], f), seconds[idlest]+f.seconds
+	}
+	return schedules
+}
+
+// drawRounds has each cluster go through all the faults that suit it, again and again in new orders.
+func drawRounds(random *rand.Rand, faults []fault, rounds int) (schedules [][]fault) {
+	for _, l := range layouts {
+		suited := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !f.suits(l) })
+		var schedule []fault
+		for len(suited) > 0 && len(schedule) < rounds {
+			schedule = append(schedule, shuffled(random, suited)...)
+		}
+		schedules = append(schedules, schedule[:min(rounds, len(schedule))])
+	}
+	return schedules
+}
+
+func TestFaultsLoseRepeatAndReorderNothing(t *testing.T) {
+	wanted, err := regexp.Compile(*only)
+	if err != nil {
+		t.Fatalf("-faults: %v", err)
+	}
+	faults := slices.DeleteFunc(allFaults(), func(f fault) bool { return !wanted.MatchString(f.name) })
+	if len(faults) == 0 {
+		t.Fatalf("-faults %q matches no fault's name", *only)
+	}
+	random := rand.New(rand.NewPCG(*seed, 0))
+	schedules := shareOut(random, faults)
+	if *rounds > 0 {
+		schedules = drawRounds(random, faults, *rounds)
+	}
+	for i, l := range layouts {
+		if len(schedules[i]) == 0 {
+			continue
+		}
+		t.Run(l.name, func(t *testing.T) {
+			t.Parallel()
+			t.Logf("-seed %d -rounds %d -faults %q", *seed, *rounds, *only)
+			newRig(t, l, rand.New(rand.NewPCG(*seed, uint64(i+1)))).endure(schedules[i])
+		})
+	}
+}
+
+func (r *rig) endure(schedule []fault) {
+	r.load = startLoad(r)
+	r.load.awaitEveryone()
+	if r.journalBytes > 0 {
+		r.purgePast(1, r.nodes) // From here on an empty folder needs a base, and the load keeps moving that.
+	}
+	for i, f := range schedule {
+		r.note("==== fault %d of %d: %s", i+1, len(schedule), f.name)
+		f.strike(r)
+		r.awaitWhole()
+		r.note("the cluster is whole")
+		r.load.awaitEveryone()
+		n := pick(r, r.nodes)
+		r.load.awaitSnapshot(n.name, n.address)
+	}
+	h := r.load.finish()
+	r.must(h.check())
+
+	outcomes := map[outcome]int{}
+	for _, a := range h.attempts {
+		outcomes[a.outcome]++
+	}
+	r.note("checked %d messages, %d stretches of streams and %d snapshots; %d publishes were acknowledged, %d refused, %d in conflict and %d left unknown",
+		len(h.order), len(h.stretches), len(h.snapshots), outcomes[acknowledged], outcomes[refused], outcomes[conflicted], outcomes[unknown])
+}
