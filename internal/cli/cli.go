@@ -37,7 +37,7 @@ type group struct {
 // commands lists every command, as `ordo help` shows them.
 func commands() []group {
 	return []group{
-		{"Servers", declarations{demoCommand, serveCommand, relayCommand, statusCommand, benchCommand}},
+		{"Servers", declarations{demoCommand, serveCommand, clusterCommand, relayCommand, statusCommand, benchCommand}},
 		{"Messages", declarations{pubCommand, voidCommand, editCommand, getCommand, subCommand, logCommand, groupsCommand}},
 		{"Lineage", declarations{whyCommand, effectsCommand, traceCommand}},
 		{"Workflows", workflowCommands()},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -87,7 +88,7 @@ func misuse(cmd *cobra.Command, err error) error {
 }
 
 func unknownCommand(parent *cobra.Command, word string) error {
-	unknown := problem.New(problem.Usage, "%.60q is not a command", word).In("%s", parent.CommandPath())
+	unknown := problem.New(problem.Usage, "%.60q is not a command", withoutCredentials(word)).In("%s", parent.CommandPath())
 	var names []string
 	for _, cmd := range parent.Commands() {
 		if names = append(names, cmd.Name()); strings.HasPrefix(word, cmd.Name()) {
@@ -100,6 +101,11 @@ func unknownCommand(parent *cobra.Command, word string) error {
 	return unknown.Fix("see `%s --help`", parent.CommandPath())
 }
 
+var credentials = regexp.MustCompile(`://.*@`)
+
+// withoutCredentials is for quoting an argument that may be a misplaced URL.
+func withoutCredentials(argument string) string { return credentials.ReplaceAllString(argument, "://") }
+
 // anyNumber, as the most for takes, sets no limit.
 const anyNumber = -1
 
@@ -111,7 +117,7 @@ func takes(least, most int) cobra.PositionalArgs {
 		case len(args) < least:
 			cause = strings.Trim(strings.Fields(cmd.Use)[1+len(args)], "[].") + " is missing"
 		case len(args) > most && most != anyNumber:
-			cause = fmt.Sprintf("%.60q is one argument too many", args[most])
+			cause = fmt.Sprintf("%.60q is one argument too many", withoutCredentials(args[most]))
 		default:
 			return nil
 		}

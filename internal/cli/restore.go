@@ -11,6 +11,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/cli/input"
 	"github.com/ordo-bus/ordo/internal/disk"
+	"github.com/ordo-bus/ordo/internal/problem"
 )
 
 func restoreCommand(in *invocation) *cobra.Command {
@@ -32,6 +33,10 @@ later than the backup gets an error from that server, naming them.`,
 }
 
 func (in *invocation) restore(ctx context.Context, path, dataDir string) error {
+	if isCopy(dataDir) {
+		return problem.New(problem.Conflict, "the folder is a node's copy, and restoring it would not change the cluster's journal").In("%s", dataDir).
+			Fix("restore into a new folder, and put that on the cluster with `ordo cluster import`, under a new cluster.name")
+	}
 	file, err := input.Open(path, in.Stdin)
 	if err != nil {
 		return err

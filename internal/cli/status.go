@@ -13,6 +13,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/cli/admin"
 	"github.com/ordo-bus/ordo/internal/cli/screen"
+	"github.com/ordo-bus/ordo/internal/cluster"
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/runner"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -22,12 +23,14 @@ func statusCommand(in *invocation) *cobra.Command {
 	var origin bool
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show a server's journal, cache, applications, subscribers and workflows",
+		Short: "Show a server's journal, cluster, cache, subscribers and workflows",
 		Long: `Shows a server's journal, cache, connected applications, subscribers and workflows,
 and names those subscribers that are slow. A lag is how many sequence numbers a
 reader has yet to pass.
 
-A relay shows its own cache, clients and subscribers, and how far it is behind.`,
+A relay shows its own cache, clients and subscribers, and how far it is behind. A
+node of a cluster adds its role, the other nodes and the state of NATS, and says
+why if it is not ready.`,
 		Example: `  ordo status
   ordo status | jq '.workflows[] | select(.state == "STOPPED")'`,
 		Args: takes(0, 0),
@@ -38,17 +41,21 @@ A relay shows its own cache, clients and subscribers, and how far it is behind.`
 			}
 			return in.screen.Result(status, func() {
 				showServer(in.screen, &status)
+				showNodes(in.screen, status.Cluster)
 				showApplications(in.screen, status.Connected)
 				showSubscribers(in.screen, status.Subscribers)
 				showWorkflows(in.screen, status.Workflows)
+				if c := status.Cluster; c != nil && c.Role == cluster.Standby && c.Ready {
+					in.screen.Hint("the workflows are at the active node, which --origin shows")
+				}
 			})
 		}),
 	}
-	cmd.Flags().BoolVar(&origin, "origin", false, "at a relay, show the server behind it")
+	cmd.Flags().BoolVar(&origin, "origin", false, "at a relay or a standby, show the server or active node behind it")
 	return cmd
 }
 
-// status returns the server's, through any relays.
+// status returns the server's, or the active node's, through any relays or standby.
 func (in *invocation) status(ctx context.Context) (httpapi.Status, error) {
 	return in.statusOf(ctx, true)
 }
@@ -71,9 +78,19 @@ func showServer(out *screen.Screen, s *httpapi.Status) {
 			row("Upstream", r.Upstream, ": ", screen.Red.Of(r.Problem))
 		}
 		row("Cache", cached)
+	} else if c := s.Cluster; c != nil && s.Journal.Sync == "" {
+		describeNode(row, c, age)
+		row("Copy", "at sequence number ", s.SequenceNumber, ", ", screen.Count(c.Lag, "message"), " behind")
+		row("Cache", cached)
 	} else {
-		row("Server", age)
-		row("Journal", "sequence numbers ", s.Journal.Oldest, " to ", s.SequenceNumber, ", ", screen.Size(s.Journal.Bytes), ", sync ", s.Journal.Sync)
+		kept := ", sync " + s.Journal.Sync
+		if c != nil {
+			describeNode(row, c, age)
+			kept = " in this node's copy"
+		} else {
+			row("Server", age)
+		}
+		row("Journal", "sequence numbers ", s.Journal.Oldest, " to ", s.SequenceNumber, ", ", screen.Size(s.Journal.Bytes), kept)
 		if s.Journal.DiskFull {
 			row("", screen.Red.Of("the disk is full, so publishes are refused"))
 		}

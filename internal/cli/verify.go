@@ -46,6 +46,9 @@ func (in *invocation) verify(ctx context.Context, path string) error {
 		return problem.New(problem.NotFound, "cannot be read: %w", errors.Unwrap(err)).In("%s", path).
 			Fix("name the folder that `ordo serve` has as --data, or a backup")
 	}
+	if isCopy(path) {
+		in.screen.Remark(path, " is a node's copy, so the cluster may have later messages. If it is damaged, stop the node and delete it: the next start fills it again.")
+	}
 	return in.reportOn(path, "verifying", "Verified", func(progress bus.Progress) (bus.Report, error) {
 		if info.IsDir() {
 			return bus.Verify(ctx, disk.Visit(path), progress)

@@ -91,6 +91,10 @@ func (r Ring) exists() error {
 const century = 36500 * 24 * time.Hour
 
 func (r Ring) offline(use func(*bus.Bus) error) error {
+	if kind, _ := bus.KindOf(disk.Visit(r.Folder)); kind == bus.Copy { // Own reports a folder that cannot be read
+		return problem.New(problem.Conflict, "the folder is a node's copy, and a cluster's keys are in its journal on NATS").In("%s", r.Folder).
+			Fix("leave out --data and ask a running node; for the first key, start one on loopback")
+	}
 	folder, err := disk.Own(r.Folder)
 	if err != nil {
 		return problem.From(err, problem.Storage).Fix("if a server is running on it, leave out --data; otherwise check the folder")
