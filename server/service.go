@@ -64,7 +64,7 @@ func (p *plan) serve(b *bus.Bus, index *lineage.Index) (_ *service, err error) {
 		Catalogue:       outside.Enable(runner.Catalogue(), v.Plugins.Enabled, outside.Policy{Limits: v.Plugins.Limits}),
 		MaxPayloadBytes: int(v.MaxPayloadBytes), MaxMessageBytes: int(v.MaxMessageBytes), Logger: p.logger,
 		StateBytes: runs.StateBytes, // which leaves room in Ordo's own state for the history of runs
-		Groups:     engine.NewGroups(v.ConcurrencyGroups), Tracer: p.tracer,
+		Groups:     engine.NewGroups(v.ConcurrencyGroups), Tracer: p.tracer, Current: p.transportOptions().Current,
 	})
 	if err == nil {
 		b.Retain() // now that the workflows hold back what they have yet to read

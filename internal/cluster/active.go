@@ -51,7 +51,7 @@ func (n *Node) lead(ctx context.Context, store *bus.Store, writer *natsjournal.W
 	lost := context.Cause(writer.Life())
 	switch resigning := writer.Resign(); {
 	case lost != nil && !problem.Has(lost, problem.Internal):
-		logger.Warn("no longer the active node", "cause", lost)
+		logger.Warn("no longer the active node", "cause", forOperator(lost))
 		return store.Journal.Err()
 	case errors.Is(err, errNoRoom):
 		logger.Warn("no longer the active node", "cause", err)

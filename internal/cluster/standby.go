@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/bus"
@@ -80,8 +81,7 @@ func (s *standby) claim(ctx context.Context) (*natsjournal.Writer, error) {
 	end, vacant := s.reader.Vacant()
 	switch {
 	case vacant && end.Move() == natsjournal.Out:
-		return nil, problem.New(problem.Conflict, "the bus has moved to a single server").In("the NATS stream %s", s.options.Name).
-			Fix("use that server, or move the bus back with `ordo cluster import`")
+		return nil, s.options.conflict("the bus has moved to a single server").Fix("use that server, or move the bus back with `ordo cluster import`")
 	case !vacant || end.Move() != 0 || time.Now().Before(s.nextClaim) || !s.store.Journal.HasRoom():
 		return nil, nil
 	}
@@ -107,7 +107,9 @@ func (s *standby) serveIfCurrent() error {
 		}
 		return nil
 	}
-	s.unready, s.complaint = time.Time{}, ""
+	if !s.unready.IsZero() {
+		s.unready, s.complaint = time.Time{}, ""
+	}
 	if head, _ := s.store.Relay.Head(); s.serving || head.Epoch == 0 {
 		return nil
 	}
@@ -121,8 +123,16 @@ func (s *standby) serveIfCurrent() error {
 }
 
 func (s *standby) complain(what string, why error) {
-	if why.Error() != s.complaint {
-		s.complaint = why.Error()
-		s.options.Logger.Warn(what, "cause", why)
+	if cause := forOperator(why); cause != s.complaint {
+		s.complaint = cause
+		s.options.Logger.Warn(what, "cause", cause)
 	}
+}
+
+// forOperator leaves out a mend that is meant for clients.
+func forOperator(why error) string {
+	if p := problem.From(why, problem.Internal); strings.HasPrefix(p.Mend, "try again") {
+		return p.Cause
+	}
+	return why.Error()
 }

@@ -89,6 +89,8 @@ func (n *Node) Status() *Status {
 	} else {
 		s.Active, _ = n.Active() // without one it stays empty
 	}
+	// One that was killed is still on the roll when another takes over.
+	s.Nodes = slices.DeleteFunc(s.Nodes, func(m Member) bool { return m.Role == Active && s.Active != "" && m.Address != s.Active })
 	for _, m := range s.Nodes {
 		if m.Role == Active && self.Role == Standby {
 			s.Lag = max(s.Lag, m.SequenceNumber-min(m.SequenceNumber, self.SequenceNumber))

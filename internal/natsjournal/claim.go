@@ -55,6 +55,7 @@ func (j *Journal) Claim(ctx context.Context, at End, term Term) (*Writer, error)
 	case wrongLast(err):
 		return nil, ErrOutrun
 	case err != nil:
+		j.failing.Store(true)
 		return nil, j.explain(err)
 	case stored != w.confirmed:
 		return nil, j.fault(damaged("a claim after message %d was stored through %d, so NATS does not keep batches atomic", at.number, stored))

@@ -24,7 +24,7 @@ type feed struct {
 var errMissed = errors.New("a message was lost on the way")
 
 func (j *Journal) openFeed(ctx context.Context, from uint64) (*feed, error) {
-	ctx, cancel := context.WithTimeout(ctx, j.options.Lease)
+	ctx, cancel := context.WithTimeout(ctx, j.options.answerTime())
 	defer cancel()
 	consumer, err := j.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(1, from), AckPolicy: jetstream.AckNonePolicy,

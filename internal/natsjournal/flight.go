@@ -76,7 +76,7 @@ func (w *Writer) await(number uint64) error {
 	timer := time.NewTimer(lease / doubtsPerLease)
 	defer timer.Stop()
 	var refusal error
-	for progressed, doubted := time.Now(), start; w.confirmed < number; {
+	for progressed, doubted := time.Now(), (time.Time{}); w.confirmed < number; {
 		before := w.confirmed
 		select {
 		case <-w.life.Done():
@@ -163,6 +163,7 @@ func (w *Writer) readBack() error {
 
 func (w *Writer) resend() {
 	w.round++
+	w.journal.failing.Store(true)
 	w.journal.counters.resends.Add(1)
 	for number := w.confirmed + 1; number <= w.sent; number++ {
 		if !w.slots[number%window].stored {

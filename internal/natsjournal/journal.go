@@ -57,6 +57,9 @@ type Options struct {
 // beat returns how often a writer speaks, and the stream's leader is asked how far it is.
 func (o *Options) beat() time.Duration { return min(o.Lease/5, 200*time.Millisecond) }
 
+// answerTime bounds a request that is better made again than waited for: a server that is electing a leader drops it.
+func (o *Options) answerTime() time.Duration { return min(max(o.Lease, time.Second), requestTime) }
+
 // Journal is one process's connection to a stream. It is safe for any number of goroutines.
 type Journal struct {
 	options Options
@@ -68,6 +71,11 @@ type Journal struct {
 	sighting atomic.Pointer[sighting]
 	denial   atomic.Pointer[denial]
 	counters counters
+	// The server is left once the stream has not been seen to grow by the first, unless nothing has failed since it did.
+	patience deadline
+	failing  atomic.Bool
+
+	unbeating bool // for tests that count slots
 
 	stop     context.CancelFunc
 	watching sync.WaitGroup
@@ -86,7 +94,11 @@ func Open(ctx context.Context, options Options, create bool) (_ *Journal, err er
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	j := &Journal{options: options, writer: rand.Uint64()}
 	j.conn, err = options.connect(nats.NoCallbacksAfterClientClose(),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { options.Logger.Warn("lost the connection to NATS", "cause", err) }),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				options.Logger.Warn("lost the connection to NATS", "cause", err)
+			}
+		}),
 		nats.ReconnectHandler(func(c *nats.Conn) { options.Logger.Info("connected to NATS again", "server", c.ConnectedServerName()) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if errors.Is(err, nats.ErrPermissionViolation) {
@@ -97,8 +109,7 @@ func Open(ctx context.Context, options Options, create bool) (_ *Journal, err er
 		return nil, err
 	}
 	if j.js, err = jetstream.New(j.conn); err == nil {
-		// Servers that are still electing a leader drop the request, so it is better to ask again soon.
-		ctx, cancel := context.WithTimeout(ctx, max(options.Lease, time.Second))
+		ctx, cancel := context.WithTimeout(ctx, options.answerTime())
 		defer cancel()
 		err = j.findStream(ctx, create)
 	}
@@ -114,6 +125,7 @@ func Open(ctx context.Context, options Options, create bool) (_ *Journal, err er
 		return nil, err
 	}
 	j.sighting.Store(&sighting{})
+	j.progressed()
 	var life context.Context
 	life, j.stop = context.WithCancel(context.Background())
 	j.watching.Go(func() { j.watch(life) })

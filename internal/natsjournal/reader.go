@@ -14,7 +14,7 @@ import (
 const leasesCurrent = 2
 
 // ErrGap lies under the error of a reader whose next batch has left the stream.
-var ErrGap = errors.New("they are not in the stream")
+var ErrGap = errors.New("the stream lacks what lies")
 
 // Reader follows the stream from a tip, and knows when the journal has no writer.
 // It is for one goroutine, except where it says otherwise.
@@ -46,8 +46,7 @@ func (j *Journal) Read(bus uint64, after journal.Tip) *Reader {
 // next call, and otherwise nil. It rides out any fault of NATS, so an error is final.
 func (r *Reader) Next(ctx context.Context) (*journal.Draft, error) {
 	const glancesPerLease = 50
-	lease := r.journal.options.Lease
-	glance := min(lease/glancesPerLease, 20*time.Millisecond)
+	glance := min(r.journal.options.Lease/glancesPerLease, 20*time.Millisecond)
 	if r.feed == nil {
 		if err := r.open(ctx); problem.Has(err, problem.Unavailable) {
 			r.trouble.Store(problem.From(err, problem.Unavailable))
@@ -68,7 +67,7 @@ func (r *Reader) Next(ctx context.Context) (*journal.Draft, error) {
 		if r.gauge(seen); whole {
 			return &r.draft, nil
 		}
-	case err != nil || !r.stalled.IsZero() && time.Since(r.stalled) > lease/2:
+	case err != nil || !r.stalled.IsZero() && time.Since(r.stalled) > r.journal.options.answerTime()/2:
 		r.Close()
 	case seen.err == nil && seen.last != r.end.number && seen.asked.After(r.heard):
 		if r.stalled.IsZero() {
@@ -108,13 +107,13 @@ func (r *Reader) take(raw []byte) (whole bool, _ error) {
 	case s.term < r.end.last.term:
 		return false, damaged("a writer of term %d got past the fences of term %d", s.term, r.end.last.term)
 	case s.before.Batch > r.tip.Batch:
-		return false, damaged("the node needs what follows message %d, and up to %d %w", r.tip.Sequence, s.before.Sequence, ErrGap)
+		return false, damaged("%w between messages %d and %d", ErrGap, r.tip.Sequence, s.before.Sequence+1)
 	}
 	r.end.Bus, r.end.Tip, r.end.last = s.bus, s.after(), s
 	r.end.last.data = nil
 	switch {
 	case s.before == r.tip:
-		r.found = true
+		r.found, r.end.Tip = true, r.tip
 		return r.gather(&s)
 	case !r.found && s.after() == r.tip:
 		r.found = true
@@ -147,7 +146,7 @@ func (r *Reader) gather(s *slot) (whole bool, _ error) {
 	if r.draft.After(r.tip).Tip != s.after() {
 		return false, damaged("the batch with messages %d to %d does not match its checksum", r.tip.Sequence+1, s.after().Sequence)
 	}
-	r.tip, r.filled = s.after(), 0
+	r.tip, r.end.Tip, r.filled = s.after(), s.after(), 0
 	return true, nil
 }
 
@@ -198,6 +197,9 @@ func (r *Reader) Current() error {
 
 // Silence returns how long ago a slot last came.
 func (r *Reader) Silence() time.Duration { return time.Since(r.heard) }
+
+// Tip returns that of the last batch that was read.
+func (r *Reader) Tip() journal.Tip { return r.tip }
 
 // Passed reports whether the reader has come to anything after an earlier end.
 func (r *Reader) Passed(end End) bool { return r.end.number > end.number }

@@ -3,7 +3,6 @@ package natsjournal
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -15,6 +14,7 @@ import (
 type End struct {
 	// Bus is 0 if the stream has never had a slot.
 	Bus uint64
+	// Tip is exact only from Reader.Vacant. Otherwise it may lack the last batch, of which a stray may have taken a part.
 	Tip journal.Tip
 
 	number uint64 // of the last message
@@ -24,15 +24,9 @@ type End struct {
 // Move says whether the bus is being moved in or has been moved out, or is 0.
 func (e End) Move() Move { return e.last.move }
 
-// Lease returns how long the last writer may be silent.
-func (e End) Lease() time.Duration { return e.last.lease }
-
-// Resigned reports whether the last term was ended by its writer.
-func (e End) Resigned() bool { return e.Bus == 0 || e.last.kind == resign }
-
 // End reads the stream's end.
 func (j *Journal) End(ctx context.Context) (End, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTime)
+	ctx, cancel := context.WithTimeout(ctx, j.options.answerTime())
 	defer cancel()
 	info, err := j.info(ctx)
 	if err != nil {
@@ -45,7 +39,7 @@ func (j *Journal) End(ctx context.Context) (End, error) {
 			return End{}, j.explain(err)
 		}
 		if end.last, err = readSlot(message.Data); err == nil {
-			end.Bus, end.Tip = end.last.bus, end.last.after()
+			end.Bus, end.Tip = end.last.bus, end.last.before
 			return end, nil
 		} else if !errors.Is(err, errStray) {
 			return End{}, j.faultAt(at, err)
@@ -87,7 +81,7 @@ func (j *Journal) lastPartOf(ctx context.Context, batch uint64) (found uint64, l
 	if batch == 0 {
 		return 0, slot{}, nil
 	}
-	asking, cancel := context.WithTimeout(ctx, j.options.Lease)
+	asking, cancel := context.WithTimeout(ctx, j.options.answerTime())
 	defer cancel()
 	newest, err := j.stream.GetLastMsgForSubject(asking, j.subject(part))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {

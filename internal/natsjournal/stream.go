@@ -91,8 +91,11 @@ func (j *Journal) checkSafe(c *jetstream.StreamConfig) error {
 	if faults == nil {
 		return nil
 	}
-	return j.fault(problem.New(problem.Usage, "the stream is unsafe for a journal: %s", strings.Join(faults, ", ")).
-		Fix("edit the stream, or choose another cluster.name, and Ordo makes its own"))
+	mend := "choose another cluster.name, and Ordo makes its own"
+	if len(faults) == 1 && c.Replicas < j.options.Replicas {
+		mend = "lower nats.replicas"
+	}
+	return j.fault(problem.New(problem.Usage, "the stream is unsafe for a journal: %s", strings.Join(faults, ", ")).Fix("edit the stream, or %s", mend))
 }
 
 // fault names the stream as a problem's place.
@@ -115,7 +118,7 @@ func (j *Journal) explain(err error) *problem.Problem {
 		return j.fault(problem.New(problem.Unavailable, "NATS refuses: %s", refusal.Description).Fix("check its storage, its limits and its log"))
 	case denial != nil && denial.recent():
 		return j.fault(problem.New(problem.Unavailable, "NATS refuses: %v", denial.error).Fix("give its user the permissions in docs/cluster.md"))
-	case errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled):
+	case j.sighting.Load() == nil && (errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled)):
 		return j.fault(problem.New(problem.Unavailable, "JetStream does not answer: it has no quorum, or is not enabled").Fix(noQuorum))
 	}
 	return j.fault(problem.New(problem.Unavailable, "JetStream does not answer: it has no quorum, or is electing a leader").Fix(noQuorum))

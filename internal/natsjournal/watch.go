@@ -65,32 +65,50 @@ func (j *Journal) watch(ctx context.Context) {
 				j.options.Logger.Error("the stream was changed, and no node will start on it", "cause", unsafe)
 			}
 		}
-		if !pause(ctx, j.options.beat()) {
+		if j.moveOn(); !pause(ctx, j.options.beat()) {
 			return
 		}
 	}
 }
 
+func (j *Journal) progressed() {
+	j.patience.set(time.Now().Add(j.options.answerTime()))
+	j.failing.Store(false)
+}
+
+// moveOn leaves a server that answers pings but gets nothing done, as one does on the wrong side of a partition.
+func (j *Journal) moveOn() {
+	if j.failing.Load() && j.patience.passed() && len(j.conn.Servers()) > 1 && j.conn.IsConnected() {
+		_ = j.conn.ForceReconnect() // it fails only once the connection is closed
+		j.progressed()
+	}
+}
+
 func (j *Journal) look(ctx context.Context) *jetstream.StreamConfig {
-	ctx, cancel := context.WithTimeout(ctx, j.options.Lease)
+	ctx, cancel := context.WithTimeout(ctx, j.options.answerTime())
 	defer cancel()
 	now := *j.sighting.Load()
 	defer j.sighting.Store(&now)
 	asked := time.Now()
 	info, err := j.info(ctx)
 	if now.status.Server = j.conn.ConnectedServerName(); err != nil {
+		j.failing.Store(true)
 		now.since, now.err, now.status.Leader, now.status.Current = time.Time{}, j.explain(err), "", 0
 		return nil
 	}
 	if now.since.IsZero() {
 		now.since = time.Now()
 	}
+	if info.State.LastSeq > now.last {
+		j.progressed()
+	}
 	now.asked, now.err, now.last = asked, nil, info.State.LastSeq
 	now.status = Status{Server: now.status.Server, Leader: now.status.Server, Replicas: info.Config.Replicas, Current: 1, Bytes: info.State.Bytes}
 	if c := info.Cluster; c != nil && c.Leader != "" {
 		now.status.Leader = c.Leader
 		for _, replica := range c.Replicas {
-			if replica.Current && !replica.Offline {
+			// By NATS's own measure, one that is a beat behind is not current.
+			if !replica.Offline && replica.Active < 2*time.Second && (replica.Current || replica.Lag <= 4*window) {
 				now.status.Current++
 			}
 		}

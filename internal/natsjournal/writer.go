@@ -45,7 +45,9 @@ func (w *Writer) begin(claimed time.Time) (err error) {
 	}
 	w.renew(claimed)
 	w.life, w.end = context.WithCancelCause(context.Background())
-	w.beating.Go(w.keepBeating)
+	if !w.journal.unbeating {
+		w.beating.Go(w.keepBeating)
+	}
 	return nil
 }
 
@@ -54,6 +56,7 @@ func (w *Writer) begin(claimed time.Time) (err error) {
 func (w *Writer) renew(sent time.Time) {
 	lease := w.journal.options.Lease
 	w.lease.set(sent.Add(lease - lease/10))
+	w.journal.progressed()
 }
 
 func (w *Writer) slot(k kind) *slot {
