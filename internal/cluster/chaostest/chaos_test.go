@@ -9,12 +9,14 @@ import (
 	"regexp"
 	"slices"
 	"testing"
+	"time"
 )
 
 var (
-	seed   = flag.Uint64("seed", 1, "fixes the schedule of faults")
-	rounds = flag.Int("rounds", 0, "how many faults each cluster gets; with 0 they share one of each kind")
-	only   = flag.String("faults", "", "draw only from the faults whose names match this `regexp`")
+	seed     = flag.Uint64("seed", 1, "fixes the schedule of faults")
+	rounds   = flag.Int("rounds", 0, "how many faults each cluster gets; with 0 they share one of each kind")
+	only     = flag.String("faults", "", "draw only from the faults whose names match this `regexp`")
+	meanRest = flag.Duration("rest", 100*time.Millisecond, "the mean time between a publisher's turns; less is more load")
 )
 
 var layouts = []layout{
@@ -31,6 +33,8 @@ type fault struct {
 	seconds int
 	// needsTrimming keeps it to the cluster with a small journal and small slots.
 	needsTrimming bool
+	// extra keeps it to runs with -rounds.
+	extra bool
 }
 
 func allFaults() []fault {
@@ -55,7 +59,11 @@ func allFaults() []fault {
 		{name: "reset the stream leader's routes", strike: isolateStreamLeader(reset), seconds: 9},
 		{name: "black-hole the stream leader's routes", strike: isolateStreamLeader(blackHole), seconds: 9},
 		{name: "take away the quorum", strike: loseQuorum, seconds: 9},
-		{name: "kill everything", strike: killEverything, seconds: 7},
+		{name: "kill everything", strike: killEverything, seconds: 9},
+		{name: "pause the stream leader", strike: pauseStreamLeader, extra: true},
+		{name: "lose the stream leader, the active node and both their disks", strike: loseBothLeaders, extra: true},
+		{name: "storm on the nodes", strike: storm(false), extra: true},
+		{name: "storm on the nodes and NATS", strike: storm(true), extra: true},
 	}
 	for _, order := range permutations([]int{0, 1, 2}) {
 		all = append(all, fault{name: fmt.Sprint("release slots before the claim in the order ", order), strike: releaseBeforeClaim(order), seconds: 2})
@@ -98,9 +106,9 @@ func TestFaultsLoseRepeatAndReorderNothing(t *testing.T) {
 	if err != nil {
 		t.Fatalf("-faults: %v", err)
 	}
-	faults := slices.DeleteFunc(allFaults(), func(f fault) bool { return !wanted.MatchString(f.name) })
+	faults := slices.DeleteFunc(allFaults(), func(f fault) bool { return !wanted.MatchString(f.name) || f.extra && *rounds == 0 })
 	if len(faults) == 0 {
-		t.Fatalf("-faults %q matches no fault's name", *only)
+		t.Fatalf("-faults %q matches no fault's name; some come only with -rounds", *only)
 	}
 	random := rand.New(rand.NewPCG(*seed, 0))
 	schedules := shareOut(random, faults)
@@ -113,7 +121,7 @@ func TestFaultsLoseRepeatAndReorderNothing(t *testing.T) {
 		}
 		t.Run(l.name, func(t *testing.T) {
 			t.Parallel()
-			t.Logf("-seed %d -rounds %d -faults %q", *seed, *rounds, *only)
+			t.Logf("-seed %d -rounds %d -faults %q -rest %v", *seed, *rounds, *only, *meanRest)
 			newRig(t, l, rand.New(rand.NewPCG(*seed, uint64(i+1)))).endure(schedules[i])
 		})
 	}

@@ -21,9 +21,26 @@ import (
 )
 
 // A breakage is a way for a link to fail.
-type breakage func(*natstest.Link)
+type breakage string
 
-var reset, blackHole breakage = (*natstest.Link).Cut, (*natstest.Link).BlackHole
+const reset, blackHole breakage = "reset", "black-hole"
+
+func (r *rig) sever(name string, how breakage, links ...*natstest.Link) (heal func()) {
+	r.note("%s %s", how, name)
+	for _, link := range links {
+		if how == reset {
+			link.Cut()
+		} else {
+			link.BlackHole()
+		}
+	}
+	return func() {
+		r.note("heal %s", name)
+		for _, link := range links {
+			link.Heal()
+		}
+	}
+}
 
 // awaitTakeover waits until the other nodes carry on without one, and returns a number that they gave.
 func (r *rig) awaitTakeover(from *node) uint64 {
@@ -140,16 +157,10 @@ func cutOffStandby(how breakage) func(*rig) {
 // cutOff breaks a node's links to NATS, while clients and the other nodes can still reach it.
 func (r *rig) cutOff(n *node, how breakage) {
 	connected := r.load.impatient(r.load.uniqueName("cut-off"), n.address)
-	r.note("cut %s off from NATS", n.name)
-	for _, proxy := range n.toNATS {
-		how(proxy.Link)
-	}
+	heal := r.sever(n.name+" to NATS", how, n.linksToNATS()...)
 	r.awaitTakeover(n)
 	r.awaitRefusals(n, connected.client)
-	r.note("heal")
-	for _, proxy := range n.toNATS {
-		proxy.Heal()
-	}
+	heal()
 }
 
 // awaitRefusals wants a node that is out of touch to say so, and to serve no snapshot to anybody.
@@ -172,35 +183,25 @@ func (r *rig) awaitRefusals(n *node, connected *client.Client) {
 func cutStandbysFromActive(how breakage) func(*rig) {
 	return func(r *rig) {
 		n := r.active()
-		r.note("cut the other nodes off from %s", n.name)
-		how(n.fromPeers)
+		heal := r.sever("peers to "+n.name, how, n.fromPeers)
 		for _, other := range r.others(n) {
 			r.load.probe.post(other.address, shortTimeout)
 		}
 		r.load.storeAt(n)
-		r.note("heal")
-		n.fromPeers.Heal()
+		heal()
 	}
 }
 
 // loseMachine is a death that nobody is told of: the standbys' connections to the node just fall silent.
 func loseMachine(r *rig) {
 	n := r.active()
-	links := []*natstest.Link{n.fromPeers}
-	for _, proxy := range n.toNATS {
-		links = append(links, proxy.Link)
-	}
-	for _, link := range links {
-		link.BlackHole()
-	}
+	heal := r.sever("every link of "+n.name, blackHole, append(n.linksToNATS(), n.fromPeers)...)
 	n.kill()
 	r.awaitTakeover(n)
 	for _, other := range r.others(n) {
 		r.load.storeAt(other)
 	}
-	for _, link := range links {
-		link.Heal()
-	}
+	heal()
 	n.start()
 }
 
@@ -211,20 +212,34 @@ func killStreamLeader(r *rig) {
 	s.start()
 }
 
+func pauseStreamLeader(r *rig) {
+	s := r.streamLeader()
+	s.signal(syscall.SIGSTOP)
+	r.note("publishing goes on at %d", r.load.storeAt(r.nodes...))
+	s.signal(syscall.SIGCONT)
+}
+
+// loseBothLeaders is the loss of a machine that ran both, and its replacement by a new one.
+func loseBothLeaders(r *rig) {
+	s, n := r.streamLeader(), r.active()
+	s.kill()
+	n.kill()
+	r.awaitTakeover(n)
+	r.empty(n)
+	r.must(os.RemoveAll(s.store))
+	s.start()
+	n.start()
+}
+
 // isolateStreamLeader leaves it running and within the nodes' reach, but in a minority.
 func isolateStreamLeader(how breakage) func(*rig) {
 	return func(r *rig) {
 		s := r.streamLeader()
 		r.connectTo(s, shuffled(r.random, r.nodes)[r.random.IntN(2):])
-		r.note("cut the routes of %s", s.name)
-		for _, route := range s.routes {
-			how(route)
-		}
+		heal := r.sever("the routes of "+s.name, how, s.routes...)
 		r.note("publishing goes on at %d", r.load.storeAt(r.nodes...))
 		r.active()
-		for _, route := range s.routes {
-			route.Heal()
-		}
+		heal()
 	}
 }
 

@@ -45,7 +45,7 @@ edges:
 `}
 
 const (
-	// pause is the mean time that a publisher rests between its turns.
+	// pause is the time between two tries.
 	pause = 50 * time.Millisecond
 	// shortTimeout is that of the clients that are meant to give up in an outage.
 	shortTimeout = 300 * time.Millisecond
@@ -120,7 +120,7 @@ func (l *load) startPublishers() {
 	start := func(p *publisher, turn func(*publisher)) {
 		l.steady = append(l.steady, p)
 		l.publishing.Go(func() {
-			for rest(ctx, time.Duration(p.random.Int64N(int64(2*pause)))) {
+			for p.rest(ctx) {
 				if l.lastAcknowledged.Load() < l.witness.reached.Load()+maxLead {
 					turn(p)
 				}

@@ -3,6 +3,7 @@
 package chaostest
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,6 +29,10 @@ type publisher struct {
 	count            int
 	written          map[string]uint64 // Its latest version of each register.
 	acknowledgements atomic.Uint64
+}
+
+func (p *publisher) rest(ctx context.Context) bool {
+	return rest(ctx, time.Duration(2*p.random.Float64()*float64(*meanRest)))
 }
 
 // next returns a message whose payload has an id and these further fields.
@@ -143,7 +148,7 @@ func (p *publisher) race() {
 	case version < p.written[topic]:
 		r.fail(fmt.Errorf("%s read version %d of %s after it had written %d", p.name, version, topic, p.written[topic]))
 	}
-	rest(r.ctx, time.Duration(p.random.Int64N(int64(pause))))
+	p.rest(r.ctx)
 	m, a := p.next(topic, fmt.Sprint(`"replaces":`, version))
 	a.conditional, a.version = true, version
 	ack, err := p.client.PublishIf(r.ctx, m, version)

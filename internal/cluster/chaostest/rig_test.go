@@ -61,7 +61,7 @@ type rig struct {
 
 type natsServer struct {
 	*process
-	url string
+	url, store string
 	// routes are its links to the other servers, and theirs to it.
 	routes []*natstest.Link
 }
@@ -72,6 +72,13 @@ type node struct {
 	toNATS          []*natstest.Proxy
 	// fromPeers is how the other nodes reach it.
 	fromPeers *natstest.Link
+}
+
+func (n *node) linksToNATS() (links []*natstest.Link) {
+	for _, proxy := range n.toNATS {
+		links = append(links, proxy.Link)
+	}
+	return links
 }
 
 func newRig(t *testing.T, l layout, random *rand.Rand) *rig {
@@ -95,7 +102,7 @@ func (r *rig) placeNATS() {
 		listen, routed = append(listen, r.freeAddress()), append(routed, r.freeAddress())
 		name := fmt.Sprint("nats-", i)
 		r.servers = append(r.servers, &natsServer{
-			process: r.newProcess(name, "nats-server", filepath.Join(r.logs, name+".conf")), url: "nats://" + listen[i],
+			process: r.newProcess(name, "nats-server", filepath.Join(r.logs, name+".conf")), url: "nats://" + listen[i], store: r.t.TempDir(),
 		})
 	}
 	// The servers advertise an address where nothing listens, or they would find a way round the links.
@@ -111,7 +118,7 @@ func (r *rig) placeNATS() {
 		}
 		config, err := json.Marshal(map[string]any{
 			"server_name": s.name, "listen": listen[i], "max_payload": r.maxPayload, "logtime": true,
-			"jetstream": map[string]any{"store_dir": r.t.TempDir()},
+			"jetstream": map[string]any{"store_dir": s.store},
 			"cluster":   map[string]any{"name": "chaos", "listen": routed[i], "advertise": nowhere, "routes": routes},
 		})
 		r.must(err)
