@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/json"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -23,6 +24,17 @@ func stop(t *testing.T, server *process) {
 	t.Helper()
 	must(t, server.Process.Signal(syscall.SIGTERM))
 	server.exits(0)
+}
+
+// awaitStatus waits until a person would see this in ordo status.
+func awaitStatus(t *testing.T, address, pattern string) {
+	t.Helper()
+	var shown string
+	eventually(func() bool {
+		shown = seen(t, address, 0, "status")
+		return regexp.MustCompile("(?m)" + pattern).MatchString(shown)
+	})
+	wantMatch(t, shown, pattern)
 }
 
 func TestABusMovesToAClusterAndBackWithItsNumbers(t *testing.T) {
@@ -111,13 +123,8 @@ func TestCommandsWorkThroughAStandby(t *testing.T) {
 		t.Errorf("the log has %d late flights, want 26", len(got))
 	}
 	wantText(t, ordo(t, standby, "backup", filepath.Join(t.TempDir(), "monday.tar")), `"base":0`)
-	await(t, "the nodes to hear of each other", func() bool {
-		status, err := statusOf(standby)
-		return err == nil && len(status.Cluster.Nodes) == 2 && status.Cluster.NATS.Leader != ""
-	})
-	shown := seen(t, standby, 0, "status")
-	wantMatch(t, shown, `^Role +standby for `+active+`\nNATS +connected to nats-0; nats-0 leads, 1 of 1 replica current`)
-	wantMatch(t, shown, `^`+active+` +active +ready +\d+$`)
+	// A node leaves the list while it is silent, as on a slow machine it may be.
+	awaitStatus(t, standby, `^Role +standby for `+active+`\nNATS +connected to nats-0; nats-0 leads, 1 of 1 replica current(?s:.*)^`+active+` +active +ready +\d+$`)
 	wantMatch(t, seen(t, standby, 0, "status", "--origin"), `^default/late-flights +1 +RUNNING`)
 }
 
@@ -126,9 +133,5 @@ func TestStatusSaysWhyANodeIsNotReady(t *testing.T) {
 	nats := natstest.Start(t, natstest.Options{})
 	_, address := serve(t, t.TempDir(), append([]string{"--journal", nats.URL()}, oneReplica...)...)
 	nats.Stop(0)
-	await(t, "the node to notice", func() bool {
-		status, err := statusOf(address)
-		return err == nil && !status.Cluster.Ready && status.Cluster.NATS.Server == ""
-	})
-	wantMatch(t, seen(t, address, 0, "status"), `^Role +\w+, not ready: .*NATS.*\nNATS +not connected$`)
+	awaitStatus(t, address, `^Role +\w+, not ready: .*NATS.*\nNATS +not connected$`)
 }

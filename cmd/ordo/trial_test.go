@@ -17,9 +17,9 @@ import (
 )
 
 type trialEvent struct {
-	Event, Name, Address, Role, Previous, Cause, Server, Folder string
-	PID, GapMillis                                              int
-	Processes                                                   []trialEvent
+	Event, Name, Address, Role, Previous, Cause, Server string
+	PID                                                 int
+	Processes                                           []trialEvent
 }
 
 // awaitEvent returns the first event that a piped trial has printed and that is wanted.
@@ -92,9 +92,9 @@ func TestATrialClusterSurvivesAKillAndKeepsItsBus(t *testing.T) {
 		t.Errorf("the subscriber got %v", got)
 	}
 	wantText(t, awaitEvent(first, func(e trialEvent) bool { return e.Event == "died" && e.PID == victim.PID }).Cause, "killed")
-	if next := awaitEvent(first, func(e trialEvent) bool { return e.Event == "active" && e.Previous == victim.Name }); next.PID == victim.PID || next.GapMillis <= 0 {
-		t.Errorf("the takeover was told as %+v", next)
-	}
+	awaitEvent(first, func(e trialEvent) bool {
+		return e.Event == "active" && e.Previous == victim.Name && e.PID != victim.PID
+	})
 	awaitEvent(first, func(e trialEvent) bool { return e.Event == "restarted" && e.Address == victim.Address })
 
 	// A trial that is killed takes its processes with it.

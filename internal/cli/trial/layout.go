@@ -154,16 +154,16 @@ func (t *trial) freeAddresses(count int) (all []string, err error) {
 
 // nodeSettings hands the trial's settings to a node as variables, since anyone may read a command line.
 func (t *trial) nodeSettings() (environment, args []string) {
-	settled := map[string]bool{"ORDO_CONFIG": true}
+	resolved := map[string]bool{"ORDO_CONFIG": true}
 	for _, name := range settings.FlagKeys {
-		settled[settings.Variable(name)] = true
+		resolved[settings.Variable(name)] = true
 	}
 	for _, key := range settings.Keys {
-		settled[settings.Variable(key.Name)] = true
+		resolved[settings.Variable(key.Name)] = true
 	}
 	environment = slices.DeleteFunc(slices.Clone(t.Environment), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return settled[name]
+		return resolved[name]
 	})
 	for _, key := range slices.Sorted(maps.Keys(t.Settings)) {
 		switch value := t.Settings[key]; {

@@ -65,7 +65,7 @@ func (s *story) tell(e event, words ...any) {
 func (s *story) starting() (done func()) {
 	began := time.Now()
 	return s.out.Progress(func() screen.Text {
-		return screen.Plain.Of("starting ", natsServers, " NATS servers and ", ordoNodes, " Ordo nodes: ", time.Since(began).Round(time.Second))
+		return screen.Plain.Of("starting ", natsServers, " NATS servers and ", ordoNodes, " Ordo nodes, which wait for NATS to elect a leader: ", time.Since(began).Round(time.Second))
 	})
 }
 

@@ -113,11 +113,11 @@ func (t *trial) start(ctx context.Context) error {
 		}
 	}
 	late := time.After(startPatience)
-	for _, m := range t.nodes {
+	for i, m := range t.nodes {
 		if err := t.launch(m); err != nil {
 			return err
 		}
-		for m.state == starting {
+		for !settled(t.nodes[:i+1]) {
 			select {
 			case s := <-t.sightings:
 				t.see(s)
@@ -131,6 +131,14 @@ func (t *trial) start(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// settled reports whether all the nodes serve, with one of them active.
+func settled(nodes []*member) bool {
+	in := func(states ...state) bool {
+		return slices.ContainsFunc(nodes, func(m *member) bool { return slices.Contains(states, m.state) })
+	}
+	return in(active, serving) && !in(starting, unready)
 }
 
 // failure quotes the member's log, since a temporary one is about to be removed.
