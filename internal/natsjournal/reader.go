@@ -24,6 +24,7 @@ type Reader struct {
 	tip     journal.Tip
 	draft   journal.Draft
 	filled  uint32 // of the draft's body
+	plain   []byte
 
 	feed    *feed
 	end     End  // as far as the feed has come
@@ -137,10 +138,14 @@ func (r *Reader) gather(s *slot) (whole bool, _ error) {
 		r.draft.Reset()
 		count = uint64(s.count)
 	}
-	records := min(len(s.data), int(max(s.recordsSize, s.offset)-s.offset))
-	r.draft.Add(s.data[:records], count)
-	r.draft.Notes = append(r.draft.Notes, s.data[records:]...)
-	if r.filled += uint32(len(s.data)); !s.ends() {
+	plain, err := s.unpack(&r.plain)
+	if err != nil {
+		return false, err
+	}
+	records := min(s.size, max(s.recordsSize, s.offset)-s.offset)
+	r.draft.Add(plain[:records], count)
+	r.draft.Notes = append(r.draft.Notes, plain[records:]...)
+	if r.filled += s.size; !s.ends() {
 		return false, nil
 	}
 	if r.draft.After(r.tip).Tip != s.after() {

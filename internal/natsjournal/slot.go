@@ -6,6 +6,8 @@ import (
 	"hash/crc32"
 	"time"
 
+	"github.com/klauspost/compress/s2"
+
 	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/problem"
 )
@@ -19,7 +21,7 @@ var (
 //
 //	 0  magic "OSLT"
 //	 4  u8 format version, u8 kind, u16 move
-//	 8  u32 checksum of bytes 4-7 and 12-87
+//	 8  u32 checksum of bytes 4-7 and 12-91
 //	12  u32 the writer's lease in milliseconds
 //	16  u64 bus id
 //	24  u64 term: the number of the last fence that began it
@@ -27,11 +29,13 @@ var (
 //	40  u64 the last message that the writer's retention has taken
 //	48  u64 batch number, u64 sequence number and u32 checksum of the last whole batch before the slot
 //	68  u32 checksum, u32 record count, u32 records' size and u32 body's size of a part's batch
-//	84  u32 where in that body the part starts
+//	84  u32 where in that body the part starts, and u32 its size. If less follows, that is an S2 block
 const (
 	slotMagic      = "OSLT"
 	slotVersion    = 1
-	slotHeaderSize = 88
+	slotHeaderSize = 92
+	// mostPartSize bounds what a reader unpacks.
+	mostPartSize = 8 << 20
 )
 
 type kind uint8
@@ -62,8 +66,8 @@ type slot struct {
 	base   uint64
 	before journal.Tip
 
-	checksum, count, recordsSize, bodySize, offset uint32
-	data                                           []byte
+	checksum, count, recordsSize, bodySize, offset, size uint32
+	data                                                 []byte
 }
 
 func (s *slot) append(dst []byte) []byte {
@@ -73,7 +77,7 @@ func (s *slot) append(dst []byte) []byte {
 	for _, n := range [...]uint64{s.bus, s.term, s.writer, s.base, s.before.Batch, s.before.Sequence} {
 		dst = le.AppendUint64(dst, n)
 	}
-	for _, n := range [...]uint32{s.before.Checksum, s.checksum, s.count, s.recordsSize, s.bodySize, s.offset} {
+	for _, n := range [...]uint32{s.before.Checksum, s.checksum, s.count, s.recordsSize, s.bodySize, s.offset, s.size} {
 		dst = le.AppendUint32(dst, n)
 	}
 	le.PutUint32(dst[start+8:], headerChecksum(dst[start:]))
@@ -102,16 +106,39 @@ func readSlot(raw []byte) (slot, error) {
 		bus: le.Uint64(raw[16:]), term: le.Uint64(raw[24:]), writer: le.Uint64(raw[32:]), base: le.Uint64(raw[40:]),
 		before:   journal.Tip{Batch: le.Uint64(raw[48:]), Sequence: le.Uint64(raw[56:]), Checksum: le.Uint32(raw[64:])},
 		checksum: le.Uint32(raw[68:]), count: le.Uint32(raw[72:]), recordsSize: le.Uint32(raw[76:]),
-		bodySize: le.Uint32(raw[80:]), offset: le.Uint32(raw[84:]), data: raw[slotHeaderSize:],
+		bodySize: le.Uint32(raw[80:]), offset: le.Uint32(raw[84:]), size: le.Uint32(raw[88:]), data: raw[slotHeaderSize:],
 	}
-	if s.recordsSize > s.bodySize || uint64(s.offset)+uint64(len(s.data)) > uint64(s.bodySize) {
+	if s.recordsSize > s.bodySize || uint64(s.offset)+uint64(s.size) > uint64(s.bodySize) || s.size > mostPartSize {
 		return slot{}, damaged("the slot is larger than its batch")
 	}
 	return s, nil
 }
 
+// pack makes a stretch of a body the slot's part. NATS pays for each byte many times over, and records have much in common.
+func (s *slot) pack(plain []byte, scratch *[]byte) {
+	const worthPacking = 1 << 10
+	if s.data, s.size = plain, uint32(len(plain)); len(plain) >= worthPacking {
+		if *scratch = s2.Encode((*scratch)[:cap(*scratch)], plain); len(*scratch) < len(plain) {
+			s.data = *scratch
+		}
+	}
+}
+
+// unpack returns the slot's stretch of its batch's body.
+func (s *slot) unpack(scratch *[]byte) (plain []byte, err error) {
+	if len(s.data) == int(s.size) {
+		return s.data, nil
+	}
+	if size, err := s2.DecodedLen(s.data); err == nil && size == int(s.size) {
+		if *scratch, err = s2.Decode((*scratch)[:cap(*scratch)], s.data); err == nil {
+			return *scratch, nil
+		}
+	}
+	return nil, damaged("the slot cannot be unpacked")
+}
+
 // ends reports whether the slot is the last part of a batch.
-func (s *slot) ends() bool { return s.kind == part && s.offset+uint32(len(s.data)) == s.bodySize }
+func (s *slot) ends() bool { return s.kind == part && s.offset+s.size == s.bodySize }
 
 // after returns the tip once the slot is in.
 func (s *slot) after() journal.Tip {

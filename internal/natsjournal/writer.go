@@ -23,9 +23,10 @@ type Writer struct {
 	beating   sync.WaitGroup
 	stale     atomic.Uint64 // beats before this slot may be purged
 
-	mu   sync.Mutex // held while slots are unconfirmed
-	move Move
-	tip  journal.Tip
+	mu     sync.Mutex // held while slots are unconfirmed
+	move   Move
+	tip    journal.Tip
+	packed []byte
 	flight
 }
 
@@ -106,7 +107,7 @@ func (w *Writer) add(batch journal.Batch) error {
 	s.recordsSize, s.bodySize = uint32(len(batch.Records)), uint32(len(body))
 	for most := w.partBytes(); ; s.offset += uint32(most) {
 		rest := body[s.offset:]
-		s.data = rest[:min(most, len(rest))]
+		s.pack(rest[:min(most, len(rest))], &w.packed)
 		if err := w.push(s); err != nil || s.ends() {
 			w.tip = batch.Tip
 			return err

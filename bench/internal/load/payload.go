@@ -9,14 +9,19 @@ import (
 // pieced together from two messages is noticed.
 const trailerOffset = PayloadBytes - 8
 
-// newPayload has random filler, so that no layer gains by compressing it.
-func newPayload() []byte {
-	payload := make([]byte, PayloadBytes)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(payload) // Never fails.
-	return payload
-}
+// fillers are random, and more than any batch holds, so that no layer gains by compressing payloads.
+var fillers = func() *[1 << 14][PayloadBytes]byte {
+	all, random := new([1 << 14][PayloadBytes]byte), rand.NewChaCha8([32]byte{})
+	for i := range all {
+		_, _ = random.Read(all[i][:]) // Never fails.
+	}
+	return all
+}()
+
+func newPayload() []byte { return make([]byte, PayloadBytes) }
 
 func stamp(payload []byte, number uint64) {
+	copy(payload, fillers[number%uint64(len(fillers))][:])
 	binary.LittleEndian.PutUint64(payload, number)
 	binary.LittleEndian.PutUint64(payload[trailerOffset:], ^number)
 }
