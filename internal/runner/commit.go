@@ -127,6 +127,9 @@ func (s *shift) land() error {
 func (s *shift) landed(l landing) error {
 	s.landing, s.version = nil, l.version
 	s.spare.Reset()
+	if l.err != nil && s.runner.Ousted() {
+		s.fault = l.err // with its code, which tells whoever asked to try another node
+	}
 	if l.err != nil {
 		s.fail(l.err, "", nil)
 		return s.fault

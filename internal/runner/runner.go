@@ -39,6 +39,8 @@ type Options struct {
 	Groups engine.Groups
 	// Tracer, unless nil, gets the spans of both.
 	Tracer engine.Tracer
+	// Current is set on a cluster's node, and fails unless that is certainly the active one.
+	Current func() error
 }
 
 // Runner runs one bus's workflows. It is safe for any number of goroutines.

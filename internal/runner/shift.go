@@ -102,11 +102,11 @@ func (s *shift) turn(input <-chan frames) (got frames, err error) {
 	select {
 	case got = <-input:
 		s.busy.Store(true)
-		return got, nil
+		return got, s.runner.AwaitCurrent(s.ctx)
 	case <-s.run.Wake():
-		s.step()
+		err = s.step()
 	case <-s.setAlarm(input != nil):
-		s.step()
+		err = s.step()
 		s.tickIfDue()
 	case landed := <-s.landing:
 		err = s.landed(landed)
@@ -123,12 +123,16 @@ func (s *shift) awaitRoom() error {
 	return err
 }
 
-func (s *shift) step() {
+func (s *shift) step() error {
 	s.busy.Store(true)
+	if err := s.runner.AwaitCurrent(s.ctx); err != nil {
+		return err
+	}
 	s.run.Step()
 	if s.crowded {
 		s.weigh()
 	}
+	return nil
 }
 
 // setAlarm returns a channel for the next time at which the run needs its host.

@@ -104,7 +104,7 @@ func (k *worker) live(from outset) {
 			t.begin(k.runner.bus.Journal.Bus(), k.name)
 		}
 		err := k.workShift(from, stopBefore)
-		if k.ctx.Err() != nil {
+		if k.ctx.Err() != nil || k.runner.Ousted() {
 			return
 		} else if errors.Is(err, errCaughtUp) {
 			break

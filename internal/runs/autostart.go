@@ -89,7 +89,7 @@ func (s *Service) renewAutomatic(sessionID, workflowID string) {
 			with: autoDraft(sessionID, workflowID, autoStarted{format, sessionID, workflowID, d.Sequence}),
 		})
 	}
-	if err != nil && !errors.Is(err, errScheduled) { // someone has started it meanwhile
+	if err != nil && !errors.Is(err, errScheduled) && !s.runner.Ousted() { // someone has started it, or the next start does
 		s.logger.Error("a schedule has not started; apply it again", "workflow", sessionID+"/"+workflowID, "cause", err)
 	}
 }

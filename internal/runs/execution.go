@@ -230,6 +230,9 @@ func (x *execution) act(ctx context.Context, change func() error) error {
 
 // step lets the run do what it can.
 func (x *execution) step() {
+	if x.service.runner.AwaitCurrent(x.service.ctx) != nil {
+		return
+	}
 	_ = x.act(x.service.ctx, func() error { // commit deals with its own failures
 		if x.run.Step(); !x.drainUntil.IsZero() && !time.Now().Before(x.drainUntil) {
 			x.run.Stop(engine.Stopped)

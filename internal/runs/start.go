@@ -138,8 +138,8 @@ func (s *Service) runChild(ctx context.Context, parent *heading, child node.Chil
 	switch {
 	case err == nil:
 		return trace.childResult()
-	case s.ctx.Err() != nil:
-		<-ctx.Done() // a shutdown is no failure of the parent's message
+	case s.ctx.Err() != nil || s.runner.Ousted():
+		<-ctx.Done() // a shutdown or a takeover is no failure of the parent's message
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		_ = s.Stop(s.ctx, child.ExecutionID, Cancel, true) // it may have ended meanwhile
 	}
