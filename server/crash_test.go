@@ -68,6 +68,7 @@ func TestCrashesLoseAndRepeatNothing(t *testing.T) {
 }
 
 func TestAPositionLostInAPowerCutIsAnError(t *testing.T) {
+	st.OnlyOnFiles(t, "a node's power cut takes nothing")
 	s := newSite(t, server.Options{Sync: server.SyncInterval})
 	kept := s.publish("T/a/b/c", "1")
 	s.restart()
@@ -130,6 +131,7 @@ func TestAFailedSyncStopsTheServer(t *testing.T) {
 }
 
 func TestAFullDiskRefusesWritesAndServesReads(t *testing.T) {
+	st.OnlyOnFiles(t, "a node with a full disk gives way to another")
 	for _, mode := range []server.Sync{server.SyncAlways, server.SyncInterval} {
 		t.Run(string(mode), func(t *testing.T) {
 			s := newSite(t, server.Options{Sync: mode})
@@ -172,6 +174,7 @@ func TestAFullDiskRefusesWritesAndServesReads(t *testing.T) {
 }
 
 func TestAWorkflowWaitsOutAFullDisk(t *testing.T) {
+	st.OnlyOnFiles(t, "a node with a full disk gives way to another")
 	s := newSite(t, server.Options{Sync: server.SyncInterval})
 	var stored []uint64
 	for range 10 {

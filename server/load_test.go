@@ -112,6 +112,7 @@ func TestTheSteadyStateAllocatesNothingForAMessage(t *testing.T) {
 }
 
 func TestALoneMessageAllocatesNothingInTheServer(t *testing.T) {
+	st.OnlyOnFiles(t, "the NATS server's allocations would count")
 	s := st.Start(t, server.Options{Sync: server.SyncInterval})
 	st.Publish(t, st.Connect(t, s.Addr(), "app"), st.JSON("T/a/b/c", "0"))
 	publisher, subscriber := dialRaw(t, s.Addr()).open(1, false), dialRaw(t, s.Addr())

@@ -32,7 +32,7 @@ type site struct {
 }
 
 func newSite(t *testing.T, options server.Options) *site {
-	s := &site{t: t, ctx: st.Context(t), options: options, proxy: st.NewProxy(t, "")}
+	s := &site{t: t, ctx: st.Context(t), options: st.Journaled(t, options), proxy: st.NewProxy(t, "")}
 	t.Cleanup(func() { _ = s.Close() }) // after the clients, which would wait for it
 	s.startOn(disktest.New())
 	s.client = s.connect("app")
@@ -55,6 +55,9 @@ func (s *site) restart() {
 	s.t.Helper()
 	s.proxy.Point("")
 	st.Check(s.t, s.Close())
+	if st.OnNATS {
+		s.folder = disktest.New()
+	}
 	s.startOn(s.folder)
 }
 

@@ -231,6 +231,7 @@ func TestScrambledFramesHarmNobody(t *testing.T) {
 }
 
 func TestConditionsCountWhatIsNotYetSynced(t *testing.T) {
+	st.OnlyOnFiles(t, "it holds up the disk's sync, for which a node does not wait")
 	s := newSite(t, server.Options{})
 	s.publish("T/a/b/c", "1")
 	r := dialRaw(t, s.Addr()).open(1, false)

@@ -224,8 +224,7 @@ edges: [{source: in, target: out}]`
 
 func TestARunThatCannotGoOnIsAbortedAndRecovered(t *testing.T) {
 	t.Parallel()
-	enabled := map[string]string{"plugins.enabled": "FILE_WRITE"}
-	s := newSite(t, server.Options{Settings: enabled})
+	s := newSite(t, server.Options{Settings: map[string]string{"plugins.enabled": "FILE_WRITE"}})
 	s.applyForRuns(fmt.Sprintf(`
 workflowId: w
 nodes:
@@ -235,12 +234,12 @@ nodes:
   - {nodeId: out, type: CONSOLE_TERMINAL}
 edges: [{source: in, target: wait}, {source: wait, target: write}, {source: write, target: out}]`, t.TempDir()))
 	id := s.startRun("w", `{"content":"x"}`)
-	s.options.Settings = nil
+	delete(s.options.Settings, "plugins.enabled")
 	s.restart()
 	if run := s.awaitRun(id, "ABORTED"); !strings.Contains(run.Error, "FILE_WRITE") {
 		t.Errorf("the run is %+v", run)
 	}
-	s.options.Settings = enabled
+	s.options.Settings["plugins.enabled"] = "FILE_WRITE"
 	s.restart()
 	next := route[httpapi.RunID](s, "POST", "/api/executions/"+id+"/recover", "").ExecutionID
 	if status, _ := tryRoute[any](s, "POST", "/api/executions/"+id+"/recover", ""); status != http.StatusConflict {

@@ -47,7 +47,7 @@ func TestWithoutAKeyOnlyLoopbackIsListenedOn(t *testing.T) {
 		}
 	}
 	refusedAs(problem.Usage)
-	s := st.Start(t, server.Options{DataDir: options.DataDir})
+	s := st.StartAsGiven(t, server.Options{DataDir: options.DataDir})
 	st.NewKey(t, s.Addr(), "", access.Key{Name: "admin", Role: access.Admin})
 	st.Check(t, s.Close())
 	if runtime.GOOS == "linux" { // elsewhere a wider bind may succeed beside the narrow one
@@ -61,6 +61,7 @@ func TestWithoutAKeyOnlyLoopbackIsListenedOn(t *testing.T) {
 }
 
 func TestOneServerOwnsAFolder(t *testing.T) {
+	st.OnlyOnFiles(t, "it is about the data folder")
 	options := server.Options{DataDir: t.TempDir()}
 	first := st.Start(t, options)
 	if _, err := server.Start(t.Context(), options); err == nil || !strings.Contains(err.Error(), "another process") {

@@ -170,7 +170,11 @@ func TestARestartPartWayThroughTheCache(t *testing.T) {
 	s.startOn(s.folder.Killed())
 	s.settle()
 	st.Equal(t, "the outputs' causes", st.Map(s.log("Out")[1:], cause), want)
-	if commits := s.log("ordo.commit"); number(commits[1]) > number(s.log("ordo.epoch")[2]) || number(commits[2]) < number(s.log("ordo.epoch")[2]) {
+	commits, restart, last := s.log("ordo.commit"), number(s.log("ordo.epoch")[2]), 1
+	if st.OnNATS {
+		last++ // NATS has the commit that the disk refused
+	}
+	if number(commits[last]) > restart || number(commits[last+1]) < restart {
 		t.Errorf("the crash was not after the first commit: %v", lines(commits))
 	}
 }
@@ -266,6 +270,7 @@ func identity(m message.Message) string {
 }
 
 func TestANumberGivenAgainDoesNotGetTheSameID(t *testing.T) {
+	st.OnlyOnFiles(t, "a node's power cut takes nothing")
 	s := newSite(t, server.Options{})
 	s.apply(copier("copy", "topic: In", "topic: Out/a/b/c"))
 	s.stopDead()

@@ -1,4 +1,6 @@
 // Package servertest helps tests that drive a whole server through its socket.
+//
+// With `go test -tags natsjournal`, the same tests drive a cluster's node.
 package servertest
 
 import (
@@ -26,8 +28,22 @@ func Context(t testing.TB) context.Context {
 	return ctx
 }
 
-// Start returns a server that is closed with the test.
+// Start returns a server on the journal under test, which is closed with the test.
 func Start(t testing.TB, options server.Options) *server.Server {
+	t.Helper()
+	return StartAsGiven(t, Journaled(t, options))
+}
+
+// OnlyOnFiles leaves a test out when the servers are nodes.
+func OnlyOnFiles(t testing.TB, why string) {
+	t.Helper()
+	if OnNATS {
+		t.Skip("only for the file journal: " + why)
+	}
+}
+
+// StartAsGiven is Start for a test that chooses its own journal.
+func StartAsGiven(t testing.TB, options server.Options) *server.Server {
 	t.Helper()
 	s, err := server.Start(t.Context(), options)
 	Check(t, err)
