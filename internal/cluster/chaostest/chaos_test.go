@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 )
@@ -16,12 +17,14 @@ var (
 	seed     = flag.Uint64("seed", 1, "fixes the schedule of faults")
 	rounds   = flag.Int("rounds", 0, "how many faults each cluster gets; with 0 they share one of each kind")
 	only     = flag.String("faults", "", "draw only from the faults whose names match this `regexp`")
+	keepLogs = flag.Bool("keep-logs", false, "keep the processes' logs though the run passes")
 	meanRest = flag.Duration("rest", 100*time.Millisecond, "the mean time between a publisher's turns; less is more load")
 )
 
 var layouts = []layout{
 	{name: "two nodes that keep everything", nodes: 2, maxPayload: 1 << 20, slotBytes: 256 << 10},
 	// Small slots let a modest message fill a writer's window.
+	{name: "two nodes that trim", nodes: 2, maxPayload: 16 << 10, slotBytes: 15 << 10, journalBytes: 4 << 20},
 	{name: "three nodes that trim", nodes: 3, maxPayload: 16 << 10, slotBytes: 15 << 10, journalBytes: 4 << 20},
 }
 
@@ -31,7 +34,7 @@ type fault struct {
 	strike func(*rig)
 	// seconds is about how long it takes, only to share the faults out evenly.
 	seconds int
-	// needsTrimming keeps it to the cluster with a small journal and small slots.
+	// needsTrimming keeps it to the clusters with a small journal and small slots.
 	needsTrimming bool
 	// extra keeps it to runs with -rounds.
 	extra bool
@@ -56,8 +59,8 @@ func allFaults() []fault {
 		{name: "reset the links to the active node", strike: cutStandbysFromActive(reset), seconds: 1},
 		{name: "black-hole the links to the active node", strike: cutStandbysFromActive(blackHole), seconds: 1},
 		{name: "kill the stream leader", strike: killStreamLeader, seconds: 9},
-		{name: "reset the stream leader's routes", strike: isolateStreamLeader(reset), seconds: 9},
-		{name: "black-hole the stream leader's routes", strike: isolateStreamLeader(blackHole), seconds: 9},
+		{name: "reset the stream leader's routes", strike: isolateStreamLeader(reset), seconds: 14},
+		{name: "black-hole the stream leader's routes", strike: isolateStreamLeader(blackHole), seconds: 14},
 		{name: "take away the quorum", strike: loseQuorum, seconds: 9},
 		{name: "kill everything", strike: killEverything, seconds: 9},
 		{name: "pause the stream leader", strike: pauseStreamLeader, extra: true},
@@ -73,17 +76,23 @@ func allFaults() []fault {
 
 func (f fault) suits(l layout) bool { return !f.needsTrimming || l.journalBytes > 0 }
 
-// shareOut gives each fault to the cluster that has least to do so far.
+// shareOut gives each fault, the slowest first, to the cluster that has least to do so far.
 func shareOut(random *rand.Rand, faults []fault) [][]fault {
 	schedules, seconds := make([][]fault, len(layouts)), make([]int, len(layouts))
-	for _, f := range shuffled(random, faults) {
+	clusters := random.Perm(len(layouts)) // So that each fault meets each cluster, under some seed.
+	faults = shuffled(random, faults)
+	slices.SortStableFunc(faults, func(a, b fault) int { return b.seconds - a.seconds })
+	for _, f := range faults {
 		idlest := -1
-		for i, l := range layouts {
-			if f.suits(l) && (idlest < 0 || seconds[i] < seconds[idlest]) {
+		for _, i := range clusters {
+			if f.suits(layouts[i]) && (idlest < 0 || seconds[i] < seconds[idlest]) {
 				idlest = i
 			}
 		}
 		schedules[idlest], seconds[idlest] = append(schedules[idlest], f), seconds[idlest]+f.seconds
+	}
+	for i := range schedules {
+		schedules[i] = shuffled(random, schedules[i])
 	}
 	return schedules
 }
@@ -115,14 +124,18 @@ func TestFaultsLoseRepeatAndReorderNothing(t *testing.T) {
 	if *rounds > 0 {
 		schedules = drawRounds(random, faults, *rounds)
 	}
+	// The clusters mostly wait, so they run at once however few cores t.Parallel would count.
+	var clusters sync.WaitGroup
+	defer clusters.Wait()
 	for i, l := range layouts {
 		if len(schedules[i]) == 0 {
 			continue
 		}
-		t.Run(l.name, func(t *testing.T) {
-			t.Parallel()
-			t.Logf("-seed %d -rounds %d -faults %q -rest %v", *seed, *rounds, *only, *meanRest)
-			newRig(t, l, rand.New(rand.NewPCG(*seed, uint64(i+1)))).endure(schedules[i])
+		clusters.Go(func() {
+			t.Run(l.name, func(t *testing.T) {
+				t.Logf("-seed %d -rounds %d -faults %q -rest %v", *seed, *rounds, *only, *meanRest)
+				newRig(t, l, rand.New(rand.NewPCG(*seed, uint64(i+1)))).endure(schedules[i])
+			})
 		})
 	}
 }

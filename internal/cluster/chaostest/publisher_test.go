@@ -4,6 +4,7 @@ package chaostest
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,6 +45,15 @@ func (p *publisher) next(topic, fields string) (message.Message, attempt) {
 
 func (p *publisher) padded(padding string) (message.Message, attempt) {
 	return p.next(fmt.Sprintf("Load/%s/b/%d", p.name, p.count%2), `"padding":"`+padding+`"`)
+}
+
+// noisy returns a message that compression cannot shrink.
+func (p *publisher) noisy(size int) (message.Message, attempt) {
+	noise := make([]byte, size*3/4)
+	for i := range noise {
+		noise[i] = byte(p.random.Uint32())
+	}
+	return p.padded(base64.StdEncoding.EncodeToString(noise))
 }
 
 func (p *publisher) plain() (message.Message, attempt) {

@@ -175,7 +175,11 @@ func (r *rig) close() {
 		for _, p := range r.processes {
 			p.kill()
 		}
-		r.must(os.RemoveAll(r.logs))
+		if *keepLogs {
+			r.t.Logf("the logs are kept in %s", r.logs)
+		} else {
+			r.must(os.RemoveAll(r.logs))
+		}
 		return
 	}
 	for _, n := range r.nodes {

@@ -3,7 +3,6 @@
 package chaostest
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -27,7 +26,6 @@ const (
 // It also stops the writer's rivals, just before their claims or just after.
 type trap struct {
 	rig         *rig
-	bait        []byte
 	holdsClaims bool
 	published   chan error
 
@@ -51,8 +49,7 @@ func (h held) expects() uint64 {
 func (r *rig) springTrap(slots int, holdsClaims bool) *trap {
 	// A takeover at the wrong moment, on a starved machine, can leave the trap with too little.
 	for range 10 {
-		bait := r.load.uniqueName("bait") + "."
-		t := &trap{rig: r, bait: []byte(bait), holdsClaims: holdsClaims, published: make(chan error, 1)}
+		t := &trap{rig: r, holdsClaims: holdsClaims, published: make(chan error, 1)}
 		for _, n := range r.nodes {
 			for _, proxy := range n.toNATS {
 				proxy.HoldIf(func(p *natstest.Publish) bool { return t.catch(n, held{p, proxy}) })
@@ -62,7 +59,7 @@ func (r *rig) springTrap(slots int, holdsClaims bool) *trap {
 		if slots == window {
 			size += 2 * r.slotBytes // More than the writer may send.
 		}
-		go func() { t.published <- bulk.publish(bulk.padded(strings.Repeat(bait, size/len(bait)))) }()
+		go func() { t.published <- bulk.publish(bulk.noisy(size)) }()
 		r.await("slots to be held, and a rival to act", t.sprung)
 		if caught, _ := t.caught(); len(caught) >= slots {
 			r.note("%d slots of %s are held, the first expecting %d", len(caught), t.writer.name, caught[0].expects())
@@ -81,7 +78,7 @@ func (t *trap) catch(from *node, p held) bool {
 	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	if t.writer == nil && bytes.Contains(p.Data, t.bait) {
+	if t.writer == nil && len(p.Data) > t.rig.slotBytes/2 { // The steady load's slots are small, and compress well.
 		t.writer = from
 	}
 	isFence := p.Subject == fenceSubject
@@ -133,7 +130,7 @@ func (t *trap) release(slot held) (stored bool) {
 	return stored
 }
 
-// open lets the rivals go on, drops what else is held, and waits for the bait to be acknowledged.
+// open lets the rivals go on, drops what else is held, and waits for the large message to be acknowledged.
 func (t *trap) open() {
 	r := t.rig
 	// Claims go first, whole, so that they meet the stream as the released slots have left it.
