@@ -70,6 +70,7 @@ func TestABusMovesToAClusterAndBackWithItsNumbers(t *testing.T) {
 	wantText(t, show(1, move("import", back)...), "there is no journal here")
 	wantText(t, show(2, "cluster", "import", "--data", data), "give --journal")
 	wantText(t, show(2, "cluster", "import", url), "one argument too many")
+	wantText(t, show(2, "status", "--server", url), "not a server's address")
 	wantText(t, show(1, "cluster", "import", "--data", data, "--journal", strings.Replace(url, "me:", "you:", 1)), "refuses the credentials")
 	wantText(t, show(0, move("import", data)...), "Imported", "messages 1 to ", "same credentials",
 		"serve --data "+data+" --journal "+nats.URL()+" --set cluster.name=prices --set nats.replicas=1\n")

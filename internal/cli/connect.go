@@ -92,7 +92,7 @@ func (in *invocation) addresses(setting, fallback string) (all []string, _ error
 		address = strings.TrimSpace(address)
 		host, port, err := net.SplitHostPort(address)
 		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" {
-			return nil, problem.New(problem.Usage, "%.100q is not a server's address", address).In("%s", in.settings.Places[setting]).
+			return nil, problem.New(problem.Usage, "%.100q is not a server's address", withoutCredentials(address)).In("%s", in.settings.Places[setting]).
 				Fix("write HOST:PORT, such as %s", client.DefaultServer)
 		}
 		all = append(all, address)

@@ -96,8 +96,11 @@ func (c *Caller) persist(ctx context.Context, attempt func(bounded context.Conte
 				return ctx.Err()
 			}
 			why := problem.From(dial.MostTelling(faults), problem.Unavailable)
-			return problem.New(problem.Unavailable, "%s, for %s", why.Cause, c.options.Timeout).
-				In("%s", why.At).Fix("check that the server is running, or raise --timeout")
+			mend := "check that the server is running"
+			if dial.Said(why) && why.Mend != "" { // it is running, and knows better
+				mend = why.Mend
+			}
+			return problem.New(problem.Unavailable, "%s, for %s", why.Cause, c.options.Timeout).In("%s", why.At).Fix("%s, or raise --timeout", mend)
 		}
 	}
 }

@@ -42,11 +42,11 @@ func TestACallRidesOutARestart(t *testing.T) {
 	}
 }
 
-func TestAnOutageThatLastsKeepsItsCause(t *testing.T) {
+func TestAnOutageThatLastsKeepsItsCauseAndMend(t *testing.T) {
 	_, err := call(t, time.Second, func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, `{"problems":[{"code":"unavailable","cause":"the relay has lost its upstream"}]}`, http.StatusServiceUnavailable)
+		http.Error(w, `{"problems":[{"code":"unavailable","cause":"the relay has lost its upstream","mend":"check that"}]}`, http.StatusServiceUnavailable)
 	})
-	if !problem.Has(err, problem.Unavailable) || !strings.Contains(err.Error(), ": the relay has lost its upstream, for 1s;") {
+	if !problem.Has(err, problem.Unavailable) || !strings.Contains(err.Error(), ": the relay has lost its upstream, for 1s; check that, or raise --timeout") {
 		t.Errorf("got %v", err)
 	}
 }
