@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -38,27 +39,29 @@ type fault struct {
 	needsTrimming bool
 	// extra keeps it to runs with -rounds.
 	extra bool
+	// sampled puts it in the short schedule under the race detector too.
+	sampled bool
 }
 
 func allFaults() []fault {
 	all := []fault{
 		{name: "kill the active node", strike: killActive, seconds: 2},
-		{name: "kill the active node and empty its folder", strike: loseActiveAndItsDisk, seconds: 2},
+		{name: "kill the active node and empty its folder", strike: loseActiveAndItsDisk, seconds: 2, sampled: true},
 		{name: "kill the active node and restart it at once", strike: bounceActive, seconds: 2},
 		{name: "kill the active node behind a black hole", strike: loseMachine, seconds: 2},
-		{name: "terminate the active node", strike: terminateActive, seconds: 1},
-		{name: "pause the active node", strike: pauseActive, seconds: 2},
+		{name: "terminate the active node", strike: terminateActive, seconds: 1, sampled: true},
+		{name: "pause the active node", strike: pauseActive, seconds: 2, sampled: true},
 		{name: "pause a node for long", strike: pauseForLong, seconds: 4},
 		{name: "purge the stream past a standby", strike: outrunStandby, seconds: 3, needsTrimming: true},
-		{name: "release three slots after the claim", strike: releaseAfterClaim(3), seconds: 2},
+		{name: "release three slots after the claim", strike: releaseAfterClaim(3), seconds: 2, sampled: true},
 		{name: "release a full window of slots after the claim", strike: releaseAfterClaim(window), seconds: 2, needsTrimming: true},
 		{name: "reset the active node's links to NATS", strike: cutOffActive(reset), seconds: 3},
-		{name: "black-hole the active node's links to NATS", strike: cutOffActive(blackHole), seconds: 3},
+		{name: "black-hole the active node's links to NATS", strike: cutOffActive(blackHole), seconds: 3, sampled: true},
 		{name: "reset a standby's links to NATS", strike: cutOffStandby(reset), seconds: 3},
 		{name: "black-hole a standby's links to NATS", strike: cutOffStandby(blackHole), seconds: 3},
-		{name: "reset the links to the active node", strike: cutStandbysFromActive(reset), seconds: 1},
+		{name: "reset the links to the active node", strike: cutStandbysFromActive(reset), seconds: 1, sampled: true},
 		{name: "black-hole the links to the active node", strike: cutStandbysFromActive(blackHole), seconds: 1},
-		{name: "kill the stream leader", strike: killStreamLeader, seconds: 9},
+		{name: "kill the stream leader", strike: killStreamLeader, seconds: 9, sampled: true},
 		{name: "reset the stream leader's routes", strike: isolateStreamLeader(reset), seconds: 14},
 		{name: "black-hole the stream leader's routes", strike: isolateStreamLeader(blackHole), seconds: 14},
 		{name: "take away the quorum", strike: loseQuorum, seconds: 9},
@@ -110,6 +113,20 @@ func drawRounds(random *rand.Rand, faults []fault, rounds int) (schedules [][]fa
 	return schedules
 }
 
+// sample is the short schedule under the race detector, which makes each process several times as costly: one cluster
+// goes through each change of role that a node can make.
+func sample(random *rand.Rand, faults []fault) [][]fault {
+	schedules := make([][]fault, len(layouts))
+	smallest := slices.IndexFunc(layouts, func(l layout) bool { return l.journalBytes > 0 })
+	schedules[smallest] = slices.DeleteFunc(shuffled(random, faults), func(f fault) bool { return !f.sampled })
+	return schedules
+}
+
+func detectsRaces() bool {
+	info, _ := debug.ReadBuildInfo()
+	return info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func TestFaultsLoseRepeatAndReorderNothing(t *testing.T) {
 	wanted, err := regexp.Compile(*only)
 	if err != nil {
@@ -123,6 +140,8 @@ func TestFaultsLoseRepeatAndReorderNothing(t *testing.T) {
 	schedules := shareOut(random, faults)
 	if *rounds > 0 {
 		schedules = drawRounds(random, faults, *rounds)
+	} else if *only == "" && detectsRaces() {
+		schedules = sample(random, faults)
 	}
 	// The clusters mostly wait, so they run at once however few cores t.Parallel would count.
 	var clusters sync.WaitGroup

@@ -134,7 +134,7 @@ func outrunStandby(r *rig) {
 func (r *rig) purgePast(slot uint64, running []*node) {
 	l := r.load
 	r.awaitStream(fmt.Sprint("the stream to be purged past ", slot), func(info *jetstream.StreamInfo) bool {
-		r.must(l.bulk.publish(l.bulk.padded(strings.Repeat("x", r.journalBytes/16))))
+		r.must(l.bulk.publish(l.bulk.padded(strings.Repeat("x", r.journalBytes/8))))
 		// Retention must overtake neither the witness nor a workflow.
 		last := l.lastAcknowledged.Load()
 		l.awaitReaders(last, l.witness)
