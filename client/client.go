@@ -65,7 +65,7 @@ type Client struct {
 }
 
 // Connect returns a client once a server has answered. It does not wait for one to start,
-// but with several addresses it rides out an outage that one of them reports.
+// but it rides out an outage that one reports, such as a takeover.
 func Connect(ctx context.Context, options Options) (*Client, error) {
 	options.Servers = slices.Clone(options.Servers)
 	if len(options.Servers) == 0 {
@@ -80,7 +80,7 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	down := c.outage()
 	first, err := c.dial(ctx, down)
 	for reported := false; err != nil; {
-		if reported = reported || dial.Said(err); reported && c.servers.Several() {
+		if reported = reported || dial.Said(err); reported {
 			err = down.Pause(ctx, nil, err)
 		}
 		if err != nil {

@@ -207,6 +207,7 @@ func TestARelayInAnEarlierEpochIsWaitedOutWhicheverWasMetFirst(t *testing.T) {
 
 // fork returns two servers of one bus, in epochs that know nothing of each other.
 func fork(t *testing.T) (one, other string) {
+	st.OnlyOnFiles(t, "it copies the data folder")
 	s := st.StartLasting(t, server.Options{})
 	c := st.Connect(t, s.Addr(), "early")
 	st.Publish(t, c, st.JSON("T/a/b/c", "1"))

@@ -215,6 +215,7 @@ func TestInterruptedRivalCopiersCopyExactlyOnce(t *testing.T) {
 }
 
 func TestCloseStoresWhatWasSentAndLeavesNoGoroutine(t *testing.T) {
+	st.OnlyOnFiles(t, "the NATS server's goroutines would count")
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	ctx, s := st.Context(t), st.Start(t, server.Options{})
 	c, reader := st.Connect(t, s.Addr(), "app"), st.Connect(t, s.Addr(), "reader")

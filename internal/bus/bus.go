@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/ordo-bus/ordo/internal/disk"
+	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/relay"
 	"github.com/ordo-bus/ordo/internal/sequencer"
 )
@@ -39,25 +40,22 @@ func Open(folder disk.Folder, options Options) (*Bus, error) {
 	}
 	// Every start begins an epoch, because a folder that was put back from a
 	// copy cannot be told from one that was closed cleanly.
-	b, err := s.Lead(s.Journal, "")
+	b, err := s.lead("", sequencer.Config{Journal: s.Journal, Fold: func(_ *journal.Draft, batch journal.Batch) error { return s.fold(batch) }})
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
+	}
+	if err := s.Journal.Sync(); err != nil {
+		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
 }
 
-// Lead starts a sequencer and begins an epoch, in the name of a cluster's node
-// or of "". Whatever through stores must also go into the store's journal.
-func (b *Store) Lead(through sequencer.Journal, node string) (*Bus, error) {
-	led := &Bus{Store: b, Sequencer: sequencer.New(sequencer.Config{
-		Journal: through, Fold: b.fold, Values: b.Relay, Ledger: b.state.ledger,
-		Last: b.state.tip.Sequence, LastTime: b.state.lastTime(), ForeverLimit: b.options.CacheMaxBytes, Now: b.options.Now,
-	})}
-	_, err := led.Sequencer.Commit(relay.BeginEpoch(rand.Uint64N(1<<63)+1, node))
-	if err == nil && node == "" {
-		err = b.Journal.Sync()
-	}
-	if err != nil {
+// lead starts a sequencer and begins an epoch, in the name of a cluster's node or of "".
+func (b *Store) lead(node string, config sequencer.Config) (*Bus, error) {
+	config.Values, config.Ledger, config.Last, config.LastTime = b.Relay, b.state.ledger, b.state.tip.Sequence, b.state.lastTime()
+	config.ForeverLimit, config.Now = b.options.CacheMaxBytes, b.options.Now
+	led := &Bus{Store: b, Sequencer: sequencer.New(config)}
+	if _, err := led.Sequencer.Commit(relay.BeginEpoch(rand.Uint64N(1<<63)+1, node)); err != nil {
 		led.Sequencer.Close()
 		return nil, err
 	}

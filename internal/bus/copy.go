@@ -10,12 +10,13 @@ import (
 	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/sequencer"
 )
 
 const (
 	// copyName marks a folder whose journal is a copy of a cluster's: the same
 	// batches, with the same checksums, and nothing of its own.
-	copyName = "cluster"
+	copyName = "cluster-copy"
 	// fillingName marks a copy that is being replaced.
 	fillingName = "filling"
 )
@@ -123,6 +124,35 @@ func (b *Store) Take(d *journal.Draft) error {
 	}
 	return b.fold(batch)
 }
+
+// Lead begins an epoch in which a node's sequencer hands each batch to replicate, and then to the copy.
+func (b *Store) Lead(node string, replicate func(journal.Batch) error) (*Bus, error) {
+	fold := func(d *journal.Draft, _ journal.Batch) error {
+		err := b.Take(d)
+		if errors.Is(err, disk.ErrFull) {
+			return problem.New(problem.Unavailable, "this node cannot keep its copy: %w", err).Fix("free some space; another node takes over meanwhile")
+		}
+		return err
+	}
+	// The way to the replicas drains after each batch, so under load they had better be large.
+	const batchBytes = 5 << 20
+	return b.lead(node, sequencer.Config{Journal: &replicator{b.Journal.Tip(), replicate}, Fold: fold, BatchBytes: batchBytes})
+}
+
+// replicator is a cluster's journal, as a sequencer sees it.
+type replicator struct {
+	tip       journal.Tip
+	replicate func(journal.Batch) error
+}
+
+func (r *replicator) Append(d *journal.Draft) (journal.Batch, error) {
+	batch := d.After(r.tip)
+	r.tip = batch.Tip // an error ends the sequencer
+	return batch, r.replicate(batch)
+}
+
+// HasRoom is always true, since a node with no room gives way to one that has some.
+func (*replicator) HasRoom() bool { return true }
 
 // OpenBase returns the base's file, which outlasts a move of the base, or nil if nothing has been trimmed.
 func (b *Store) OpenBase() (journal.Tip, disk.File, error) {

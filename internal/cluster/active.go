@@ -14,35 +14,12 @@ import (
 	"github.com/ordo-bus/ordo/internal/problem"
 )
 
-// replicated is the journal that an active node's sequencer writes: the stream, and then the copy.
-type replicated struct {
-	writer *natsjournal.Writer
-	copy   *journal.Journal
-}
-
-// errNoRoom does not wrap disk.ErrFull, which would say that the batch was not stored.
-var errNoRoom = problem.New(problem.Unavailable, "this node's disk is full").Fix("free some space; another node takes over meanwhile")
-
-func (r replicated) Append(d *journal.Draft) (journal.Batch, error) {
-	if err := r.writer.Append(d.After(r.copy.Tip())); err != nil {
-		return journal.Batch{}, err
-	}
-	batch, err := r.copy.Append(d)
-	if errors.Is(err, disk.ErrFull) {
-		return batch, errNoRoom
-	}
-	return batch, err
-}
-
-// HasRoom is always true, since a node with no room gives way to one that has some.
-func (replicated) HasRoom() bool { return true }
-
 // lead is one term as the active node. Its loss is no error.
 func (n *Node) lead(ctx context.Context, store *bus.Store, writer *natsjournal.Writer, host Host) error {
 	defer writer.Close()
 	logger := n.options.Logger
 	n.duty.Store(&duty{store: store, writer: writer})
-	b, err := store.Lead(replicated{writer, store.Journal}, n.options.Advertise)
+	b, err := store.Lead(n.options.Advertise, writer.Append)
 	if err == nil {
 		err = n.serveTerm(ctx, b, writer, host)
 		b.StopLeading()
@@ -53,7 +30,7 @@ func (n *Node) lead(ctx context.Context, store *bus.Store, writer *natsjournal.W
 	case lost != nil && !problem.Has(lost, problem.Internal):
 		logger.Warn("no longer the active node", "cause", forOperator(lost))
 		return store.Journal.Err()
-	case errors.Is(err, errNoRoom):
+	case errors.Is(err, disk.ErrFull):
 		logger.Warn("no longer the active node", "cause", err)
 		return nil
 	case resigning != nil:

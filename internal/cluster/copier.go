@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -42,7 +43,7 @@ func connect(ctx context.Context, folder disk.Folder, options Options, storage b
 	c := &copier{folder: folder, storage: storage, logger: options.Logger}
 	c.journal, err = open(ctx, options, mayBegin)
 	if err == nil {
-		if err = persist(ctx, c.logger, startPatience, func() error { return c.findBus(ctx, mayBegin) }); err != nil {
+		if err = persist(ctx, c.logger, startPatience, unlessDenied(c.journal, func() error { return c.findBus(ctx, mayBegin) })); err != nil {
 			c.journal.Close()
 		}
 	}
@@ -102,6 +103,16 @@ func persist(ctx context.Context, logger *slog.Logger, patience time.Duration, s
 	}
 }
 
+// unlessDenied makes a step's failure final if NATS has refused a permission.
+func unlessDenied(j *natsjournal.Journal, step func() error) func() error {
+	return func() error {
+		if err := step(); err != nil {
+			return cmp.Or(j.Denied(), err)
+		}
+		return nil
+	}
+}
+
 // withCopy calls use with the folder's copy, and again with a new one each time that has fallen off the stream.
 func (c *copier) withCopy(ctx context.Context, use func(*bus.Store) error) error {
 	kind, err := bus.KindOf(c.folder)
@@ -153,7 +164,7 @@ var errNoBase = errors.New("no base will do")
 
 // refill starts the copy again from the newest sound base beyond a batch.
 func (c *copier) refill(ctx context.Context, beyond uint64) error {
-	return persist(ctx, c.logger, 0, func() error {
+	return persist(ctx, c.logger, 0, unlessDenied(c.journal, func() error {
 		bases, err := c.journal.Bases(ctx, false)
 		if err != nil {
 			return err
@@ -184,7 +195,7 @@ func (c *copier) refill(ctx context.Context, beyond uint64) error {
 			return passing
 		}
 		return errNoBase
-	})
+	}))
 }
 
 // take adds a batch to the copy, and waits for room on a full disk.

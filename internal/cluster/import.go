@@ -32,10 +32,10 @@ func Import(ctx context.Context, folder disk.Folder, options Options, progress b
 	defer j.Close()
 	var from journal.Tip
 	var writer *natsjournal.Writer
-	err = persist(ctx, options.Logger, startPatience, func() (err error) {
+	err = persist(ctx, options.Logger, startPatience, unlessDenied(j, func() (err error) {
 		from, writer, err = claimToImport(ctx, j, store, options)
 		return err
-	})
+	}))
 	if err != nil {
 		return Moved{}, err
 	}
@@ -112,7 +112,7 @@ func upload(ctx context.Context, j *natsjournal.Journal, store *bus.Store, after
 			done += int64(draft.Size())
 			progress.Tell(done, total)
 		}
-		err = cmp.Or(err, context.Cause(writer.Life()))
+		err = cmp.Or(err, j.Denied(), context.Cause(writer.Life()))
 	}
 	return err
 }

@@ -24,14 +24,14 @@ type standby struct {
 	reader  *natsjournal.Reader
 	serving bool
 
-	nextClaim time.Time
-	unready   time.Time // since when it has not been current
-	complaint string
+	nextClaim  time.Time
+	unready    time.Time         // since when it has not been current
+	complaints map[string]string // the last cause that was logged, by message
 }
 
 // standBy follows the stream until this node has claimed it.
 func (n *Node) standBy(ctx context.Context, store *bus.Store, host Host) (*natsjournal.Writer, error) {
-	s := &standby{Node: n, host: host, store: store, reader: n.copier.journal.Read(n.copier.bus, store.Journal.Tip()), unready: time.Now()}
+	s := &standby{Node: n, host: host, store: store, reader: n.copier.journal.Read(n.copier.bus, store.Journal.Tip()), unready: time.Now(), complaints: map[string]string{}}
 	defer s.reader.Close()
 	s.declare(false)
 	defer s.pause()
@@ -86,7 +86,9 @@ func (s *standby) claim(ctx context.Context) (*natsjournal.Writer, error) {
 		return nil, nil
 	}
 	writer, err := s.copier.journal.Claim(ctx, end, natsjournal.Term{Base: func() uint64 { return s.store.Journal.Base().Sequence }})
-	if s.nextClaim = time.Now().Add(s.options.Lease / 10); problem.Has(err, problem.Unavailable) {
+	if s.nextClaim = time.Now().Add(s.options.Lease / 10); err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if problem.Has(err, problem.Unavailable) {
 		s.complain("cannot take over", err)
 	} else if !errors.Is(err, natsjournal.ErrOutrun) {
 		return writer, err
@@ -105,10 +107,16 @@ func (s *standby) serveIfCurrent() error {
 		if s.reader.Silence() > leasesToLetGo*lease {
 			s.pause()
 		}
-		return nil
+		select {
+		case <-s.served:
+			return nil
+		default:
+			return s.copier.journal.Denied()
+		}
 	}
 	if !s.unready.IsZero() {
-		s.unready, s.complaint = time.Time{}, ""
+		s.unready = time.Time{}
+		clear(s.complaints)
 	}
 	if head, _ := s.store.Relay.Head(); s.serving || head.Epoch == 0 {
 		return nil
@@ -123,8 +131,8 @@ func (s *standby) serveIfCurrent() error {
 }
 
 func (s *standby) complain(what string, why error) {
-	if cause := forOperator(why); cause != s.complaint {
-		s.complaint = cause
+	if cause := forOperator(why); cause != s.complaints[what] {
+		s.complaints[what] = cause
 		s.options.Logger.Warn(what, "cause", cause)
 	}
 }

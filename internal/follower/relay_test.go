@@ -88,7 +88,7 @@ func TestAChainOfRelaysServesTheWholeProtocol(t *testing.T) {
 	if here[0].Header().RelayNanoTime <= there[0].Header().RelayNanoTime {
 		t.Error("the relay has no time of its own")
 	}
-	if _, got := get(t, far, httpapi.StatusPath+"?origin=true"); !strings.Contains(got, `"sync":"interval"`) || strings.Contains(got, `"upstream"`) {
+	if _, got := get(t, far, httpapi.StatusPath+"?origin=true"); !strings.Contains(got, `"journal":{`) || strings.Contains(got, `"upstream"`) {
 		t.Errorf("HTTP through the relays reached %s", got)
 	}
 }

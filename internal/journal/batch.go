@@ -101,6 +101,9 @@ func (d *Draft) After(tip Tip) Batch {
 
 // encode returns the batch that follows after, and its bytes without the seal.
 func (d *Draft) encode(after Tip) (Batch, []byte) {
+	if h := header(d.raw); len(h) == batchHeaderSize+d.Size() && h.before() == after && h.count() == d.count {
+		return h.batch(), h // a draft only grows, so it is as it was for After
+	}
 	d.raw = append(withHeaderRoom(d.buf), d.Notes...)
 	raw, recordsEnd := d.raw, len(d.raw)-len(d.Notes)
 	copy(raw, batchMagic)

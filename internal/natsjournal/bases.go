@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ordo-bus/ordo/internal/journal"
@@ -38,7 +40,7 @@ type Bases struct {
 func (j *Journal) Bases(ctx context.Context, create bool) (*Bases, error) {
 	options := j.options
 	options.Lease = max(options.Lease, requestTime)
-	conn, err := options.connect()
+	conn, err := options.connect(nats.ErrorHandler(j.noteDenial))
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +126,7 @@ func (b *Bases) Fetch(ctx context.Context, base Base, to io.Writer) error {
 			return nil
 		case errors.Is(err, jetstream.ErrDigestMismatch):
 			return damaged("the base %s does not match its digest", base.name).In("the NATS object store %s", b.bucket)
-		case err != nil:
+		case err != nil && !errors.Is(err, os.ErrDeadlineExceeded): // which only ends a glance
 			return b.journal.explain(err)
 		case n > 0:
 			progress()

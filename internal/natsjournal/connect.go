@@ -120,7 +120,6 @@ func (o *Options) connect(more ...nats.Option) (*nats.Conn, error) {
 		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(o.Lease/10), nats.ReconnectJitter(o.Lease/10, o.Lease/10),
 		nats.ReconnectBufSize(-1), // the writer knows better what to send again
 		nats.PingInterval(o.Lease/pingsPerLease), nats.MaxPingsOutstanding(pingsPerLease), nats.FlusherTimeout(o.Lease),
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints
 	), more...)...)
 	if err != nil {
 		return nil, explainConnecting(err).In("%s", Redact(o.URL))

@@ -89,6 +89,24 @@ type denial struct {
 
 func (d *denial) recent() bool { return time.Since(d.at) < 2*requestTime }
 
+func (j *Journal) noteDenial(_ *nats.Conn, _ *nats.Subscription, err error) {
+	if errors.Is(err, nats.ErrPermissionViolation) {
+		j.denial.Store(&denial{err, time.Now()})
+	}
+}
+
+// Denied returns the last permission that NATS refused, if any. A process that has yet to get going should give up.
+func (j *Journal) Denied() error {
+	if d := j.denial.Load(); d != nil {
+		return j.explainDenial(problem.Forbidden, d)
+	}
+	return nil
+}
+
+func (j *Journal) explainDenial(code problem.Code, d *denial) *problem.Problem {
+	return j.fault(problem.New(code, "NATS refuses: %w", d.error).Fix("give its user the permissions in docs/cluster.md"))
+}
+
 // Open connects, and makes the stream if it may. An error of the code Unavailable is worth another try.
 func Open(ctx context.Context, options Options, create bool) (_ *Journal, err error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
@@ -100,11 +118,7 @@ func Open(ctx context.Context, options Options, create bool) (_ *Journal, err er
 			}
 		}),
 		nats.ReconnectHandler(func(c *nats.Conn) { options.Logger.Info("connected to NATS again", "server", c.ConnectedServerName()) }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			if errors.Is(err, nats.ErrPermissionViolation) {
-				j.denial.Store(&denial{err, time.Now()})
-			}
-		}))
+		nats.ErrorHandler(j.noteDenial))
 	if err != nil {
 		return nil, err
 	}
@@ -116,13 +130,9 @@ func Open(ctx context.Context, options Options, create bool) (_ *Journal, err er
 	if err == nil && j.conn.MaxPayload() < 2*headroom {
 		err = j.fault(problem.New(problem.Usage, "max_payload is %d bytes", j.conn.MaxPayload()).Fix("leave it at 1MB"))
 	}
-	if denial := j.denial.Load(); err != nil && denial != nil {
-		refusal := *j.explain(denial)
-		refusal.Code, err = problem.Forbidden, &refusal
-	}
 	if err != nil {
 		j.conn.Close()
-		return nil, err
+		return nil, cmp.Or(j.Denied(), err)
 	}
 	j.sighting.Store(&sighting{})
 	j.progressed()

@@ -23,8 +23,8 @@ type Reader struct {
 	bus     uint64
 	tip     journal.Tip
 	draft   journal.Draft
-	filled  uint32 // of the draft's body
-	plain   []byte
+	body    []byte // the parts so far of the next batch
+	packer  packer
 
 	feed    *feed
 	end     End  // as far as the feed has come
@@ -51,6 +51,7 @@ func (r *Reader) Next(ctx context.Context) (*journal.Draft, error) {
 	if r.feed == nil {
 		if err := r.open(ctx); problem.Has(err, problem.Unavailable) {
 			r.trouble.Store(problem.From(err, problem.Unavailable))
+			r.journal.failing.Store(true)
 			pause(ctx, 5*glance)
 			return nil, nil
 		} else if err != nil {
@@ -88,7 +89,7 @@ func (r *Reader) open(ctx context.Context) error {
 		r.feed, err = r.journal.openFeed(ctx, from)
 	}
 	if err == nil {
-		r.end, r.found, r.last, r.filled, r.stalled, r.proof = End{}, false, false, 0, time.Time{}, sighting{}
+		r.end, r.found, r.last, r.body, r.stalled, r.proof = End{}, false, false, nil, time.Time{}, sighting{}
 	}
 	return err
 }
@@ -98,7 +99,7 @@ func (r *Reader) take(raw []byte) (whole bool, _ error) {
 	switch {
 	case errors.Is(err, errStray):
 		r.journal.options.Logger.Warn("passing over a message in the stream that is not Ordo's", "number", r.end.number)
-		r.filled = 0
+		r.body = r.body[:0]
 		return false, nil
 	case err != nil:
 		return false, err
@@ -127,31 +128,30 @@ func (r *Reader) take(raw []byte) (whole bool, _ error) {
 
 // gather adds a slot to the batch in hand. Any slot but its next part drops that batch.
 func (r *Reader) gather(s *slot) (whole bool, _ error) {
-	if s.kind != part || s.offset != r.filled {
-		r.filled = 0
+	if s.kind != part || int(s.offset) != len(r.body) {
+		r.body = r.body[:0]
 	}
-	if s.kind != part || s.offset != r.filled {
+	if s.kind != part || int(s.offset) != len(r.body) {
 		return false, nil
 	}
-	var count uint64
-	if s.offset == 0 {
-		r.draft.Reset()
-		count = uint64(s.count)
+	body := s.data
+	if s.offset > 0 || !s.ends() {
+		r.body = append(r.body, s.data...)
+		body = r.body
 	}
-	plain, err := s.unpack(&r.plain)
-	if err != nil {
-		return false, err
-	}
-	records := min(s.size, max(s.recordsSize, s.offset)-s.offset)
-	r.draft.Add(plain[:records], count)
-	r.draft.Notes = append(r.draft.Notes, plain[records:]...)
-	if r.filled += s.size; !s.ends() {
+	if !s.ends() {
 		return false, nil
 	}
-	if r.draft.After(r.tip).Tip != s.after() {
+	r.draft.Reset()
+	r.draft.Add(nil, uint64(s.count))
+	read := addPlain
+	if s.packed != 0 {
+		read = r.packer.unpack
+	}
+	if !read(body, int(s.recordsSize), &r.draft) || r.draft.After(r.tip).Tip != s.after() {
 		return false, damaged("the batch with messages %d to %d does not match its checksum", r.tip.Sequence+1, s.after().Sequence)
 	}
-	r.tip, r.end.Tip, r.filled = s.after(), s.after(), 0
+	r.tip, r.end.Tip, r.body = s.after(), s.after(), emptied(r.body, 0)
 	return true, nil
 }
 

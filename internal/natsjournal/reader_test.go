@@ -37,7 +37,7 @@ func TestAReaderStopsAtASlotThatBreaksTheChain(t *testing.T) {
 		"header":  {func(s *slot) []byte { raw := s.append(nil); raw[50]++; return raw }, "header does not match"},
 		"version": {func(s *slot) []byte { raw := s.append(nil); raw[4]++; return raw }, "run the newer Ordo"},
 		"size":    {func(s *slot) []byte { s.bodySize--; return s.append(nil) }, "larger than its batch"},
-		"packing": {func(s *slot) []byte { s.data = s.data[:5]; return s.append(nil) }, "cannot be unpacked"},
+		"packing": {func(s *slot) []byte { s.packed = 1; return s.append(nil) }, "does not match its checksum"},
 		"bus":     {func(s *slot) []byte { s.bus++; return s.append(nil) }, "holds bus 4822"},
 		"term":    {func(s *slot) []byte { s.term--; return s.append(nil) }, "got past the fences"},
 		"ahead":   {func(s *slot) []byte { s.before.Batch++; return s.append(nil) }, "lacks what lies between messages 3 and 4"},
@@ -50,7 +50,7 @@ func TestAReaderStopsAtASlotThatBreaksTheChain(t *testing.T) {
 		w := claim(t, j)
 		appendSizes(t, w, 10)
 		s, next := w.slot(part), batchAfter(w.tip, 8)
-		s.checksum, s.count, s.recordsSize, s.bodySize, s.size, s.data = next.Checksum, 3, 6, 8, 8, next.Body()
+		s.checksum, s.count, s.recordsSize, s.bodySize, s.data = next.Checksum, 3, 6, 8, next.Body()
 		_, err := j.js.Publish(patient(t), j.subject(part), c.spoil(s))
 		check(t, err)
 		if got, err := readAll(t, j, journal.Tip{}); len(got) != 1 || err == nil || !strings.Contains(err.Error(), c.says) || !strings.Contains(err.Error(), "message 34") {

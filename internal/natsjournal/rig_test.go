@@ -94,7 +94,7 @@ func claim(t *testing.T, j *Journal) *Writer {
 
 func batchAfter(tip journal.Tip, size int) journal.Batch {
 	body := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{byte(tip.Batch), byte(size)}).Read(body[:size/2]) // the rest packs well
+	_, _ = rand.NewChaCha8([32]byte{byte(tip.Batch), byte(size)}).Read(body) // so that packing leaves its size alone
 	var d journal.Draft
 	d.Add(body[:size*3/4], 3)
 	d.Notes = body[size*3/4:]

@@ -117,7 +117,7 @@ func (j *Journal) explain(err error) *problem.Problem {
 	case refusal != nil && refusal.ErrorCode != unavailable:
 		return j.fault(problem.New(problem.Unavailable, "NATS refuses: %s", refusal.Description).Fix("check its storage, its limits and its log"))
 	case denial != nil && denial.recent():
-		return j.fault(problem.New(problem.Unavailable, "NATS refuses: %v", denial.error).Fix("give its user the permissions in docs/cluster.md"))
+		return j.explainDenial(problem.Unavailable, denial)
 	case j.sighting.Load() == nil && (errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled)):
 		return j.fault(problem.New(problem.Unavailable, "JetStream does not answer: it has no quorum, or is not enabled").Fix(noQuorum))
 	}

@@ -26,7 +26,7 @@ type Writer struct {
 	mu     sync.Mutex // held while slots are unconfirmed
 	move   Move
 	tip    journal.Tip
-	packed []byte
+	packer packer
 	flight
 }
 
@@ -102,12 +102,16 @@ func (w *Writer) add(batch journal.Batch) error {
 	if batch.Before != w.tip {
 		return problem.New(problem.Internal, "batch %d does not follow the stream's last, %d", batch.Batch, w.tip.Batch)
 	}
-	s, body := w.slot(part), batch.Body()
+	s := w.slot(part)
+	body, packed := w.packer.pack(&batch)
+	if packed {
+		s.packed = 1
+	}
 	s.checksum, s.count = batch.Checksum, uint32(batch.Sequence-batch.Before.Sequence)
 	s.recordsSize, s.bodySize = uint32(len(batch.Records)), uint32(len(body))
 	for most := w.partBytes(); ; s.offset += uint32(most) {
 		rest := body[s.offset:]
-		s.pack(rest[:min(most, len(rest))], &w.packed)
+		s.data = rest[:min(most, len(rest))]
 		if err := w.push(s); err != nil || s.ends() {
 			w.tip = batch.Tip
 			return err

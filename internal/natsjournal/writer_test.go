@@ -21,6 +21,10 @@ func TestBatchesOfAnySizeAreReadBackFromAnyTip(t *testing.T) {
 	for _, size := range []int{0, 1, smallPart - 1, smallPart, smallPart + 1, 2 * smallPart, window * smallPart, 5*window*smallPart + 7, 0} {
 		batches = append(batches, appendSizes(t, claim(t, j), size, 40)...)
 	}
+	var d journal.Draft
+	d.Add(quotes(100, noise(50)).Records, 100)
+	batches = append(batches, d.After(batches[len(batches)-1].Tip))
+	check(t, claim(t, j).Append(batches[len(batches)-1]))
 	for i, batch := range batches {
 		expectBatches(t, j, batch.Before, batches[i:])
 	}

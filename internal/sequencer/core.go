@@ -66,6 +66,7 @@ type core struct {
 	usage    cache.Usage // as of the last stored batch
 	open     *batch      // takes new records
 	storing  *batch      // on its way to the journal; empty if none is
+	folding  *batch      // in the journal, and on its way to values; likewise
 
 	leaders map[string]uint64 // remembers what value said of each Fence.Key
 }
@@ -126,9 +127,12 @@ func (c *core) value(key []byte) cache.Value {
 		value, found = c.storing.value(key)
 	}
 	if !found {
+		value, found = c.folding.value(key)
+	}
+	if !found {
 		value = c.values.Value(key)
 	}
-	if value.Class == cache.Evictable && value.Sequence <= max(c.open.evictThrough, c.storing.evictThrough) {
+	if value.Class == cache.Evictable && value.Sequence <= max(c.open.evictThrough, c.storing.evictThrough, c.folding.evictThrough) {
 		return cache.Value{}
 	}
 	return value
@@ -296,7 +300,7 @@ func (c *core) nearForeverLimit() bool {
 }
 
 func (c *core) used(class cache.Class) int64 {
-	return c.usage[class] + c.storing.growth[class] + c.open.growth[class]
+	return c.usage[class] + c.folding.growth[class] + c.storing.growth[class] + c.open.growth[class]
 }
 
 // charge adds a record to growth, and refuses it if its class has no room.

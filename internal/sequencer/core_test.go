@@ -26,7 +26,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, cache: cache.New(), ledger: NewLedger(), who: &Publisher{id: 7, application: 2, next: 1}}
-	r.core = core{values: r, foreverLimit: 1 << 30, open: &batch{}, storing: &batch{}}
+	r.core = core{values: r, foreverLimit: 1 << 30, open: &batch{}, storing: &batch{}, folding: &batch{}}
 	r.open.draft.Notes = appendNote(nil, noteOpen, 7, 2)
 	return r
 }

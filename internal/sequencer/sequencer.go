@@ -11,21 +11,17 @@
 package sequencer
 
 import (
-	"errors"
+	"cmp"
 	"sync"
 	"time"
 
-	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
-// Proposals wait while the open batch has this many bytes or answers.
+// Proposals wait while the open batch has this many bytes, by default, or this many answers.
 const fullBatchBytes, fullBatchReplies = 2 << 20, 1 << 16
-
-// ErrInDoubt lies under the error of a commit that may have been stored all the same.
-var ErrInDoubt = errors.New("the commit may have been stored")
 
 // Journal stores batches.
 type Journal interface {
@@ -37,14 +33,15 @@ type Journal interface {
 // Config is what a Sequencer starts from.
 type Config struct {
 	Journal Journal
-	// Fold brings Values and Ledger up to date with a stored batch.
-	Fold   func(journal.Batch) error
+	// Fold brings Values and Ledger up to date with a stored batch, and the draft that it was. An error is final.
+	Fold   func(*journal.Draft, journal.Batch) error
 	Values Values
 	Ledger *Ledger
 
 	Last         uint64 // the latest stored sequence number
 	LastTime     int64
 	ForeverLimit int64 // bytes of CACHE_FOREVER values
+	BatchBytes   int
 	Now          func() time.Time
 }
 
@@ -56,13 +53,14 @@ type Sequencer struct {
 	settled    sync.Cond // a batch was taken or stored, or the sequencer stopped
 	core       core
 	publishers map[uint64]*Publisher
-	committing bool // some goroutine is storing batches until none is left
+	appending  bool // some goroutine has the storing batch, or is about to take the open one
+	folding    bool
+	stored     uint64 // the last sequence number that was appended
+	failure    error
 	stopped    error
 	exclusive  bool // CommitAlone keeps proposals waiting
 
-	// These belong to whoever is committing.
-	stored   uint64
-	outcomes []wire.Outcome
+	outcomes []wire.Outcome // belongs to whoever is answering
 
 	work    chan struct{}
 	failed  chan struct{}
@@ -71,23 +69,26 @@ type Sequencer struct {
 
 // New starts a sequencer.
 func New(config Config) *Sequencer {
+	config.BatchBytes = cmp.Or(config.BatchBytes, fullBatchBytes)
 	s := &Sequencer{
 		config: config, stored: config.Last, work: make(chan struct{}, 1), failed: make(chan struct{}),
 		core: core{
 			values: config.Values, foreverLimit: config.ForeverLimit, last: config.Last, lastTime: config.LastTime,
-			usage: config.Values.Usage(), open: &batch{}, storing: &batch{},
+			usage: config.Values.Usage(), open: &batch{}, storing: &batch{}, folding: &batch{},
 		},
 	}
 	s.settled.L = &s.mu
 	s.loadPublishers()
-	s.running.Go(func() {
-		for range s.work {
-			s.mu.Lock()
-			for s.commit() {
+	for range 2 { // one to append while the other folds
+		s.running.Go(func() {
+			for range s.work {
+				s.mu.Lock()
+				for s.commit() {
+				}
+				s.mu.Unlock()
 			}
-			s.mu.Unlock()
-		}
-	})
+		})
+	}
 	return s
 }
 
@@ -151,7 +152,7 @@ func (s *Sequencer) CommitAlone(author Author, build func() ([]byte, error)) (fi
 		s.mu.Unlock()
 		return 0, err
 	}
-	for s.exclusive = true; s.committing; {
+	for s.exclusive = true; s.committing(); {
 		s.settled.Wait()
 	}
 	s.mu.Unlock()
@@ -197,90 +198,10 @@ func (s *Sequencer) settleLocked(decide func()) error {
 }
 
 func (s *Sequencer) awaitRoom() error {
-	for s.stopped == nil && (s.exclusive || s.core.open.draft.Size() >= fullBatchBytes || len(s.core.open.replies) >= fullBatchReplies) {
+	for s.stopped == nil && (s.exclusive || s.core.open.draft.Size() >= s.config.BatchBytes || len(s.core.open.replies) >= fullBatchReplies) {
 		s.settled.Wait()
 	}
 	return s.stopped
-}
-
-// kick sees to it that the open batch gets stored. It needs the lock.
-func (s *Sequencer) kick(inline bool) {
-	if s.committing {
-		return
-	}
-	s.committing = true
-	if !inline || s.commit() {
-		s.work <- struct{}{}
-	}
-}
-
-// commit stores the open batch, and reports whether another is waiting. It
-// needs the lock, which it lets go of meanwhile.
-func (s *Sequencer) commit() (more bool) {
-	c := &s.core
-	b := c.open
-	c.open, c.storing = c.storing, b
-	s.settled.Broadcast()
-	s.mu.Unlock()
-	err := s.store(b)
-	if err == nil {
-		s.answer(b, nil)
-	}
-	usage := s.config.Values.Usage()
-	s.mu.Lock()
-	c.usage = usage
-	if err != nil {
-		s.abandon(err)
-	}
-	b.reset()
-	if c.open.empty() {
-		s.committing = false
-		s.settled.Broadcast()
-	}
-	return s.committing
-}
-
-func (s *Sequencer) store(b *batch) error {
-	if b.draft.Size() == 0 {
-		return nil
-	}
-	batch, err := s.config.Journal.Append(&b.draft)
-	if err != nil {
-		return err
-	}
-	s.stored = batch.Sequence
-	return s.config.Fold(batch)
-}
-
-func (s *Sequencer) answer(b *batch, err error) {
-	for _, r := range b.replies {
-		s.outcomes = s.config.Ledger.outcomes(s.outcomes[:0], r.publisher, r.first, r.count)
-		r.to.Answer(r.first, s.outcomes)
-	}
-	for _, done := range b.waiters {
-		done <- err
-	}
-}
-
-// abandon undoes a batch that was not stored, and the open one that was decided on top of it.
-func (s *Sequencer) abandon(err error) {
-	c, doubt := &s.core, err
-	if errors.Is(err, disk.ErrFull) {
-		err = verdict{reason: diskFull}.problem()
-		doubt = err
-	} else {
-		unsure := *problem.From(err, problem.Storage)
-		unsure.Err, doubt = errors.Join(ErrInDoubt, unsure.Err), &unsure
-		// The batch may be on the disk or not, so publishers get no answer, and resend after a restart.
-		c.storing.replies, c.open.replies = nil, nil
-		s.stopped = err
-		close(s.failed)
-	}
-	s.answer(c.storing, doubt)
-	s.answer(c.open, err)
-	c.open.reset()
-	c.last = s.stored
-	clear(c.leaders)
 }
 
 // Failed is closed once a batch has failed for good; Err says why.
@@ -300,7 +221,7 @@ func (s *Sequencer) Close() {
 		s.stopped = problem.New(problem.Unavailable, "the server is shutting down").Fix("try again once it is back")
 	}
 	s.settled.Broadcast()
-	for s.committing {
+	for s.committing() {
 		s.settled.Wait()
 	}
 	s.mu.Unlock()

@@ -67,6 +67,9 @@ func Resolve(sources Sources) (Resolved, error) {
 	for _, entry := range sources.Set {
 		name, value, found := strings.Cut(entry, "=")
 		if !found {
+			if _, host, hasUser := strings.Cut(entry, "@"); hasUser { // a URL, whose password stays off the screen
+				entry = "...@" + host
+			}
 			return r, problem.New(problem.Usage, "%.100q has no value", entry).In("--set").Fix("write KEY=VALUE, such as cache.ttl=12h")
 		}
 		if _, err := r.put(name, value, "--set "+name); err != nil {
