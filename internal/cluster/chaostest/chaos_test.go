@@ -37,6 +37,8 @@ type fault struct {
 	seconds int
 	// needsTrimming keeps it to the clusters with a small journal and small slots.
 	needsTrimming bool
+	// needsRoom keeps it from them, since retention could overtake the witness.
+	needsRoom bool
 	// extra keeps it to runs with -rounds.
 	extra bool
 	// sampled puts it in the short schedule under the race detector too.
@@ -66,6 +68,10 @@ func allFaults() []fault {
 		{name: "black-hole the stream leader's routes", strike: isolateStreamLeader(blackHole), seconds: 14},
 		{name: "take away the quorum", strike: loseQuorum, seconds: 9},
 		{name: "kill everything", strike: killEverything, seconds: 9},
+		{name: "kill the active node in a flood", strike: inFlood(killActive), seconds: 3, needsRoom: true},
+		{name: "terminate the active node in a flood", strike: inFlood(terminateActive), needsRoom: true, extra: true},
+		{name: "pause the active node in a flood", strike: inFlood(pauseActive), needsRoom: true, extra: true},
+		{name: "reset the active node's links to NATS in a flood", strike: inFlood(cutOffActive(reset)), needsRoom: true, extra: true},
 		{name: "pause the stream leader", strike: pauseStreamLeader, extra: true},
 		{name: "lose the stream leader, the active node and both their disks", strike: loseBothLeaders, extra: true},
 		{name: "storm on the nodes", strike: storm(false), extra: true},
@@ -77,7 +83,12 @@ func allFaults() []fault {
 	return all
 }
 
-func (f fault) suits(l layout) bool { return !f.needsTrimming || l.journalBytes > 0 }
+func (f fault) suits(l layout) bool {
+	if l.journalBytes > 0 {
+		return !f.needsRoom
+	}
+	return !f.needsTrimming
+}
 
 // shareOut gives each fault, the slowest first, to the cluster that has least to do so far.
 func shareOut(random *rand.Rand, faults []fault) [][]fault {

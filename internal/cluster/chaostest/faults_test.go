@@ -18,6 +18,7 @@ import (
 
 	"github.com/ordo-bus/ordo/client"
 	"github.com/ordo-bus/ordo/internal/natstest"
+	"github.com/ordo-bus/ordo/message"
 )
 
 // A breakage is a way for a link to fail.
@@ -119,6 +120,22 @@ func pauseForLong(r *rig) {
 	n.signal(syscall.SIGCONT)
 	if asOf := r.load.awaitSnapshot(n.name, n.address); asOf < missed {
 		r.t.Fatalf("%s woke and served a snapshot as of %d, though %d was acknowledged long before", n.name, asOf, missed)
+	}
+}
+
+// inFlood strikes while batches are so large that the sequencer appends one as it folds another.
+func inFlood(strike func(*rig)) func(*rig) {
+	const messages, messageBytes = 200, 64 << 10
+	return func(r *rig) {
+		bulk, done := r.load.bulk, make(chan struct{}, 1)
+		before := r.load.witness.reached.Load()
+		go func() {
+			bulk.burstOf(messages, func() (message.Message, attempt) { return bulk.noisy(messageBytes) })
+			done <- struct{}{}
+		}()
+		r.load.awaitReaders(before+messages/10, r.load.witness)
+		strike(r)
+		r.await("the flood to be answered", func() bool { return len(done) > 0 })
 	}
 }
 

@@ -96,12 +96,14 @@ func (p *publisher) publish(m message.Message, a attempt) error {
 }
 
 // burst has several messages under way at once. Some name a cause that does not exist, and must be refused.
-func (p *publisher) burst() {
+func (p *publisher) burst() { p.burstOf(1+p.random.IntN(8), p.plain) }
+
+func (p *publisher) burstOf(count int, next func() (message.Message, attempt)) {
 	ctx := p.load.rig.ctx
 	var attempts []attempt
 	var sent []client.Pending
-	for range 1 + p.random.IntN(8) {
-		m, a := p.plain()
+	for range count {
+		m, a := next()
 		if p.random.IntN(20) == 0 {
 			a.cause = 1 << 40
 			m = m.WithCause(a.cause)
