@@ -280,7 +280,10 @@ func TestAMissingPermissionIsNamed(t *testing.T) {
 	t.Parallel()
 	// NATS does not answer what it refuses, so each takes a timeout, and they take it together.
 	var trying sync.WaitGroup
-	for _, missing := range []string{"_INBOX.>", "$JS.API.STREAM.INFO.ordo", "$JS.API.STREAM.CREATE.ordo"} {
+	for _, missing := range []string{
+		"_INBOX.>", "$JS.API.STREAM.INFO.ordo", "$JS.API.STREAM.CREATE.ordo", "ordo.journal.*",
+		"$JS.API.STREAM.INFO.OBJ_ordo-bases", "$JS.API.CONSUMER.CREATE.ordo.>", "$JS.API.CONSUMER.MSG.NEXT.ordo.*",
+	} {
 		without := func(all []string) []string {
 			return slices.DeleteFunc(slices.Clone(all), func(s string) bool { return s == missing })
 		}

@@ -11,6 +11,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"net"
 	"net/http"
 	"os"
@@ -114,11 +115,13 @@ func TestAStandbyForwardsOverTLSUnderItsClientsKey(t *testing.T) {
 	if got := makeKey(distrusting, admin, pricer, http.StatusServiceUnavailable).Message; !strings.Contains(got, "certificate") {
 		t.Errorf("a standby that does not trust the active node says %q", got)
 	}
-	st.Check(t, distrusting.Close())
+	misled := st.ConnectWith(t, client.Options{Servers: []string{distrusting.Addr(), active.Addr()}, Key: key, TLS: trusting})
+	st.Publish(t, misled, st.JSON("Quote/a/b/c", "1"))
+	st.Check(t, errors.Join(misled.Close(), distrusting.Close()))
 
 	st.Check(t, active.Close())
 	st.Publish(t, c, st.JSON("Quote/a/b/c", "2"))
-	st.Equal(t, "the quotes", st.Payloads(st.Log(t, c)), []string{"1", "2"})
+	st.Equal(t, "the quotes", st.Payloads(st.Log(t, c)), []string{"1", "1", "2"})
 
 	for _, options := range []server.Options{node(ours.keyFile), {Journal: url, Settings: nodeSettings(map[string]string{"cluster.tls-ca": ours.caFile})}} {
 		if _, err := server.Start(ctx, options); !problem.Has(err, problem.Usage) || !strings.Contains(err.Error(), "cluster.tls-ca") {

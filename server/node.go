@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/cluster"
 	"github.com/ordo-bus/ordo/internal/disk"
@@ -26,6 +28,7 @@ const handoverFeeding = 100 * time.Millisecond
 type nodeHost struct {
 	*plan
 	server *Server
+	life   context.Context
 	folder disk.Folder
 	port   *port
 
@@ -57,8 +60,8 @@ func (s *Server) startNode(ctx, life context.Context, p *plan, o *Options, port 
 	if p.node, err = cluster.Join(ctx, o.folder, options, p.busOptions()); err != nil {
 		return err
 	}
-	h := &nodeHost{plan: p, server: s, folder: o.folder, port: port}
-	h.standby = &relayHost{port: port, options: p.transportOptions(), upstream: activeNode{p.node, peers, h}}
+	h := &nodeHost{plan: p, server: s, life: life, folder: o.folder, port: port}
+	h.standby = &relayHost{port: port, options: p.transportOptions(), upstream: &activeNode{node: p.node, tls: peers, host: h, warning: rate.Sometimes{Interval: 10 * time.Second}}}
 	h.standbyRoutes = h.standby.routes(p, peers)
 	h.route(httpapi.Joining(p.node))
 	port.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*h.routes.Load()).ServeHTTP(w, r) }), s.stop)
@@ -116,23 +119,34 @@ func (h *nodeHost) showCopy() error {
 	return nil
 }
 
-func (h *nodeHost) Pause() { h.standby.Pause() }
+func (h *nodeHost) Pause() {
+	if h.life.Err() != nil {
+		h.standby.close(context.Background())
+	} else {
+		h.standby.Pause()
+	}
+}
 
-func (h *nodeHost) Lead(b *bus.Bus) (stop func(orderly bool), _ error) {
+func (h *nodeHost) Lead(b *bus.Bus, open func()) (stop func(orderly bool), _ error) {
 	// The standby's routes need a copy to describe, should this term be lost.
 	if err := h.showCopy(); err != nil {
 		return nil, err
 	}
-	h.Pause()
-	active, err := h.serve(b, h.index)
+	h.standby.Pause()
+	term, end := context.WithCancel(context.Background())
+	active, err := h.serve(b, h.index, func(early http.Handler) {
+		h.route(until(term, early))
+		open()
+	})
 	if err != nil {
+		h.route(h.standbyRoutes)
+		end()
 		return nil, err
 	}
-	term, end := context.WithCancelCause(context.Background())
-	h.route(until(term, active.handler))
 	h.server.runner.Store(active.Runner)
+	h.route(until(term, active.Handler()))
 	return func(orderly bool) {
-		defer end(nil)
+		defer end()
 		h.server.runner.Store(nil)
 		if !orderly {
 			h.route(h.standbyRoutes)

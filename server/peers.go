@@ -7,6 +7,8 @@ import (
 	"errors"
 	"os"
 
+	"golang.org/x/time/rate"
+
 	"github.com/ordo-bus/ordo/internal/cluster"
 	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/problem"
@@ -15,35 +17,45 @@ import (
 
 // activeNode is a standby's upstream.
 type activeNode struct {
-	node *cluster.Node
-	tls  *tls.Config
-	host *nodeHost
+	node    *cluster.Node
+	tls     *tls.Config
+	host    *nodeHost
+	warning rate.Sometimes
 }
 
-func (a activeNode) Dial(ctx context.Context, hello dial.Hello) (*dial.Conn, error) {
+func (a *activeNode) Dial(ctx context.Context, hello dial.Hello) (*dial.Conn, error) {
 	address, err := a.node.Active()
 	if err != nil {
 		return nil, err
 	}
 	hello.TLS = a.tls
 	conn, _, err := dial.First(ctx, []string{address}, 0, hello)
+	// The fault is the standby's, so its client should try elsewhere.
+	if untrusted, is := errors.AsType[*tls.CertificateVerificationError](err); is {
+		err = problem.New(problem.Unavailable, "%w, by the standby's cluster.tls-ca", untrusted).In("%s", address)
+	}
+	if problem.Has(err, problem.Unavailable) && ctx.Err() == nil {
+		a.warning.Do(func() {
+			a.host.logger.Warn("cannot reach the active node", "address", address, "cause", problem.From(err, problem.Unavailable).Cause)
+		})
+	}
 	return conn, err
 }
 
-func (a activeNode) Head() (transport.Head, error) {
+func (a *activeNode) Head() (transport.Head, error) {
 	head, _ := a.host.standby.served.Load().Relay.Head()
 	return transport.Head{SequenceNumber: head.Sequence}, a.node.Current()
 }
 
-func (a activeNode) Following() bool { return a.Address() != "" }
+func (a *activeNode) Following() bool { return a.Address() != "" }
 
-func (a activeNode) Address() string {
+func (a *activeNode) Address() string {
 	address, _ := a.node.Active() // without one it is empty
 	return address
 }
 
 // Lag is in the cluster's own status.
-func (activeNode) Lag() uint64 { return 0 }
+func (*activeNode) Lag() uint64 { return 0 }
 
 // peerTLS returns how to reach other nodes, which speak TLS if this one does.
 func peerTLS(own *port, caFile string) (*tls.Config, error) {

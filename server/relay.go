@@ -63,10 +63,8 @@ func StartRelay(ctx context.Context, options RelayOptions) (*Server, error) {
 			following.Wait()
 			if open := h.open.Load(); open != nil {
 				open.protocol.FeedSubscribers(deadline)
-				open.protocol.Close()
 			}
-			h.port.close(deadline)
-			h.Pause()
+			h.close(deadline)
 			return nil
 		})
 		select {

@@ -63,6 +63,15 @@ func (h *relayHost) Pause() {
 	}
 }
 
+// close ends the clients' connections, and gives requests that were passed upstream a moment to be answered.
+func (h *relayHost) close(deadline context.Context) {
+	if open := h.open.Load(); open != nil {
+		open.protocol.Close()
+	}
+	h.port.close(deadline)
+	h.Pause()
+}
+
 var errCatchingUp = problem.New(problem.Unavailable, "the relay is catching up with its upstream").Fix("try again")
 
 func (h *relayHost) head() (transport.Head, error) {

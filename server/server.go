@@ -151,18 +151,19 @@ func (s *Server) startSingle(life context.Context, p *plan, o *Options, port *po
 		index.Close()
 		return nil
 	})
-	only, err := p.serve(b, index)
+	only, err := p.serve(b, index, nil)
 	if err != nil {
 		return err
 	}
 	s.runner.Store(only.Runner)
+	handler := only.Handler()
 	s.undo = append(s.undo, func(deadline context.Context) error {
 		only.stopWork(deadline, port)
 		only.stopReaders(deadline)
 		return nil
 	})
 	if s.address, err = port.listen(); err == nil {
-		port.serve(only.handler, s.stop)
+		port.serve(handler, s.stop)
 	}
 	return err
 }

@@ -29,10 +29,7 @@ type plan struct {
 }
 
 // service is all that runs above a sequencer: a single server has one, and a node one for each term.
-type service struct {
-	*httpapi.API
-	handler http.Handler
-}
+type service struct{ *httpapi.API }
 
 func (p *plan) busOptions() bus.Options {
 	v := &p.values
@@ -52,14 +49,17 @@ func (p *plan) transportOptions() transport.Options {
 	return options
 }
 
-// serve takes up the leaders, edits, groups, workflows and runs that are in the journal.
-func (p *plan) serve(b *bus.Bus, index *lineage.Index) (_ *service, err error) {
+// serve takes up the leaders, edits, groups, workflows and runs that are in the journal. The
+// last two may take seconds, so open, unless it is nil, is first given a handler that carries messages.
+func (p *plan) serve(b *bus.Bus, index *lineage.Index, open func(http.Handler)) (_ *service, err error) {
 	v := &p.values
 	api := &httpapi.API{Bus: b, Lineage: index, Node: p.node, Settings: *v, Sync: p.sync, Started: p.started, Logger: p.logger}
 	if api.Transport, err = transport.New(b, p.transportOptions()); err != nil {
 		return nil, err
 	}
-	index.Serve(api.Transport)
+	if index.Serve(api.Transport); open != nil {
+		open(api.Early())
+	}
 	api.Runner, err = runner.Start(b, runner.Options{
 		Catalogue:       outside.Enable(runner.Catalogue(), v.Plugins.Enabled, outside.Policy{Limits: v.Plugins.Limits}),
 		MaxPayloadBytes: int(v.MaxPayloadBytes), MaxMessageBytes: int(v.MaxMessageBytes), Logger: p.logger,
@@ -76,7 +76,7 @@ func (p *plan) serve(b *bus.Bus, index *lineage.Index) (_ *service, err error) {
 		api.Transport.Close()
 		return nil, err
 	}
-	return &service{api, api.Handler()}, nil
+	return &service{api}, nil
 }
 
 // stopWork answers publishers and HTTP requests, closes the port, and has workflows commit what they have done.
@@ -96,6 +96,10 @@ func (s *service) stopReaders(deadline context.Context) {
 
 // abandon stops a service whose sequencer can store nothing more. Clients go first, so that they find the next one soon.
 func (s *service) abandon() {
+	const toSayWhy = 100 * time.Millisecond
+	deadline, cancel := context.WithTimeout(context.Background(), toSayWhy)
+	defer cancel()
+	s.Transport.StopPublishers(deadline)
 	s.Transport.Close()
 	s.Drain()
 	s.Runs.Close()

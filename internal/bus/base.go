@@ -132,7 +132,7 @@ func (b *Store) promote(s snapshot, p plan) error {
 	b.holds.mu.Lock()
 	defer b.holds.mu.Unlock()
 	old, name := b.base, snapshotName(s.tip, baseSuffix)
-	if s.tip.Sequence > b.retention.ceiling.Load() {
+	if s.tip.Sequence > max(b.retention.ceiling.Load(), p.pressed) {
 		return errHeld
 	}
 	overtaken := b.holds.within(old.tip.Sequence, s.tip.Sequence)

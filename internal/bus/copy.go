@@ -118,11 +118,19 @@ func BeginCopy(ctx context.Context, folder disk.Folder, bus uint64, base func(io
 
 // Take appends a batch that a cluster has stored, and folds it. After disk.ErrFull it may be tried again.
 func (b *Store) Take(d *journal.Draft) error {
+	b.takes.Add(1)
+	defer b.takes.Add(1)
 	batch, err := b.Journal.Append(d)
 	if err != nil {
 		return err
 	}
 	return b.fold(batch)
+}
+
+// Taking returns a number that stays the same for as long as one Take lasts, and is 0 between two.
+func (b *Store) Taking() uint64 {
+	takes := b.takes.Load()
+	return takes * (takes % 2)
 }
 
 // Lead begins an epoch in which a node's sequencer hands each batch to replicate, and then to the copy.

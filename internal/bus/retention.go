@@ -44,6 +44,8 @@ type plan struct {
 	least, replayTo, most journal.Tip
 	// Holds on messages up to this one give way to journal.max-bytes.
 	forced uint64
+	// The ceiling gives way up to this message.
+	pressed uint64
 }
 
 // Retain lets retention begin. Nothing is trimmed until it is called.
@@ -121,9 +123,13 @@ func (b *Store) plan() (p plan, err error) {
 	return p, err
 }
 
-// lowered keeps a plan under the ceiling.
+// lowered keeps a plan under the ceiling. On a full disk that gives way to journal.max-bytes,
+// as holds do: no node can become active without room, and so raise it.
 func (b *Store) lowered(p plan) plan {
-	ceiling, boundaries := b.retention.ceiling.Load(), b.Journal.Boundaries()
+	if !b.Journal.HasRoom() {
+		p.pressed = p.forced
+	}
+	ceiling, boundaries := max(b.retention.ceiling.Load(), p.pressed), b.Journal.Boundaries()
 	var highest journal.Tip
 	if above := sort.Search(len(boundaries), func(i int) bool { return boundaries[i].Sequence > ceiling }); above > 0 {
 		highest = boundaries[above-1].Tip

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/disk"
@@ -47,6 +48,7 @@ type Store struct {
 	holds        holds
 	retention    retention
 	counters     counters
+	takes        atomic.Uint64 // rises as each begins and ends
 	checkpointMu sync.Mutex
 	backupMu     sync.Mutex
 	// filesMu is held to remove or promote a snapshot file. It is taken before the holds' lock.

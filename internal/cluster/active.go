@@ -42,13 +42,14 @@ func (n *Node) lead(ctx context.Context, store *bus.Store, writer *natsjournal.W
 }
 
 func (n *Node) serveTerm(ctx context.Context, b *bus.Bus, writer *natsjournal.Writer, host Host) error {
-	stop, err := host.Lead(b)
+	stop, err := host.Lead(b, func() {
+		n.takeovers.Add(1)
+		n.duty.Store(&duty{store: b.Store, writer: writer, serving: true})
+		n.options.Logger.Info("this node is active", "sequenceNumber", b.Journal.Tip().Sequence)
+	})
 	if err != nil {
 		return err
 	}
-	n.takeovers.Add(1)
-	n.duty.Store(&duty{store: b.Store, writer: writer, serving: true})
-	n.options.Logger.Info("this node is active", "sequenceNumber", b.Journal.Tip().Sequence)
 	n.hasServed()
 	term, end := context.WithCancel(writer.Life())
 	defer context.AfterFunc(ctx, end)()
@@ -56,9 +57,27 @@ func (n *Node) serveTerm(ctx context.Context, b *bus.Bus, writer *natsjournal.Wr
 	defer tending.Wait()
 	defer end()
 	tending.Go(func() { n.retain(term, b.Store, writer) })
+	tending.Go(func() { n.watchDisk(term, b.Store, writer) })
 	err = b.Wait(term)
 	stop(err == nil && writer.Life().Err() == nil)
 	return err
+}
+
+// A write of the copy that takes this many leases is taken to hang.
+const leasesToHang = 10
+
+var errHung = problem.New(problem.Unavailable, "this node's disk does not answer").Fix("check the disk; another node takes over meanwhile")
+
+// watchDisk ends the term of a node that would otherwise go on beating, and answer nobody.
+func (n *Node) watchDisk(ctx context.Context, store *bus.Store, writer *natsjournal.Writer) {
+	for last, leases := uint64(0), 0; pause(ctx, n.options.Lease); leases++ {
+		if taking := store.Taking(); taking == 0 || taking != last {
+			last, leases = taking, 0
+		} else if leases >= leasesToHang {
+			n.options.Logger.Error("giving way to another node", "cause", errHung)
+			writer.End(errHung)
+		}
+	}
 }
 
 // retain has the stream follow the copy's retention.

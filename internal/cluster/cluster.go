@@ -39,7 +39,8 @@ type Host interface {
 	// Pause must end every client's connection: the epoch that they were told may be over.
 	Pause()
 	// Lead serves as the active node until stop is called, in good order or because the term is lost.
-	Lead(*bus.Bus) (stop func(orderly bool), _ error)
+	// It calls open once it can take publishes, which may be long before it returns.
+	Lead(_ *bus.Bus, open func()) (stop func(orderly bool), _ error)
 }
 
 // Node is one member of a cluster. Its methods may be called from any goroutine.
@@ -60,6 +61,7 @@ type duty struct {
 	reader  *natsjournal.Reader
 	writer  *natsjournal.Writer
 	serving bool
+	full    bool // its disk
 }
 
 // Join connects to NATS, and makes the stream if the bus is new. The caller must then call Run.
@@ -111,6 +113,8 @@ func (n *Node) Run(ctx context.Context, host Host) error {
 
 var errChanging = problem.New(problem.Unavailable, "this node is catching up, or a takeover is under way").Fix("try again")
 
+var errFull = problem.New(problem.Unavailable, "this node's disk is full").Fix("free some space, or restart it with a lower journal.max-bytes")
+
 // Current fails unless the node may serve reads: it is certainly the active one, or a standby that is in touch.
 func (n *Node) Current() (err error) {
 	d := n.duty.Load()
@@ -119,10 +123,13 @@ func (n *Node) Current() (err error) {
 	} else if d.reader != nil {
 		err = d.reader.Current()
 	}
-	if err == nil && !d.serving {
-		return errChanging
+	switch {
+	case d.full:
+		return errFull
+	case err == nil && d.serving:
+		return nil
 	}
-	return err
+	return cmp.Or(err, error(errChanging))
 }
 
 // Unready is Current for a caller that knows that the node has yet to serve.

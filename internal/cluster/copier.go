@@ -128,9 +128,15 @@ func (c *copier) withCopy(ctx context.Context, use func(*bus.Store) error) error
 		}
 		gap := err
 		// The object store is read from any replica, which may not yet have what the purge relied on.
-		for tries := 0; tries < 10 && pause(ctx, time.Duration(tries)*retryPause); tries++ {
+		for tries := 0; tries < 10; tries++ {
+			if !pause(ctx, time.Duration(tries)*retryPause) {
+				return ctx.Err()
+			}
 			if err = c.refill(ctx, tip.Batch); !errors.Is(err, errNoBase) {
 				break
+			}
+			if end, unknown := c.journal.End(ctx); problem.Has(unknown, problem.Unavailable) || end.Move() == natsjournal.In {
+				tries = min(tries, 5) // an import stores its base after its claim
 			}
 			err = gap
 		}
@@ -196,20 +202,4 @@ func (c *copier) refill(ctx context.Context, beyond uint64) error {
 		}
 		return errNoBase
 	}))
-}
-
-// take adds a batch to the copy, and waits for room on a full disk.
-func take(ctx context.Context, store *bus.Store, draft *journal.Draft, full func()) error {
-	for {
-		err := store.Take(draft)
-		if !errors.Is(err, disk.ErrFull) {
-			return err
-		}
-		for full(); ctx.Err() == nil && !store.Journal.HasRoom(); {
-			pause(ctx, retryPause)
-		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-	}
 }

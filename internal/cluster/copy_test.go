@@ -4,6 +4,8 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -11,7 +13,9 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/cluster"
+	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/disk/disktest"
+	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/sequencer"
 	st "github.com/ordo-bus/ordo/internal/servertest"
@@ -82,6 +86,7 @@ type bare struct {
 	*cluster.Node
 	stores chan *bus.Store
 	terms  chan *bus.Bus
+	stop   func()
 }
 
 func (b bare) Adopt(s *bus.Store) func() {
@@ -90,24 +95,28 @@ func (b bare) Adopt(s *bus.Store) func() {
 }
 func (bare) StandBy() error { return nil }
 func (bare) Pause()         {}
-func (b bare) Lead(led *bus.Bus) (func(bool), error) {
+func (b bare) Lead(led *bus.Bus, open func()) (func(bool), error) {
+	open()
 	b.terms <- led
 	return func(bool) {}, nil
 }
 
-func (r *rig) bare(folder *disktest.Folder, name string, maxBytes int64) bare {
+func (r *rig) bare(folder disk.Folder, name string, maxBytes int64) bare {
 	values, err := settings.Parse(r.settings)
 	st.Check(r, err)
 	values.Cluster.URL, values.Cluster.Advertise = r.url, name
-	node, err := cluster.Join(st.Context(r), folder, values.Cluster, bus.Options{CacheTTL: time.Hour, CacheMaxBytes: 1 << 20, JournalMaxBytes: maxBytes})
-	st.Check(r, err)
-	b, ran := bare{node, make(chan *bus.Store, 8), make(chan *bus.Bus, 8)}, make(chan error, 1)
-	ctx, stop := context.WithCancel(context.Background())
-	go func() { ran <- node.Run(ctx, b) }()
-	r.Cleanup(func() {
-		stop()
-		st.Check(r, <-ran)
+	node, err := cluster.Join(st.Context(r), folder, values.Cluster, bus.Options{
+		Journal: journal.Options{SegmentBytes: 16 << 10}, CacheTTL: time.Hour, CacheMaxBytes: 1 << 20, JournalMaxBytes: maxBytes,
 	})
+	st.Check(r, err)
+	ran := make(chan error, 1)
+	ctx, cancel := context.WithCancel(context.Background())
+	b := bare{node, make(chan *bus.Store, 8), make(chan *bus.Bus, 64), sync.OnceFunc(func() {
+		cancel()
+		st.Check(r, <-ran)
+	})}
+	go func() { ran <- node.Run(ctx, b) }()
+	r.Cleanup(b.stop)
 	<-node.Served()
 	return b
 }
@@ -127,14 +136,63 @@ func TestANodeWithAFullDiskGivesWayAndLosesNothing(t *testing.T) {
 
 	next := <-second.terms
 	last, err := next.Sequencer.Commit(note(1))
-	if st.Check(t, err); last != 4 || first.Current() == nil {
-		t.Fatalf("after two epochs and the message in doubt the next is %d, and the full node says %v", last, first.Current())
+	if st.Check(t, err); last != 4 {
+		t.Fatalf("after two epochs and the message in doubt the next is %d", last)
 	}
+	st.Eventually(t, "the node says why it is not ready", func() bool { return strings.Contains(first.Status().Problem, "disk is full") })
 	if _, err := term.Sequencer.Commit(note(1)); err == nil {
 		t.Fatal("the sequencer of a term that is over took a commit")
 	}
 	full.LeaveRoom(1 << 30)
 	st.Eventually(t, "the node has caught up", func() bool { return first.Current() == nil && term.Journal.Tip() == next.Journal.Tip() })
+}
+
+func TestALowerLimitFreesADiskOnWhichNoNodeCanBecomeActive(t *testing.T) {
+	r, folder := newRig(t), disktest.New()
+	node := r.bare(folder, "only", 0)
+	term := <-node.terms
+	folder.LeaveRoom(4 << 20)
+	for err := error(nil); err == nil; {
+		_, err = term.Sequencer.Commit(note(64 << 10))
+	}
+	st.Eventually(t, "the node says why", func() bool { return strings.Contains(node.Status().Problem, "lower journal.max-bytes") })
+	node.stop()
+	_, err := (<-r.bare(folder, "only", 512<<10).terms).Sequencer.Commit(note(1))
+	st.Check(t, err)
+}
+
+// hanging is a disk whose writes wait while its lock is held.
+type hanging struct {
+	disk.Folder
+	*sync.RWMutex
+}
+
+type hangingFile struct {
+	disk.File
+	*sync.RWMutex
+}
+
+func (h hanging) Open(name string) (disk.File, error) {
+	file, err := h.Folder.Open(name)
+	return hangingFile{file, h.RWMutex}, err
+}
+
+func (h hangingFile) WriteAt(p []byte, offset int64) (int, error) {
+	h.RLock()
+	defer h.RUnlock()
+	return h.File.WriteAt(p, offset)
+}
+
+func TestANodeWhoseDiskHangsGivesWay(t *testing.T) {
+	r, stuck := newRig(t), hanging{disktest.New(), new(sync.RWMutex)}
+	r.settings["cluster.takeover-after"] = "400ms"
+	first := r.bare(stuck, "first", 0)
+	term := <-first.terms
+	stuck.Lock()
+	defer stuck.Unlock()
+	go func() { _, _ = term.Sequencer.Commit(note(1)) }()
+	<-r.bare(disktest.New(), "second", 0).terms
+	st.Eventually(t, "the first has stopped serving", func() bool { return first.Current() != nil })
 }
 
 func TestAStandbyKeepsAllThatTheActiveNodeHolds(t *testing.T) {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/ordo-bus/ordo/internal/bus"
@@ -70,7 +71,9 @@ func claimToImport(ctx context.Context, j *natsjournal.Journal, store *bus.Store
 		err = options.conflict("it holds bus %d, and the folder bus %d", end.Bus, own).Fix(mend)
 	default:
 		end, err = options.readToRest(ctx, j.Read(own, end.Tip), end, func(*journal.Draft) error { return nil })
-		if err == nil && !store.Passes(end.Tip) {
+		if errors.Is(err, natsjournal.ErrGap) {
+			err = problem.From(err, problem.Corrupt).Fix("delete the stream, and import again")
+		} else if err == nil && !store.Passes(end.Tip) {
 			err = options.conflict("it ends at message %d, and the folder's journal does not go on from there", end.Tip.Sequence).Fix(mend)
 		}
 	}

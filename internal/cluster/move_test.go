@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -227,4 +228,33 @@ func TestAStreamThatIsLostIsPutBackFromACopy(t *testing.T) {
 	st.Check(t, r.jetStream().DeleteStream(st.Context(t), "ordo"))
 	r.mustMove(cluster.Import, dir)
 	st.Equal(t, "on a new node", r.contents(r.node(t.TempDir()), 1), want)
+}
+
+func TestAnImportDoesNotGoOnOverAHoleThatAStrayLeft(t *testing.T) {
+	r, dir := newRig(t), t.TempDir()
+	s := r.single(dir)
+	r.publish(s, 100)
+	st.Check(t, s.Close())
+	js, direct := r.jetStream(), r.url
+	proxy := natstest.NewProxy(t, direct)
+	var parts atomic.Int64
+	proxy.HoldIf(func(p *natstest.Publish) bool { return p.Subject == "ordo.journal.batch" && parts.Add(1) > 20 })
+	r.url = proxy.URL()
+	failed := make(chan error, 1)
+	go func() {
+		_, err := r.move(st.Context(t), cluster.Import, dir, nil)
+		failed <- err
+	}()
+	st.Eventually(t, "a whole window is held", func() bool { return len(proxy.Held()) >= 32 })
+	_, err := js.Publish(st.Context(t), "ordo.journal.batch", []byte("hello"))
+	st.Check(t, err)
+	held := proxy.Take()
+	for _, p := range append(held[1:32:32], held[0]) {
+		_, err := proxy.Release(st.Context(t), p)
+		st.Check(t, err)
+	}
+	r.refused(<-failed, problem.Unavailable, "something else published")
+	r.url = direct
+	_, err = r.move(st.Context(t), cluster.Import, dir, nil)
+	r.refused(err, problem.Corrupt, "delete the stream, and import again")
 }

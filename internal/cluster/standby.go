@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/bus"
+	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/natsjournal"
 	"github.com/ordo-bus/ordo/internal/problem"
@@ -19,11 +20,12 @@ const leasesToLetGo = 3
 // standby is a node while it follows the stream.
 type standby struct {
 	*Node
-	host    Host
-	store   *bus.Store
-	reader  *natsjournal.Reader
-	serving bool
+	host          Host
+	store         *bus.Store
+	reader        *natsjournal.Reader
+	serving, full bool
 
+	checkAt    time.Time
 	nextClaim  time.Time
 	unready    time.Time         // since when it has not been current
 	complaints map[string]string // the last cause that was logged, by message
@@ -51,7 +53,7 @@ func (n *Node) standBy(ctx context.Context, store *bus.Store, host Host) (*natsj
 
 func (s *standby) declare(serving bool) {
 	s.serving = serving
-	s.duty.Store(&duty{store: s.store, reader: s.reader, serving: serving})
+	s.duty.Store(&duty{store: s.store, reader: s.reader, serving: serving, full: s.full})
 }
 
 func (s *standby) pause() {
@@ -69,7 +71,24 @@ func (s *standby) follow(ctx context.Context) error {
 	if beginsEpoch(draft) {
 		s.pause()
 	}
-	return take(ctx, s.store, draft, s.pause)
+	for {
+		if err := s.store.Take(draft); !errors.Is(err, disk.ErrFull) {
+			return err
+		}
+		for s.pause(); !s.hasRoom(); {
+			if !pause(ctx, retryPause) {
+				return ctx.Err()
+			}
+		}
+	}
+}
+
+func (s *standby) hasRoom() bool {
+	if full := !s.store.Journal.HasRoom(); full != s.full {
+		s.full = full
+		s.declare(s.serving)
+	}
+	return !s.full
 }
 
 // beginsEpoch need look at one record, since a sequencer stores nothing before or beside its epoch's.
@@ -82,7 +101,7 @@ func (s *standby) claim(ctx context.Context) (*natsjournal.Writer, error) {
 	switch {
 	case vacant && end.Move() == natsjournal.Out:
 		return nil, s.options.conflict("the bus has moved to a single server").Fix("use that server, or move the bus back with `ordo cluster import`")
-	case !vacant || end.Move() != 0 || time.Now().Before(s.nextClaim) || !s.store.Journal.HasRoom():
+	case !s.hasRoom() || !vacant || end.Move() != 0 || time.Now().Before(s.nextClaim):
 		return nil, nil
 	}
 	writer, err := s.copier.journal.Claim(ctx, end, natsjournal.Term{Base: func() uint64 { return s.store.Journal.Base().Sequence }})
@@ -97,12 +116,12 @@ func (s *standby) claim(ctx context.Context) (*natsjournal.Writer, error) {
 }
 
 func (s *standby) serveIfCurrent() error {
-	lease, err := s.options.Lease, s.reader.Current()
-	if err != nil {
+	lease := s.options.Lease
+	if s.reader.Current() != nil {
 		if s.unready.IsZero() {
 			s.unready = time.Now()
 		} else if time.Since(s.unready) > lease {
-			s.complain("this node is not ready", err)
+			s.complain("this node is not ready", s.Unready())
 		}
 		if s.reader.Silence() > leasesToLetGo*lease {
 			s.pause()
@@ -118,16 +137,30 @@ func (s *standby) serveIfCurrent() error {
 		s.unready = time.Time{}
 		clear(s.complaints)
 	}
-	if head, _ := s.store.Relay.Head(); s.serving || head.Epoch == 0 {
+	if s.serving {
+		s.checkAddress()
+		return nil
+	} else if head, _ := s.store.Relay.Head(); head.Epoch == 0 {
 		return nil
 	}
 	if err := s.host.StandBy(); err != nil {
 		return err
 	}
 	s.declare(true)
+	s.checkAt = time.Now().Add(leasesToLetGo * lease)
 	s.options.Logger.Info("standing by", "active", s.store.Relay.ActiveNode(), "sequenceNumber", s.store.Journal.Tip().Sequence)
 	s.hasServed()
 	return nil
+}
+
+// checkAddress looks once an epoch, when one that this node's last process began would have ended.
+func (s *standby) checkAddress() {
+	if s.checkAt.IsZero() || time.Now().Before(s.checkAt) {
+		return
+	}
+	if s.checkAt = (time.Time{}); s.store.Relay.ActiveNode() == s.options.Advertise {
+		s.options.Logger.Error("the active node has this node's address, so nothing can be passed to it; give each its own cluster.advertise", "address", s.options.Advertise)
+	}
 }
 
 func (s *standby) complain(what string, why error) {

@@ -239,6 +239,7 @@ func TestARelayInvitesNoSecondTryOfAWriteWhoseAnswerItLost(t *testing.T) {
 	for _, c := range []struct{ method, path, body, code string }{
 		{http.MethodPost, "/api/bus/void", `{"filters":["Q"]}`, "outcome-unknown"},
 		{http.MethodPost, "/api/bus/publish?topic=Q/s/g/i", `1`, "outcome-unknown"},
+		{http.MethodPost, "/api/workflow/start", `{}`, "outcome-unknown"},
 		{http.MethodGet, "/api/bus/snapshot", ``, "unavailable"},
 	} {
 		if status, body := st.Ask(t, c.method, front.URL+c.path, "", []byte(c.body)); status != 503 || !strings.Contains(string(body), `"code":"`+c.code) {

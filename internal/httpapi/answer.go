@@ -41,6 +41,8 @@ type FieldError struct {
 	Message string `json:"message"`
 }
 
+const mendInDoubt = "see whether it took effect before sending it again, unless it has an " + headerIdempotencyKey
+
 func problemsOf(err error) problem.List {
 	if problems, several := errors.AsType[problem.List](err); several && len(problems) > 0 {
 		return problems
@@ -48,7 +50,7 @@ func problemsOf(err error) problem.List {
 	p := problem.From(err, problem.Internal)
 	if errors.Is(err, sequencer.ErrInDoubt) {
 		p = problem.New(problem.OutcomeUnknown, "the change may or may not have been stored: %s", p.Cause).
-			Fix("read before sending it again, or send it with the same %s", headerIdempotencyKey)
+			Fix(mendInDoubt)
 	}
 	return problem.List{p}
 }

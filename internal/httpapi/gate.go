@@ -29,6 +29,8 @@ const (
 	// HeaderProblem holds, as percent-encoded JSON, the reason for a refusal that has no body.
 	HeaderProblem   = "Ordo-Problem"
 	headerRequestID = "X-Request-ID"
+	// A standby names its bus in what it passes on, so that a wrong address cannot open another bus, or make a loop.
+	headerForActive = "Ordo-For-Active"
 	// A browser cannot give a WebSocket a header, so it offers its key as a subprotocol with this prefix.
 	keySubprotocol = "ordo.key."
 )
@@ -70,6 +72,8 @@ type Gate struct {
 	Current func() error
 	Logger  *slog.Logger
 
+	activeOf string // the bus, on its active node
+
 	requests, streams atomic.Int64
 	answers           *prometheus.CounterVec // if set
 
@@ -94,7 +98,10 @@ func (g *Gate) Handler(routes []Route) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		defer g.finish(w, r)
-		if keyed := g.Keys().Any(); keyed && !plainPath(r.URL) {
+		if bus := r.Header.Get(headerForActive); bus != "" && bus != g.activeOf {
+			g.fail(w, r, problem.New(problem.Unavailable, "a standby took this server for its bus's active node").
+				Fix("wait for a takeover, or check the active node's cluster.advertise"))
+		} else if keyed := g.Keys().Any(); keyed && !plainPath(r.URL) {
 			g.fail(w, r, problem.New(problem.Usage, "the path has a dot segment, //, a semicolon, a backslash or an encoded separator").Fix("write it plainly"))
 		} else if fault := fromWebPage(r, g.AllowedHosts); !keyed && fault != nil {
 			g.refuse(w, r, http.StatusForbidden, fault)

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -57,6 +58,8 @@ type API struct {
 
 	gate      *Gate
 	metrics   http.Handler
+	whole     http.Handler // set once complete is closed
+	complete  chan struct{}
 	draining  context.Context
 	drain     context.CancelCauseFunc
 	streaming sync.RWMutex // each stream holds it for reading, so that Drain can wait for them
@@ -65,16 +68,21 @@ type API struct {
 // Routes lists every route. A test holds openapi.yaml against it.
 func (a *API) Routes() []Route {
 	return slices.Concat(
-		a.serverRoutes(), a.busRoutes(), a.lineageRoutes(), a.keyRoutes(),
+		a.healthRoutes(), a.serverRoutes(), a.busRoutes(), a.lineageRoutes(), a.keyRoutes(),
 		a.sessionRoutes(), a.runRoutes(), a.runStreamRoutes(), a.deadRoutes(), a.backtestRoutes(),
 	)
 }
 
-func (a *API) serverRoutes() []Route {
+func (a *API) healthRoutes() []Route {
 	return []Route{
 		{Method: http.MethodGet, Path: HealthPath, Public: true, Monitors: true, Handle: a.health},
 		{Method: http.MethodGet, Path: "/actuator/health", Public: true, Monitors: true, Handle: a.health},
 		{Method: http.MethodGet, Path: ReadyPath, Public: true, Handle: a.ready},
+	}
+}
+
+func (a *API) serverRoutes() []Route {
+	return []Route{
 		{Method: http.MethodGet, Path: "/metrics", Role: access.Viewer, Monitors: true, Handle: a.serveMetrics},
 		{Method: http.MethodGet, Path: "/api/openapi.json", Role: access.Viewer, Handle: serveOpenAPI},
 		{Method: http.MethodGet, Path: StatusPath, Role: access.Viewer, Monitors: true, Handle: a.status},
@@ -85,14 +93,44 @@ func (a *API) serverRoutes() []Route {
 
 // Handler returns the routes behind their gate. It is called once, before Drain.
 func (a *API) Handler() http.Handler {
+	a.prepare()
+	a.whole = a.gate.Handler(a.Routes())
+	close(a.complete)
+	return a.whole
+}
+
+// Early returns a handler for the time in which Runner and Runs are still being
+// loaded. It carries messages at once, and holds other requests until Handler is called.
+func (a *API) Early() http.Handler {
+	a.prepare()
+	routes := append(a.busRoutes(), a.healthRoutes()...)
+	early := a.gate.Handler(routes)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if slices.ContainsFunc(routes, func(route Route) bool { return route.Path == r.URL.Path }) {
+			early.ServeHTTP(w, r)
+			return
+		}
+		select {
+		case <-a.complete:
+			a.whole.ServeHTTP(w, r)
+		case <-r.Context().Done():
+			_ = writeFailure(w, r, http.StatusServiceUnavailable, problemsOf(context.Cause(r.Context()))) // problems always have a JSON form
+		}
+	})
+}
+
+func (a *API) prepare() {
+	if a.gate != nil {
+		return
+	}
+	a.complete = make(chan struct{})
 	a.Logger = cmp.Or(a.Logger, slog.New(slog.DiscardHandler))
 	a.draining, a.drain = context.WithCancelCause(context.Background())
 	a.gate = &Gate{Keys: func() *access.Keys { return a.Bus.Relay.Keys }, AllowedHosts: a.Settings.AllowedHosts, Logger: a.Logger}
 	if a.Node != nil {
-		a.gate.Current = a.Node.Current
+		a.gate.Current, a.gate.activeOf = a.Node.Current, strconv.FormatUint(a.Bus.Journal.Bus(), 10)
 	}
 	a.metrics = a.newMetrics()
-	return a.gate.Handler(a.Routes())
 }
 
 // Drain makes the server unready, and ends its HTTP streams with word to come

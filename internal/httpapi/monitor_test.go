@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -44,28 +45,53 @@ func TestMetricsFollowWhatHappens(t *testing.T) {
 	}
 }
 
-func TestADrainingServerIsUnreadyAndEndsItsStreams(t *testing.T) {
-	t.Parallel()
+// withoutWorkflows serves one of the handlers of an API that has only a bus.
+func withoutWorkflows(t *testing.T, handler func(*httpapi.API) http.Handler) (*httpapi.API, user) {
 	folder, err := disk.Own(t.TempDir())
 	st.Check(t, err)
-	defer folder.Close()
+	t.Cleanup(func() { folder.Close() })
 	values, err := settings.Parse(nil)
 	st.Check(t, err)
 	b, err := bus.Open(folder, bus.Options{CacheTTL: time.Hour, CacheMaxBytes: 1 << 20})
 	st.Check(t, err)
-	defer b.Close()
+	t.Cleanup(func() { b.Close() })
 	logger := slog.New(slog.DiscardHandler)
 	protocol, err := transport.New(b, transport.Options{MaxMessageBytes: 1 << 20, MaxConnections: 10, MaxSubscriptions: 10, Logger: logger})
 	st.Check(t, err)
-	defer protocol.Close()
+	t.Cleanup(protocol.Close)
 	api := &httpapi.API{Bus: b, Transport: protocol, Settings: values}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	st.Check(t, err)
-	web := httpapi.NewServer(api.Handler(), logger)
-	defer web.Close()
+	web := httpapi.NewServer(handler(api), logger)
+	t.Cleanup(func() { web.Close() })
 	go func() { _ = web.Serve(listener) }()
+	return api, user{t: t, address: listener.Addr().String()}
+}
 
-	u := user{t: t, address: listener.Addr().String()}.withKey(`{"name":"a"}`)
+func TestMessagesFlowWhileWorkflowsLoadAndOtherRequestsWait(t *testing.T) {
+	t.Parallel()
+	api, u := withoutWorkflows(t, (*httpapi.API).Early)
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		u.want(200, "", "GET", httpapi.WhoAmIPath, "")
+	}()
+	u.want(200, "UP", "GET", httpapi.ReadyPath, "")
+	u.set("a", 1)
+	st.Publish(t, st.Connect(t, u.address, "app"), st.JSON("T/a/b/c", "1"))
+	select {
+	case <-answered:
+		t.Error("a request was answered before the API was whole")
+	default:
+	}
+	api.Handler()
+	<-answered
+}
+
+func TestADrainingServerIsUnreadyAndEndsItsStreams(t *testing.T) {
+	t.Parallel()
+	api, u := withoutWorkflows(t, (*httpapi.API).Handler)
+	u = u.withKey(`{"name":"a"}`)
 	u.want(200, "UP", "GET", httpapi.ReadyPath, "")
 	sse, socket := u.stream("from=now"), u.socket("from=now")
 	u.socket("") // never read, so it does not answer the close

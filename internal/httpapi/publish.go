@@ -2,7 +2,9 @@ package httpapi
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"mime"
 	"net/http"
@@ -279,7 +281,10 @@ func (a *API) call(w http.ResponseWriter, r *http.Request, method string, reques
 		return err
 	}
 	out, err := a.Transport.Call(r.Context(), caller, method, in.Bytes())
-	if err != nil {
+	if err != nil && errors.Is(err, context.Cause(r.Context())) && problem.Has(err, problem.Unavailable) {
+		// An edit that is open outlasts the wait for its answer.
+		return problem.New(problem.OutcomeUnknown, "the change may yet take effect: %s", problem.From(err, problem.Unavailable).Cause).Fix("read the topic before sending it again")
+	} else if err != nil {
 		return err
 	}
 	return writeJSON(w, http.StatusOK, json.RawMessage(out))

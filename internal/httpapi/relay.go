@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/access"
@@ -83,6 +84,11 @@ func (r *Relay) passUp(w http.ResponseWriter, request *http.Request) (failure er
 				p.Out.URL.Scheme = "https"
 			}
 			p.Out.Header.Del("Origin") // the gate here has checked it, against the host that the browser used
+			if r.Node != nil {
+				served, _ := r.Describe()
+				head, _ := served.Relay.Head()
+				p.Out.Header.Set(headerForActive, strconv.FormatUint(head.Bus, 10))
+			}
 			p.Out.Header.Set(headerRequestID, w.Header().Get(headerRequestID))
 		},
 		ModifyResponse: func(*http.Response) error {
@@ -93,12 +99,14 @@ func (r *Relay) passUp(w http.ResponseWriter, request *http.Request) (failure er
 	}
 	down := unstalled{w}
 	defer down.allowWrite()
-	proxy.ServeHTTP(down, request)
+	if proxy.ServeHTTP(down, request); failure != nil && r.Node != nil && request.Context().Err() == nil {
+		r.Gate.warn(w.(*response), request, failure)
+	}
 	return failure
 }
 
 // unanswered explains a request that got no answer from upstream. It invites a
-// second try of a void, a publish or an edit only if that cannot take effect twice.
+// second try only if that cannot take effect twice.
 func (r *Relay) unanswered(request *http.Request, err error) error {
 	mute, unreached := "the relay's upstream", "the relay cannot reach its upstream"
 	if r.Node != nil {
@@ -106,11 +114,11 @@ func (r *Relay) unanswered(request *http.Request, err error) error {
 	}
 	op, _ := errors.AsType[*net.OpError](err)
 	sent := op == nil || op.Op != "dial"
-	if sent && request.Header.Get(headerIdempotencyKey) == "" && slices.Contains([]string{publishPath, voidPath, editPath}, request.URL.Path) {
-		return problem.New(problem.OutcomeUnknown, "%s did not say what became of the request: %w", mute, err).
-			Fix("read the topics before sending it again")
+	cause := problem.From(err, problem.Unavailable).Cause
+	if sent && !slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, request.Method) {
+		return problem.New(problem.OutcomeUnknown, "%s did not say what became of the request: %s", mute, cause).Fix(mendInDoubt)
 	}
-	return problem.New(problem.Unavailable, "%s: %w", unreached, err).Fix("try again")
+	return problem.New(problem.Unavailable, "%s: %s", unreached, cause).Fix("try again")
 }
 
 // unstalled cuts off a client that stops reading, which would otherwise keep its place among the streams for ever.

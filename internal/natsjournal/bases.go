@@ -40,7 +40,7 @@ type Bases struct {
 func (j *Journal) Bases(ctx context.Context, create bool) (*Bases, error) {
 	options := j.options
 	options.Lease = max(options.Lease, requestTime)
-	conn, err := options.connect(nats.ErrorHandler(j.noteDenial))
+	conn, err := options.connect(ctx, nats.ErrorHandler(j.noteDenial))
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package natsjournal
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"math/rand/v2"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ordo-bus/ordo/internal/journal"
+	"github.com/ordo-bus/ordo/internal/natstest"
 	"github.com/ordo-bus/ordo/internal/problem"
 )
 
@@ -94,6 +96,18 @@ func TestAnObjectStoreThatExpiresIsRefused(t *testing.T) {
 	_, err := j.js.CreateObjectStore(patient(t), jetstream.ObjectStoreConfig{Bucket: "ordo-bases", TTL: endless})
 	check(t, err)
 	if _, err := j.Bases(patient(t), true); !problem.Has(err, problem.Usage) || !strings.Contains(err.Error(), "no TTL") {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestASilentServerHoldsUpNobodyWhoHasGivenUp(t *testing.T) {
+	t.Parallel()
+	link := natstest.NewLink(t, standalone(t))
+	j := open(t, link.URL())
+	link.BlackHole()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := j.Bases(ctx, false); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
 }

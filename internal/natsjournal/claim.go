@@ -51,11 +51,13 @@ func (j *Journal) Claim(ctx context.Context, at End, term Term) (*Writer, error)
 	if err == nil {
 		stored, err = readAck(reply)
 	}
+	if err != nil {
+		j.failed(err) // a leader that is cut off refuses every claim, for a slot that it will never store
+	}
 	switch {
 	case wrongLast(err):
 		return nil, ErrOutrun
 	case err != nil:
-		j.failing.Store(true)
 		return nil, j.explain(err)
 	case stored != w.confirmed:
 		return nil, j.fault(damaged("a claim after message %d was stored through %d, so NATS does not keep batches atomic", at.number, stored))

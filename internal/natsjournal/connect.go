@@ -101,7 +101,7 @@ func (c Credentials) options() (all []nats.Option, _ error) {
 }
 
 // connect returns a connection that mends itself for ever.
-func (o *Options) connect(more ...nats.Option) (*nats.Conn, error) {
+func (o *Options) connect(ctx context.Context, more ...nats.Option) (*nats.Conn, error) {
 	servers, err := ParseURL(o.URL)
 	if err != nil {
 		return nil, err
@@ -115,16 +115,39 @@ func (o *Options) connect(more ...nats.Option) (*nats.Conn, error) {
 		return nil, err
 	}
 	const pingsPerLease = 4
-	conn, err := nats.Connect(strings.Join(urls, ","), append(append(options,
+	conn, err := connectUntil(ctx, strings.Join(urls, ","), append(append(options,
 		nats.Name("ordo "+o.Name), nats.IgnoreDiscoveredServers(), nats.SetCustomDialer(dialer{o.Lease}), nats.Timeout(o.Lease),
 		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(o.Lease/10), nats.ReconnectJitter(o.Lease/10, o.Lease/10),
 		nats.ReconnectBufSize(-1), // the writer knows better what to send again
 		nats.PingInterval(o.Lease/pingsPerLease), nats.MaxPingsOutstanding(pingsPerLease), nats.FlusherTimeout(o.Lease),
-	), more...)...)
-	if err != nil {
+	), more...))
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
 		return nil, explainConnecting(err).In("%s", Redact(o.URL))
 	}
 	return conn, nil
+}
+
+// connectUntil gives up with ctx. The library waits out each silent address, which must not hold up a handover.
+func connectUntil(ctx context.Context, urls string, options []nats.Option) (conn *nats.Conn, _ error) {
+	done := make(chan error)
+	var made *nats.Conn
+	go func() {
+		var err error
+		made, err = nats.Connect(urls, options...)
+		select {
+		case done <- err:
+		case <-ctx.Done():
+			made.Close()
+		}
+	}()
+	select {
+	case err := <-done:
+		return made, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 func explainConnecting(err error) *problem.Problem {

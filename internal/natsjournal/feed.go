@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// slotsAhead bounds what is fetched and not yet read, to 32 MiB of the largest.
-const slotsAhead = 128
+// bytesAhead bounds what is fetched and not yet read. The answers to pings wait behind it.
+const bytesAhead = 4 << 20
 
 // feed is the stream's messages from some number on, through a consumer of its
 // own. The library's ordered consumer would take seconds to notice that it is gone.
@@ -34,7 +34,7 @@ func (j *Journal) openFeed(ctx context.Context, from uint64) (*feed, error) {
 		return nil, j.explain(err)
 	}
 	f := &feed{journal: j, name: consumer.CachedInfo().Name}
-	if f.messages, err = consumer.Messages(jetstream.PullMaxMessages(slotsAhead)); err != nil {
+	if f.messages, err = consumer.Messages(jetstream.PullMaxBytes(bytesAhead)); err != nil {
 		return nil, j.explain(err)
 	}
 	return f, nil

@@ -75,7 +75,6 @@ func (w *Writer) await(number uint64) error {
 	lease := w.journal.options.Lease
 	timer := time.NewTimer(lease / doubtsPerLease)
 	defer timer.Stop()
-	var refusal error
 	for progressed, doubted := time.Now(), (time.Time{}); w.confirmed < number; {
 		before := w.confirmed
 		select {
@@ -83,9 +82,7 @@ func (w *Writer) await(number uint64) error {
 			return context.Cause(w.life)
 		case ack := <-w.acks:
 			if err := w.take(ack); err != nil {
-				if !wrongLast(err) { // which most often only follows from an earlier fault
-					refusal = err
-				}
+				w.journal.failed(err)
 				timer.Reset(time.Until(doubted.Add(lease / mostDoubtsPerLease)))
 			}
 		case <-timer.C:
@@ -98,7 +95,7 @@ func (w *Writer) await(number uint64) error {
 			}
 			if w.confirmed == before {
 				if time.Since(progressed) > leasesToGiveUp*lease {
-					return w.journal.explain(errors.Join(refusal, context.DeadlineExceeded))
+					return w.journal.explain(context.DeadlineExceeded)
 				}
 				w.resend()
 			}
@@ -106,7 +103,7 @@ func (w *Writer) await(number uint64) error {
 			timer.Reset(lease / doubtsPerLease)
 		}
 		if w.confirmed > before {
-			progressed, refusal = time.Now(), nil
+			progressed = time.Now()
 			timer.Reset(lease / doubtsPerLease)
 		}
 	}

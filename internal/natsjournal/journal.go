@@ -74,6 +74,8 @@ type Journal struct {
 	// The server is left once the stream has not been seen to grow by the first, unless nothing has failed since it did.
 	patience deadline
 	failing  atomic.Bool
+	roaming  atomic.Bool                        // it has just been left, and the next is no news
+	refusal  atomic.Pointer[jetstream.APIError] // of a write since then
 
 	unbeating bool // for tests that count slots
 
@@ -111,13 +113,18 @@ func (j *Journal) explainDenial(code problem.Code, d *denial) *problem.Problem {
 func Open(ctx context.Context, options Options, create bool) (_ *Journal, err error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	j := &Journal{options: options, writer: rand.Uint64()}
-	j.conn, err = options.connect(nats.NoCallbacksAfterClientClose(),
+	j.conn, err = options.connect(ctx, nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {
+				j.roaming.Store(false)
 				options.Logger.Warn("lost the connection to NATS", "cause", err)
 			}
 		}),
-		nats.ReconnectHandler(func(c *nats.Conn) { options.Logger.Info("connected to NATS again", "server", c.ConnectedServerName()) }),
+		nats.ReconnectHandler(func(c *nats.Conn) {
+			if !j.roaming.Swap(false) {
+				options.Logger.Info("connected to NATS again", "server", c.ConnectedServerName())
+			}
+		}),
 		nats.ErrorHandler(j.noteDenial))
 	if err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ import (
 const (
 	headerWords  = wire.HeaderSize / 8
 	worthPacking = 1 << 10
-	// Memory past this is not kept for the next batch.
+	// A larger body is left as it is, since no beat goes out while one is packed. Nor is more memory kept for the next.
 	mostScratch = 8 << 20
 )
 
@@ -38,7 +38,7 @@ func emptied(scratch []byte, need int) []byte {
 // pack returns a batch's body, packed if that makes it smaller. It is valid until the next call.
 func (p *packer) pack(batch *journal.Batch) (_ []byte, packed bool) {
 	body := batch.Body()
-	if len(body) < worthPacking {
+	if len(body) < worthPacking || len(body) > mostScratch {
 		return body, false
 	}
 	split, differences, records := emptied(p.split, len(body)), emptied(p.packed, 0), batch.Records
@@ -69,8 +69,8 @@ func (p *packer) pack(batch *journal.Batch) (_ []byte, packed bool) {
 
 // unpack adds what was packed to an empty draft, and reports whether that made sense. The batch's checksum has the last word.
 func (p *packer) unpack(packed []byte, recordsSize int, into *journal.Draft) bool {
-	// Differences take at most a third more than the headers.
-	const mostSplit = (wire.MaxMessageCeiling + mostScratch) / 3 * 4
+	// Differences take less than twice as much as the headers.
+	const mostSplit = 2 * mostScratch
 	size, err := s2.DecodedLen(packed)
 	if err != nil || size < 4 || size > mostSplit {
 		return false

@@ -79,3 +79,10 @@ func BenchmarkPacking(b *testing.B) {
 		}
 	}
 }
+
+func TestABodyThatWouldTakeLongToPackIsLeftAlone(t *testing.T) {
+	batch := quotes(1, func(int) []byte { return make([]byte, mostScratch) })
+	if _, packed := new(packer).pack(&batch); packed {
+		t.Fatal("it was packed")
+	}
+}

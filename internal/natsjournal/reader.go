@@ -33,7 +33,7 @@ type Reader struct {
 	heard   time.Time
 	stalled time.Time // since when the stream is known to have more
 
-	proof   sighting // the reader is current as of this, once it has passed it
+	proof   sighting // the reader is current as of this, once it has come as far
 	current deadline
 	trouble atomic.Pointer[problem.Problem]
 }
@@ -163,21 +163,21 @@ var (
 
 // gauge notes how current the reader is. It goes by the leader's word and not by
 // what has just arrived, which may have lain in a buffer. A leader with no quorum
-// still answers, so the stream must also have grown since.
+// still answers, so only an answer in which the stream has grown counts.
 func (r *Reader) gauge(seen *sighting) {
-	if r.found && !r.proof.asked.IsZero() && r.end.number > r.proof.last {
-		r.current.set(r.proof.asked.Add(leasesCurrent * r.journal.options.Lease))
-		r.proof = sighting{}
-	}
-	if r.proof.asked.IsZero() || r.proof.last == seen.last {
+	if r.proof.grew.IsZero() || r.end.number >= seen.last {
 		r.proof = *seen
+	}
+	if r.found && !r.proof.grew.IsZero() && r.end.number >= r.proof.last {
+		r.current.set(r.proof.grew.Add(leasesCurrent * r.journal.options.Lease))
+		r.proof = sighting{}
 	}
 	switch {
 	case r.end.Move() != 0:
 		r.trouble.Store(errMoving)
 	case r.end.number < seen.last:
 		r.trouble.Store(errCatchingUp)
-	case !r.found && r.end.Bus != 0 && r.end.number == seen.last:
+	case !r.found && r.end.Bus != 0:
 		r.trouble.Store(r.journal.fault(problem.New(problem.Unavailable,
 			"the stream ends at message %d and this node's copy at %d, so NATS has lost writes", r.end.Tip.Sequence, r.tip.Sequence).
 			Fix("stop the nodes, and put back the copy that has the most with `ordo cluster import`")))

@@ -121,3 +121,23 @@ func TestAReaderIsCurrentOnlyWhileTheStreamGrowsAndItHearsOfIt(t *testing.T) {
 		}
 	}
 }
+
+// A leader that is cut off answers as a stream does that nobody writes.
+func TestAnswersInWhichTheStreamStoodStillMakeNoReaderCurrent(t *testing.T) {
+	t.Parallel()
+	url := standalone(t)
+	w := claim(t, open(t, url))
+	appendSizes(t, w, 10)
+	j := open(t, url)
+	r := follow(t, j, atEnd)
+	j.stop()
+	j.watching.Wait()
+	want := appendSizes(t, w, 10, 10, 10)[0].Tip
+	for ctx := patient(t); r.tip != want; {
+		_, err := r.Next(ctx)
+		check(t, errors.Join(err, ctx.Err()))
+	}
+	if r.Current() == nil {
+		t.Fatal("the reader is current with two batches to go")
+	}
+}

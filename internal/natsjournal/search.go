@@ -14,7 +14,7 @@ import (
 type End struct {
 	// Bus is 0 if the stream has never had a slot.
 	Bus uint64
-	// Tip is exact only from Reader.Vacant. Otherwise it may lack the last batch, of which a stray may have taken a part.
+	// Tip is exact only from Reader.Vacant. Otherwise it is where to read from to get that: a stray may have taken a part of a later batch.
 	Tip journal.Tip
 
 	number uint64 // of the last message
@@ -26,30 +26,47 @@ func (e End) Move() Move { return e.last.move }
 
 // End reads the stream's end.
 func (j *Journal) End(ctx context.Context) (End, error) {
-	ctx, cancel := context.WithTimeout(ctx, j.options.answerTime())
+	asking, cancel := context.WithTimeout(ctx, j.options.answerTime())
 	defer cancel()
-	info, err := j.info(ctx)
+	info, err := j.info(asking)
 	if err != nil {
 		return End{}, j.explain(err)
 	}
 	end := End{number: info.State.LastSeq}
 	for at := end.number; at >= info.State.FirstSeq && at > 0; at-- {
-		message, err := j.stream.GetMsg(ctx, at)
-		if err != nil {
-			return End{}, j.explain(err)
+		s, err := j.slotAt(ctx, at)
+		if errors.Is(err, errStray) {
+			continue
+		} else if err != nil {
+			return End{}, err
 		}
-		if end.last, err = readSlot(message.Data); err == nil {
-			end.Bus, end.Tip = end.last.bus, end.last.before
-			return end, nil
-		} else if !errors.Is(err, errStray) {
-			return End{}, j.faultAt(at, err)
+		if end.Tip = s.before; end.Bus == 0 {
+			end.Bus, end.last = s.bus, s
+		}
+		// An import has several batches on their way, so whole ones may lie up to a window beyond a stray.
+		if s.move != In || s.kind == fence || end.number-at > window {
+			break
 		}
 	}
-	if info.State.FirstSeq > 1 {
+	if end.Bus == 0 && info.State.FirstSeq > 1 {
 		return End{}, j.fault(problem.New(problem.Corrupt, "the stream has been purged of the whole journal").
 			Fix("stop the nodes, delete the stream, and put a node's copy back with `ordo cluster import`"))
 	}
 	return end, nil
+}
+
+func (j *Journal) slotAt(ctx context.Context, number uint64) (slot, error) {
+	ctx, cancel := context.WithTimeout(ctx, j.options.answerTime())
+	defer cancel()
+	message, err := j.stream.GetMsg(ctx, number)
+	if err != nil {
+		return slot{}, j.explain(err)
+	}
+	s, err := readSlot(message.Data)
+	if err != nil {
+		return slot{}, j.faultAt(number, err)
+	}
+	return s, nil
 }
 
 func (j *Journal) faultAt(number uint64, err error) *problem.Problem {

@@ -27,6 +27,9 @@ func (j *Journal) streamConfig() jetstream.StreamConfig {
 	}
 }
 
+// unavailable is JetStream's code for having no leader.
+const unavailable = 10008
+
 // ErrNoStream lies under the error of an Open that was not to create the stream.
 var ErrNoStream = errors.New("there is no stream")
 
@@ -105,16 +108,18 @@ func (j *Journal) fault(p *problem.Problem) *problem.Problem {
 
 // explain words a failed request, which may well succeed later. Ordo's clients may be shown it.
 func (j *Journal) explain(err error) *problem.Problem {
-	const noQuorum = "check that most NATS servers are running and reach each other"
-	const unavailable = 10008
+	const noQuorum = "check that most NATS servers are running, reach each other and have storage left"
 	refusal, _ := errors.AsType[*jetstream.APIError](err)
 	if p, explained := errors.AsType[*problem.Problem](err); explained {
 		return p
 	}
+	if refusal == nil || refusal.ErrorCode == unavailable {
+		refusal = j.refusal.Load()
+	}
 	switch denial := j.denial.Load(); {
-	case !j.conn.IsConnected():
+	case refusal == nil && !j.conn.IsConnected() && !j.roaming.Load():
 		return j.fault(problem.New(problem.Unavailable, "no NATS server answers").Fix("check that they are running, and the network"))
-	case refusal != nil && refusal.ErrorCode != unavailable:
+	case refusal != nil:
 		return j.fault(problem.New(problem.Unavailable, "NATS refuses: %s", refusal.Description).Fix("check its storage, its limits and its log"))
 	case denial != nil && denial.recent():
 		return j.explainDenial(problem.Unavailable, denial)

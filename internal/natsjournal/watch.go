@@ -15,6 +15,8 @@ import (
 // seconds, so this may start a claim or a doubt, but never proves anything.
 type sighting struct {
 	asked time.Time
+	// grew is when the stream was last found to have grown under one leader, which takes a quorum.
+	grew time.Time
 	// since is when the answers began again, or zero while there are none; err then says why.
 	since  time.Time
 	err    *problem.Problem
@@ -74,13 +76,24 @@ func (j *Journal) watch(ctx context.Context) {
 func (j *Journal) progressed() {
 	j.patience.set(time.Now().Add(j.options.answerTime()))
 	j.failing.Store(false)
+	j.refusal.Store(nil)
+}
+
+// failed notes a write that was not stored. A server that is out of room says so once, and then only lacks a leader.
+func (j *Journal) failed(err error) {
+	if refusal, _ := errors.AsType[*jetstream.APIError](err); refusal != nil && refusal.ErrorCode != unavailable && !wrongLast(err) {
+		j.refusal.Store(refusal)
+	}
+	j.failing.Store(true)
 }
 
 // moveOn leaves a server that answers pings but gets nothing done, as one does on the wrong side of a partition.
 func (j *Journal) moveOn() {
 	if j.failing.Load() && j.patience.passed() && len(j.conn.Servers()) > 1 && j.conn.IsConnected() {
+		j.patience.set(time.Now().Add(j.options.answerTime()))
+		j.failing.Store(false)
+		j.roaming.Store(true)
 		_ = j.conn.ForceReconnect() // it fails only once the connection is closed
-		j.progressed()
 	}
 }
 
@@ -99,9 +112,7 @@ func (j *Journal) look(ctx context.Context) *jetstream.StreamConfig {
 	if now.since.IsZero() {
 		now.since = time.Now()
 	}
-	if info.State.LastSeq > now.last {
-		j.progressed()
-	}
+	before := now
 	now.asked, now.err, now.last = asked, nil, info.State.LastSeq
 	now.status = Status{Server: now.status.Server, Leader: now.status.Server, Replicas: info.Config.Replicas, Current: 1, Bytes: info.State.Bytes}
 	if c := info.Cluster; c != nil && c.Leader != "" {
@@ -112,6 +123,10 @@ func (j *Journal) look(ctx context.Context) *jetstream.StreamConfig {
 				now.status.Current++
 			}
 		}
+	}
+	if now.last > before.last && now.status.Leader == before.status.Leader {
+		now.grew = asked
+		j.progressed()
 	}
 	return &info.Config
 }

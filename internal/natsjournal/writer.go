@@ -172,6 +172,9 @@ func (w *Writer) Open() error {
 	return w.Resign()
 }
 
+// End ends the term without a word, so readers wait for its lease.
+func (w *Writer) End(why error) { w.end(why) }
+
 // Close ends the term without a word, and frees the writer.
 func (w *Writer) Close() {
 	w.end(errResigned)

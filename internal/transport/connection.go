@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -56,7 +57,9 @@ func (c *connection) serve() {
 	}
 	if c.stopping.Load() {
 		_, _ = c.bus.Sequencer.LastNumber(0) // it returns once all that was proposed has been answered
-		err = errShuttingDown
+		if err = errShuttingDown; c.Current != nil {
+			err = cmp.Or(c.Current(), err)
+		}
 	}
 	if p, ok := errors.AsType[*problem.Problem](err); ok {
 		if p.Code == problem.Protocol || p.Code == problem.TooLarge || p.Code == problem.Corrupt {

@@ -70,11 +70,16 @@ func (c *Caller) persist(ctx context.Context, attempt func(bounded context.Conte
 		defer cancel()
 	}
 	faults := make([]error, len(c.options.Servers))
+	code, warning := problem.Unavailable, ""
 	for began := time.Now(); ; {
 		err := c.choose(bounded, time.Since(began), faults)
 		if err == nil {
 			err = attempt(bounded)
-			if !problem.Has(err, problem.Unavailable) {
+			if problem.Has(err, problem.OutcomeUnknown) {
+				code, warning = problem.OutcomeUnknown, "the request may have taken effect: "
+				doubt := problem.From(err, code)
+				err = problem.New(problem.Unavailable, "%s", doubt.Cause).In("%s", doubt.At)
+			} else if !problem.Has(err, problem.Unavailable) {
 				return err
 			}
 			if faults[c.at] == nil || bounded.Err() == nil { // an attempt that the deadline cut short says nothing new
@@ -100,7 +105,7 @@ func (c *Caller) persist(ctx context.Context, attempt func(bounded context.Conte
 			if dial.Said(why) && why.Mend != "" { // it is running, and knows better
 				mend = why.Mend
 			}
-			return problem.New(problem.Unavailable, "%s, for %s", why.Cause, c.options.Timeout).In("%s", why.At).Fix("%s, or raise --timeout", mend)
+			return problem.New(code, "%s%s, for %s", warning, why.Cause, c.options.Timeout).In("%s", why.At).Fix("%s, or raise --timeout", mend)
 		}
 	}
 }

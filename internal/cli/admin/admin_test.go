@@ -33,11 +33,13 @@ func TestACallRidesOutARestart(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		case n == 2:
 			http.Error(w, `{"problems":[{"code":"unavailable","cause":"shutting down"}]}`, http.StatusServiceUnavailable)
+		case n == 3:
+			http.Error(w, `{"problems":[{"code":"outcome-unknown","cause":"no quorum"}]}`, http.StatusServiceUnavailable)
 		default:
 			_, _ = io.Copy(w, r.Body)
 		}
 	})
-	if got != "body" || err != nil || calls.Load() != 3 {
+	if got != "body" || err != nil || calls.Load() != 4 {
 		t.Errorf("got %q, %v after %d calls", got, err, calls.Load())
 	}
 }
@@ -47,6 +49,20 @@ func TestAnOutageThatLastsKeepsItsCauseAndMend(t *testing.T) {
 		http.Error(w, `{"problems":[{"code":"unavailable","cause":"the relay has lost its upstream","mend":"check that"}]}`, http.StatusServiceUnavailable)
 	})
 	if !problem.Has(err, problem.Unavailable) || !strings.Contains(err.Error(), ": the relay has lost its upstream, for 1s; check that, or raise --timeout") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnOutageThatLastsDoesNotHideAnEarlierDoubt(t *testing.T) {
+	var calls atomic.Int32
+	_, err := call(t, 3*time.Second, func(w http.ResponseWriter, _ *http.Request) {
+		code := problem.Unavailable
+		if calls.Add(1) == 1 {
+			code = problem.OutcomeUnknown
+		}
+		http.Error(w, `{"problems":[{"code":"`+string(code)+`","cause":"no quorum"}]}`, http.StatusServiceUnavailable)
+	})
+	if !problem.Has(err, problem.OutcomeUnknown) || !strings.Contains(err.Error(), "may have taken effect: no quorum") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -51,6 +51,9 @@ func (r Ring) Create(ctx context.Context, key access.Key) (made httpapi.NewKey, 
 		if admin.New(r.Server).Call(ctx, whoami, &made.Key) == nil && made.Name == key.Name {
 			return made, nil
 		}
+	} else if problem.Has(err, problem.OutcomeUnknown) && r.Server.Key == "" {
+		// Without it, a first key that was stored after all would shut everyone out.
+		err = problem.From(err, problem.OutcomeUnknown).Fix("if the bus asks for a key once it is back, the key's secret is %s", made.Secret)
 	}
 	return made, err
 }
