@@ -106,6 +106,13 @@ func TestOfRivalClaimsOneWins(t *testing.T) {
 		rivals = append(rivals, openWith(t, options))
 		rivals[len(rivals)-1].unbeating = true
 	}
+	options := rivals[0].options
+	options.URL = cluster.URL()
+	for range 5 {
+		if j := openWith(t, options); j.conn.ConnectedServerName() != j.stream.CachedInfo().Cluster.Leader {
+			t.Errorf("with every address, a journal starts at %s and not at the leader", j.conn.ConnectedServerName())
+		}
+	}
 	for round := range 20 {
 		end := endOf(t, rivals[0])
 		var claims []<-chan error

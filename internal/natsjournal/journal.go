@@ -143,6 +143,7 @@ func Open(ctx context.Context, options Options, create bool) (_ *Journal, err er
 	}
 	j.sighting.Store(&sighting{})
 	j.progressed()
+	j.approachLeader(ctx)
 	var life context.Context
 	life, j.stop = context.WithCancel(context.Background())
 	j.watching.Go(func() { j.watch(life) })

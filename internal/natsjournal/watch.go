@@ -92,8 +92,28 @@ func (j *Journal) moveOn() {
 	if j.failing.Load() && j.patience.passed() && len(j.conn.Servers()) > 1 && j.conn.IsConnected() {
 		j.patience.set(time.Now().Add(j.options.answerTime()))
 		j.failing.Store(false)
-		j.roaming.Store(true)
-		_ = j.conn.ForceReconnect() // it fails only once the connection is closed
+		j.roam()
+	}
+}
+
+// roam goes to the next address.
+func (j *Journal) roam() {
+	j.roaming.Store(true)
+	_ = j.conn.ForceReconnect() // it fails only once the connection is closed
+}
+
+// approachLeader goes round the addresses for the stream's leader, which saves each slot a hop.
+// It is for the start alone: later the move would cost more than it saves.
+func (j *Journal) approachLeader(ctx context.Context) {
+	group := j.stream.CachedInfo().Cluster
+	if group == nil || group.Leader == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, j.options.answerTime())
+	defer cancel()
+	for left := len(j.conn.Servers()) - 1; left > 0 && ctx.Err() == nil && j.conn.ConnectedServerName() != group.Leader; left-- {
+		for j.roam(); j.roaming.Load() && pause(ctx, time.Millisecond); {
+		}
 	}
 }
 
