@@ -2,26 +2,44 @@ package load
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math/rand/v2"
+	"sync"
 )
 
 // A payload is its number, filler, and the number's complement, so that one
 // pieced together from two messages is noticed.
 const trailerOffset = PayloadBytes - 8
 
-// fillers are random, and more than any batch holds, so that no layer gains by compressing payloads.
-var fillers = func() *[1 << 14][PayloadBytes]byte {
-	all, random := new([1 << 14][PayloadBytes]byte), rand.NewChaCha8([32]byte{})
+// fillers are used in turn. They are more than a compressor looks back over.
+type fillers [1 << 14][PayloadBytes]byte
+
+// noise is random, so that no layer gains by compressing it.
+var noise = func() *fillers {
+	all, random := new(fillers), rand.NewChaCha8([32]byte{})
 	for i := range all {
 		_, _ = random.Read(all[i][:]) // Never fails.
 	}
 	return all
 }()
 
+// quotes are JSON text with random figures, which compresses as such messages do.
+var quotes = sync.OnceValue(func() *fillers {
+	all, random := new(fillers), rand.New(rand.NewPCG(1, 1))
+	for i := range all {
+		bid := 1e5 + random.IntN(1e5)
+		copy(all[i][8:], fmt.Sprintf(`{"bid":%.5f,"ask":%.5f,"bidSize":%7d,"askSize":%7d,"quoteId":"%08x","state":"FIRM","tier":%d}`,
+			float64(bid)/1e5, float64(bid+random.IntN(50))/1e5, 1000*random.IntN(5000), 1000*random.IntN(5000), random.Uint32(), random.IntN(5)))
+	}
+	return all
+})
+
 func newPayload() []byte { return make([]byte, PayloadBytes) }
 
-func stamp(payload []byte, number uint64) {
-	copy(payload, fillers[number%uint64(len(fillers))][:])
+func stamp(payload []byte, number uint64) { noise.stamp(payload, number) }
+
+func (f *fillers) stamp(payload []byte, number uint64) {
+	copy(payload, f[number%uint64(len(f))][:])
 	binary.LittleEndian.PutUint64(payload, number)
 	binary.LittleEndian.PutUint64(payload[trailerOffset:], ^number)
 }

@@ -24,6 +24,7 @@ type Rig struct {
 
 	publisher   Publisher
 	payload     []byte
+	fillers     *fillers
 	sent        uint64
 	subscribers []*subscriber
 }
@@ -57,7 +58,7 @@ func Drive(ctx context.Context, bus Bus, use func(*Rig) error) error {
 	if err != nil {
 		return fmt.Errorf("connecting the publisher: %w", err)
 	}
-	rig := &Rig{ctx: ctx, fail: fail, bus: bus, patience: defaultPatience, publisher: publisher, payload: newPayload()}
+	rig := &Rig{ctx: ctx, fail: fail, bus: bus, patience: defaultPatience, publisher: publisher, payload: newPayload(), fillers: noise}
 	defer rig.close()
 
 	if err = use(rig); err == nil {
@@ -125,9 +126,12 @@ func (r *Rig) add(s *subscriber) (err error) {
 	return nil
 }
 
+// SendQuotes fills payloads with JSON text from now on, and not with random bytes.
+func (r *Rig) SendQuotes() { r.fillers = quotes() }
+
 // next stamps the payload for one more message and returns its topic.
 func (r *Rig) next() (topic int) {
-	stamp(r.payload, r.sent)
+	r.fillers.stamp(r.payload, r.sent)
 	topic = int(r.sent % Topics)
 	r.sent++
 	return topic

@@ -18,11 +18,17 @@ var (
 var replicated = &Suite{
 	Name:   "replicated",
 	Title:  "Throughput on three NATS servers, end to end",
-	Trials: func(plan Plan) []Trial { return undisturbedTrials(plan, measureReplicated) },
+	Trials: func(plan Plan) []Trial { return undisturbedTrials(plan, measureReplicated(func(*load.Rig) {})) },
 	Targets: []report.Target{
 		timesBestPeer(replicatedRate, system.Always, 4),
 		timesBestPeer(replicatedRate, system.Interval, 4),
 	},
+}
+
+var replicatedText = &Suite{
+	Name:   "replicated-text",
+	Title:  "Throughput on three NATS servers, with JSON text for payloads",
+	Trials: func(plan Plan) []Trial { return undisturbedTrials(plan, measureReplicated((*load.Rig).SendQuotes)) },
 }
 
 var replicatedLatency = &Suite{
@@ -66,9 +72,16 @@ func clusterTrial(name string, subject *system.System, mode system.Mode, measure
 	return Trial{Subject: name, Mode: mode, Programs: subject.ClusterPrograms(), Run: run}
 }
 
-// measureReplicated keeps the clock running until the standby has caught up, so that one that lags lowers the rate.
-func measureReplicated(ctx context.Context, cluster *system.Cluster, span load.Span) (figures report.Figures, err error) {
+func measureReplicated(prepare func(*load.Rig)) func(context.Context, *system.Cluster, load.Span) (report.Figures, error) {
+	return func(ctx context.Context, cluster *system.Cluster, span load.Span) (report.Figures, error) {
+		return floodReplicated(ctx, cluster, span, prepare)
+	}
+}
+
+// floodReplicated keeps the clock running until the standby has caught up, so that one that lags lowers the rate.
+func floodReplicated(ctx context.Context, cluster *system.Cluster, span load.Span, prepare func(*load.Rig)) (figures report.Figures, err error) {
 	err = load.Drive(ctx, cluster.Bus, func(rig *load.Rig) error {
+		prepare(rig)
 		if err := rig.Subscribe(); err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ import (
 // All lists the suites in the order in which they run.
 var All = []*Suite{
 	limits, throughput, latency, stall, joiner, restart, filters, jq, split, busWorkflow, starts, waiting, lineage, indexing,
-	replicated, replicatedLatency, failover,
+	replicated, replicatedText, replicatedLatency, failover,
 }
 
 // Suite is one table of the report.

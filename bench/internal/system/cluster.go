@@ -47,6 +47,9 @@ func (s *System) ServeCluster(ctx context.Context, dir string, mode Mode, use fu
 	if c.servers, err = newNATSCluster(dir, mode, addresses[:replicas], addresses[replicas:], fail); err != nil {
 		return err
 	}
+	for _, server := range c.servers {
+		server.command.Env = append(server.command.Env, s.natsEnv...)
+	}
 	if err := c.servers.start(ctx); err != nil {
 		return fmt.Errorf("starting NATS: %w", err)
 	}

@@ -37,6 +37,7 @@ var Ordo = &System{
 		return ordoBus{address: address, topics: ordoTopics}, nil
 	},
 	replicate: replicateOrdo,
+	natsEnv:   []string{"GOGC=100"}, // Go's default. With large messages a growing heap costs more than it saves.
 }
 
 var ordoProgram = &Program{

@@ -46,6 +46,8 @@ type System struct {
 	openCache func(ctx context.Context, announced string, fresh bool) (load.Cache, error)
 	// replicate, if the system can keep its messages on NATS, completes a cluster whose NATS servers are running.
 	replicate func(ctx context.Context, cluster *Cluster) error
+	// natsEnv is added to the environment of a cluster's NATS servers.
+	natsEnv []string
 }
 
 // Server is a running system.
