@@ -61,7 +61,7 @@ func FuzzPackingLosesNothingAndUnpackingTakesAnything(f *testing.F) {
 		}
 		batch := d.After(journal.Tip{})
 		packed, is := p.pack(&batch)
-		if is && !(new(packer).unpack(packed, recordsSize, &back) && bytes.Equal(back.Records(), batch.Records) && bytes.Equal(back.Notes, batch.Notes)) {
+		if is && (!new(packer).unpack(packed, recordsSize, &back) || !bytes.Equal(back.Records(), batch.Records) || !bytes.Equal(back.Notes, batch.Notes)) {
 			t.Fatalf("%d bytes of records and %d of notes came back as %d and %d", recordsSize, len(batch.Notes), len(back.Records()), len(back.Notes))
 		}
 	})
