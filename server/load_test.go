@@ -71,11 +71,13 @@ func (c *counter) start(t *testing.T, total uint64) (wait func()) {
 func liveHeap() int64 {
 	var stats runtime.MemStats
 	runtime.GC()
+	runtime.GC() // the first only sets aside what lies spare in a sync.Pool
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
 }
 
 func TestAStalledSubscriberCostsLittleAndCatchesUp(t *testing.T) {
+	st.OnlyOnFiles(t, "the NATS server's heap would count")
 	const count, payloadBytes = 100_000, 2 << 10
 	address := st.Start(t, server.Options{Sync: server.SyncInterval}).Addr()
 	f, stalled, healthy := newFlood(t, address, payloadBytes), newCounter(t, address, "stalled"), newCounter(t, address, "healthy")
