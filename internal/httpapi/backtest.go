@@ -54,7 +54,8 @@ func (a *API) backtest(w http.ResponseWriter, r *http.Request, service *backtest
 	if err != nil {
 		return err
 	}
-	defer b.Close()
+	release := sync.OnceFunc(b.Close)
+	defer release()
 
 	w.Header().Set("Content-Type", contentLines)
 	paced := newPacedWriter(ctx, w)
@@ -82,6 +83,7 @@ func (a *API) backtest(w http.ResponseWriter, r *http.Request, service *backtest
 		a.Logger.Error("a backtest failed", "request", w.Header().Get(headerRequestID), "cause", err)
 		last.Problem = onlyRequestID(w, p)
 	}
+	release()                           // before the last line, on which a client may start its next
 	_, _ = out.write(last), out.flush() // a client that has gone needs no answer
 	return nil
 }
