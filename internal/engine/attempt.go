@@ -246,6 +246,7 @@ func (s *stage) conclude(t *task) {
 func (s *stage) messageFailed(t *task) {
 	policy := &s.node.Policy
 	s.counts.Failed++
+	s.mishap = Mishap{t.err, s.run.now(), t.item.Cause}
 	switch {
 	case (policy.OnError == Fail || policy.FailureWindow > 0 || aborts(t.err)) && s.excused(t):
 		s.routeDeadLetter(t)

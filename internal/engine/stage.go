@@ -22,6 +22,7 @@ type stage struct {
 	started, ended time.Time
 	failure        *Failure
 	counts         Counts
+	mishap         Mishap // not saved
 	notes          message.Metadata
 
 	endedParents, failedParents int

@@ -10,10 +10,14 @@ import (
 	"github.com/ordo-bus/ordo/internal/runs"
 )
 
-func (a *API) listInputs(w http.ResponseWriter, r *http.Request, s *runner.Session) error {
+func (a *API) listSessionInputs(w http.ResponseWriter, r *http.Request, _ *runner.Session) error {
+	return a.listInputs(w, r)
+}
+
+func (a *API) listInputs(w http.ResponseWriter, r *http.Request) error {
 	q := looseQuery(r)
 	states, workflowID, executionID := cmp.Or(q.Get("state"), runs.Open), q.Get("workflowId"), q.Get("executionId")
-	inputs, err := a.Runs.Inputs(r.Context(), s.ID, among(states, runs.Answered) || among(states, runs.Expired) || among(states, runs.Cancelled))
+	inputs, err := a.Runs.Inputs(r.Context(), cmp.Or(sessionInPath(r), q.Get("sessionId")), among(states, runs.Answered) || among(states, runs.Expired) || among(states, runs.Cancelled))
 	if err != nil {
 		return err
 	}

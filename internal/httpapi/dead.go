@@ -20,12 +20,11 @@ const (
 )
 
 func (a *API) deadRoutes() []Route {
-	session := func(r *http.Request) string { return r.URL.Query().Get("sessionId") }
 	return []Route{
-		{Method: http.MethodGet, Path: DeadPath, Role: access.Viewer, Session: session, Handle: a.listDead},
-		{Method: http.MethodPost, Path: RedrivePath, Role: access.Operator, Session: session, Handle: a.redrive},
-		{Method: http.MethodPost, Path: DropPath, Role: access.Operator, Session: session, Handle: a.dropDead},
-		{Method: http.MethodPost, Path: SkipPath, Role: access.Operator, Session: session, Handle: a.skip},
+		{Method: http.MethodGet, Path: DeadPath, Role: access.Viewer, Session: sessionInQuery, Handle: a.listDead},
+		{Method: http.MethodPost, Path: RedrivePath, Role: access.Operator, Session: sessionInQuery, Handle: a.redrive},
+		{Method: http.MethodPost, Path: DropPath, Role: access.Operator, Session: sessionInQuery, Handle: a.dropDead},
+		{Method: http.MethodPost, Path: SkipPath, Role: access.Operator, Session: sessionInQuery, Handle: a.skip},
 	}
 }
 
@@ -41,13 +40,13 @@ func checkReach(r *http.Request) error {
 }
 
 func readSelection(r *http.Request, more ...string) (runner.Selection, *query) {
-	q := readQuery(r, append(more, "sessionId", "workflowId", "nodeId", "id", "after", "through")...)
+	q := readQuery(r, append(more, "sessionId", "workflowId", "nodeId", "executionId", "id", "after", "through")...)
 	picks := runner.Selection{
 		SessionID: q.Get("sessionId"), WorkflowID: q.Get("workflowId"), NodeID: q.Get("nodeId"),
-		After: q.number("after"), Through: q.number("through"),
+		ExecutionID: q.Get("executionId"), After: q.number("after"), Through: q.number("through"),
 	}
 	// An empty value is more likely a script's unset variable than a wish for every letter.
-	for _, name := range []string{"sessionId", "workflowId", "nodeId", "id"} {
+	for _, name := range []string{"sessionId", "workflowId", "nodeId", "executionId", "id"} {
 		if q.Has(name) && q.Get(name) == "" {
 			q.fail(name, problem.New(problem.Usage, "it is empty").Fix("give it a value, or leave it out"))
 		}

@@ -69,12 +69,14 @@ func (a *API) runRoutes() []Route {
 		{Method: get, Path: "/api/workflow/{s}/history", Role: access.Viewer, Session: sessionInPath, Handle: a.listSessionRuns},
 		{Method: post, Path: "/api/workflow/{s}/{w}/stop", Role: access.Operator, Session: sessionInPath, Handle: a.stopWorkflow},
 		{Method: get, Path: run, Role: access.Viewer, Session: a.sessionOfRun, Handle: a.getRun},
+		{Method: get, Path: run + "/log", Role: access.Viewer, Session: a.sessionOfRun, Handle: a.getLog},
 		steer("/stop", a.stopRun), steer("/priority", a.setPriority), steer("/nodes/{n}/signal", a.signal),
 		steer("/pause", pause(true)), steer("/resume", pause(false)), steer("/nodes/{n}/pause", pause(true)), steer("/nodes/{n}/resume", pause(false)),
 		steer("/restart", restart(false)), steer("/restart/{n}", restart(false)), steer("/nodes/{n}/retry", restart(true)),
 		steer("/recover", func(_ *http.Request, _ *query, id string) (string, error) { return a.Runs.Recover(id) }),
 		{Method: post, Path: run + "/inputs/{id}/answer", Role: access.Operator, Session: a.sessionOfRun, Handle: a.answerInput},
-		{Method: get, Path: "/api/sessions/{s}/inputs", Role: access.Viewer, Session: sessionInPath, Handle: a.withSession(a.listInputs)},
+		{Method: get, Path: "/api/sessions/{s}/inputs", Role: access.Viewer, Session: sessionInPath, Handle: a.withSession(a.listSessionInputs)},
+		{Method: get, Path: "/api/inputs", Role: access.Viewer, Session: sessionInQuery, Handle: a.listInputs},
 		{Method: get, Path: "/api/sessions/{s}/approvals", Role: access.Viewer, Session: sessionInPath, Handle: a.withSession(a.listApprovals)},
 		{Method: get, Path: "/api/scheduler/limits", Role: access.Viewer, Handle: a.getLimits},
 		{Method: post, Path: "/api/scheduler/limits", Role: access.Admin, Handle: a.setLimits},
@@ -208,6 +210,14 @@ func (a *API) getRun(w http.ResponseWriter, r *http.Request) error {
 	return succeed(w, http.StatusOK, t.Status())
 }
 
+func (a *API) getLog(w http.ResponseWriter, r *http.Request) error {
+	t, err := a.trace(r)
+	if err != nil {
+		return err
+	}
+	return succeed(w, http.StatusOK, append([]runs.Line{}, t.Log()...))
+}
+
 // among is true for an empty list.
 func among(list, value string) bool {
 	for item := range strings.SplitSeq(list, ",") {
@@ -243,11 +253,8 @@ func (a *API) findRuns(q *query, sessionID string) []runs.Summary {
 func (a *API) listRuns(w http.ResponseWriter, r *http.Request) error {
 	const usual = 100
 	q := looseQuery(r)
-	found, limit := a.findRuns(q, q.Get("sessionId")), q.limit(usual)
-	if q.err != nil {
-		return q.err
-	}
-	return succeed(w, http.StatusOK, found[:min(limit, len(found))])
+	q.Set("limit", strconv.Itoa(q.limit(usual)))
+	return succeedPaged(w, q, a.findRuns(q, q.Get("sessionId")), func(run runs.Summary) string { return run.ExecutionID })
 }
 
 func (a *API) listSessionRuns(w http.ResponseWriter, r *http.Request) error {

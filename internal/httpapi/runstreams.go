@@ -35,6 +35,7 @@ func (a *API) runStreamRoutes() []Route {
 		{Method: get, Path: run + "/logs", Role: access.Viewer, Kind: Stream, Session: sessionInPath, Handle: a.streamLog(false)},
 		{Method: get, Path: run + "/logs/entries", Role: access.Viewer, Kind: Stream, Session: sessionInPath, Handle: a.streamLog(true)},
 		{Method: get, Path: run + "/results", Role: access.Viewer, Kind: Stream, Session: sessionInPath, Handle: a.results},
+		{Method: get, Path: "/api/executions/{e}/results", Role: access.Viewer, Kind: Stream, Session: a.sessionOfRun, Handle: a.results},
 		{Method: get, Path: "/api/events/stream", Role: access.Viewer, Kind: Stream, Handle: a.streamNotices},
 	}
 }

@@ -98,7 +98,7 @@ func (r *Runner) plan(session *engine.Session) (steps []*step, _ error) {
 	count := len(r.workflows)
 	for _, compiled := range session.Workflows {
 		n := name{compiled.SessionID, compiled.ID}
-		next := &workflow{compiled: compiled, stored: storedWorkflow{stamped{stateFormat, n}, 1, compiled.Definition.Source.JSON()}}
+		next := &workflow{compiled: compiled, meter: newMeter(), stored: storedWorkflow{stamped{stateFormat, n}, 1, compiled.Definition.Source.JSON()}}
 		s := &step{Change: Change{Change: Created}, old: r.workflows[n], next: next, restart: true}
 		switch {
 		case s.old == nil:

@@ -76,11 +76,13 @@ func (s *shift) cut() error {
 	}
 	s.saver.Save(&s.batch, s.run)
 	s.txn.Save(&s.batch)
+	s.metering.cut(s.run)
 	s.at.Unfinished, s.at.Floor = s.run.Unfinished(), s.floor()
 	s.taken, s.positionDue, s.lastCut = false, false, time.Now()
 	last := s.committed.Load()
 	if s.batch.Count == 0 && s.at.Through == last.Through && s.at.Cached == last.Cached && len(s.at.Skips) == len(last.Skips) {
 		s.txn.End(false)
+		s.metering.landed()
 		return nil
 	}
 	s.batch.Add(s.name.draft(wire.TypeCommit, s.at).If(s.version))
@@ -134,6 +136,7 @@ func (s *shift) landed(l landing) error {
 		s.fail(l.err, "", nil)
 		return s.fault
 	}
+	s.metering.landed()
 	s.weigh()
 	return nil
 }

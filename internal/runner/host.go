@@ -26,6 +26,8 @@ type Runs interface {
 	Redrive(ctx context.Context, sessionID, workflowID, executionID string, letter engine.DeadLetter, void *wire.Draft) error
 	// Dropped is called once some of a workflow's letters have been given up.
 	Dropped(sessionID, workflowID string)
+	// Tallies sums the runs of the version with this sequence number, by node. It is nil if there are none.
+	Tallies(definition uint64) []engine.Tally
 }
 
 // Attach is called once. Until then, SUB_WORKFLOW waits in bus workflows.
@@ -82,7 +84,11 @@ func (r *Runner) Definition(sessionID, workflowID string) (Definition, error) {
 	if w := r.find(name{sessionID, workflowID}); w != nil {
 		return w.definition(), nil
 	}
-	return Definition{}, problem.New(problem.NotFound, "the session %.300q has no workflow %.300q", sessionID, workflowID).Fix("see `ordo status` for the names")
+	return Definition{}, errNoWorkflow(sessionID, workflowID)
+}
+
+func errNoWorkflow(sessionID, workflowID string) error {
+	return problem.New(problem.NotFound, "the session %.300q has no workflow %.300q", sessionID, workflowID).Fix("see `ordo status` for the names")
 }
 
 // Definitions returns the current versions, by session and id.

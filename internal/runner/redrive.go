@@ -28,6 +28,8 @@ type Selection struct {
 	SessionID  string `json:"sessionId,omitempty"`
 	WorkflowID string `json:"workflowId,omitempty"`
 	NodeID     string `json:"nodeId,omitempty"`
+	// ExecutionID picks the letters of one run.
+	ExecutionID string `json:"executionId,omitempty"`
 	// IDs are those of letters, or of their messages.
 	IDs []string `json:"ids,omitempty"`
 	// After and Through bound the letters' sequence numbers. With Through a call is
@@ -54,7 +56,7 @@ func (r *Runner) letters(picks *Selection, fault *error) iter.Seq2[wire.Record, 
 				return
 			}
 			named := len(ids) == 0 || ids[l.ID] || l.Message != nil && ids[l.Message.Envelope().ID]
-			if named && cmp.Or(picks.NodeID, l.NodeID) == l.NodeID && !yield(record, &l) {
+			if named && cmp.Or(picks.NodeID, l.NodeID) == l.NodeID && cmp.Or(picks.ExecutionID, l.ExecutionID) == l.ExecutionID && !yield(record, &l) {
 				return
 			}
 		}

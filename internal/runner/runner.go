@@ -67,6 +67,7 @@ type workflow struct {
 	stored   storedWorkflow
 	sequence uint64 // of its ordo.workflow message
 	compiled *engine.Workflow
+	meter    *meter
 	broken   error     // why a stored definition no longer compiles
 	worker   *worker   // nil unless it reads the bus
 	hold     *bus.Hold // likewise, but a broken one has it too
@@ -88,7 +89,7 @@ func Start(b *bus.Bus, options Options) (*Runner, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.workflows[stored.name] = &workflow{stored: stored, sequence: record.Sequence()}
+		r.workflows[stored.name] = &workflow{stored: stored, sequence: record.Sequence(), meter: newMeter()}
 	}
 	runs := runstate.Load(b, func(k runstate.Key) bool { return strings.HasPrefix(k.Run, busRunPrefix) })
 	r.mu.Lock() // which keeps the workers from counting the workflows meanwhile
@@ -238,20 +239,30 @@ func (r *Runner) Survey() (all []Status, latest uint64) {
 	workflows := r.all()
 	all = make([]Status, len(workflows))
 	for i, w := range workflows {
-		all[i] = Status{SessionID: w.stored.SessionID, WorkflowID: w.stored.WorkflowID, Version: w.stored.Version, State: Ready}
-		if w.broken != nil {
-			all[i].State, all[i].Error = Stopped, w.broken.Error()
-		} else if w.worker != nil {
-			w.worker.describe(&all[i])
-		}
-		usage := r.ledger.Usage(w.stored.owner())
-		all[i].StateBytes, all[i].DeadLetters = usage.StateBytes, usage.Letters
+		all[i] = r.describe(w)
 	}
 	head, _ := r.bus.Relay.Head()
 	for i, w := range workflows {
-		if w.broken == nil && w.worker != nil {
-			all[i].Lag = head.Sequence - all[i].Position
-		}
+		w.measureLag(&all[i], head.Sequence)
 	}
 	return all, head.Sequence
+}
+
+// describe leaves the lag out.
+func (r *Runner) describe(w *workflow) Status {
+	s := Status{SessionID: w.stored.SessionID, WorkflowID: w.stored.WorkflowID, Version: w.stored.Version, State: Ready}
+	if w.broken != nil {
+		s.State, s.Error = Stopped, w.broken.Error()
+	} else if w.worker != nil {
+		w.worker.describe(&s)
+	}
+	usage := r.ledger.Usage(w.stored.owner())
+	s.StateBytes, s.DeadLetters = usage.StateBytes, usage.Letters
+	return s
+}
+
+func (w *workflow) measureLag(s *Status, latest uint64) {
+	if w.broken == nil && w.worker != nil {
+		s.Lag = latest - s.Position
+	}
 }

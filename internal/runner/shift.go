@@ -27,6 +27,7 @@ type shift struct {
 	saver      runstate.Saver
 	txn        *runstate.Txn
 	stopBefore uint64
+	metering   metering
 
 	ticking bool // an ordo.tick is on its way
 	alarm   *time.Timer
@@ -48,6 +49,8 @@ func (k *worker) workShift(from outset, stopBefore uint64) error {
 		return err
 	}
 	defer s.run.Close()
+	s.metering.begin(k.workflow.meter, s.run)
+	defer s.metering.end()
 	s.discardDropped()
 	s.weigh()
 	err := s.readCache(from.snapshot)
@@ -92,6 +95,7 @@ func (s *shift) turn(input <-chan frames) (got frames, err error) {
 			return got, err
 		}
 	}
+	s.metering.update(s.run)
 	if s.landing == nil && !s.worthCommitting() {
 		s.busy.Store(false)
 	}

@@ -22,18 +22,18 @@ type Signal struct {
 	Message message.Message
 }
 
-// Signals lists what a session's bus workflows wait for, by workflow and then
-// oldest first. All of it is in the journal. A workflow that has stopped takes
-// no answers, and is left out.
+// Signals lists what the bus workflows of a session, or with "" of all, wait for: by
+// workflow and then oldest first. All of it is in the journal. A workflow that has
+// stopped takes no answers, and is left out.
 func (r *Runner) Signals(ctx context.Context, sessionID string) (all []Signal, _ error) {
 	for _, w := range r.all() {
-		if w.stored.SessionID != sessionID || w.worker == nil || w.worker.committed.Load().Unfinished == 0 {
+		if sessionID != "" && w.stored.SessionID != sessionID || w.worker == nil || w.worker.committed.Load().Unfinished == 0 {
 			continue
 		}
 		err := w.worker.ask(ctx, func(s *shift) error {
 			for _, waits := range s.run.AwaitingSignals() {
 				all = append(all, Signal{
-					sessionID, s.name.WorkflowID, waits.NodeID, waits.Ticket, waits.Wait.Signal, waits.Due, waits.Item.Cause, waits.Item.Message,
+					s.name.SessionID, s.name.WorkflowID, waits.NodeID, waits.Ticket, waits.Wait.Signal, waits.Due, waits.Item.Cause, waits.Item.Message,
 				})
 			}
 			return nil

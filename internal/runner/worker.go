@@ -6,6 +6,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/ordo-bus/ordo/internal/cache"
 	"github.com/ordo-bus/ordo/internal/engine"
@@ -59,6 +60,7 @@ type halt struct {
 	sequence uint64 // the message at fault, if any
 	nodeID   string // the node at fault, if any
 	lost     bool   // retention has passed what it needs
+	at       time.Time
 }
 
 func (h *halt) Unwrap() error { return h.error }
@@ -124,7 +126,7 @@ func (k *worker) live(from outset) {
 	k.runner.options.Logger.Error("a workflow has stopped; apply a mended file, or skip the message", "workflow", k.name.String(), "cause", failure)
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.failure = failure
+	k.failure, failure.at = failure, time.Now().UTC()
 }
 
 // reading is how far the workflow is through what it reads now: the cache, or else the stream.

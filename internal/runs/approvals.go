@@ -62,7 +62,7 @@ func (x *execution) inputs() ([]Input, error) {
 	return all, nil
 }
 
-// Inputs returns a session's inputs, oldest first. Those of ended runs are left out unless settled is set.
+// Inputs returns those of a session, or with "" of all, oldest first. Unless settled is set, it leaves out the runs that have none open.
 func (s *Service) Inputs(ctx context.Context, sessionID string, settled bool) ([]Input, error) {
 	all, err := s.busInputs(ctx, sessionID)
 	seen := map[string]bool{}
@@ -70,7 +70,7 @@ func (s *Service) Inputs(ctx context.Context, sessionID string, settled bool) ([
 		if err = cmp.Or(err, ctx.Err()); err != nil || x.lock(ctx) != nil {
 			return nil, cmp.Or(err, ctx.Err())
 		}
-		if !x.over {
+		if !x.over && (x.waits || settled) {
 			var some []Input
 			some, err = x.inputs()
 			all, seen[x.id] = append(all, some...), true
@@ -78,7 +78,7 @@ func (s *Service) Inputs(ctx context.Context, sessionID string, settled bool) ([
 		x.unlock()
 	}
 	if settled {
-		for _, ended := range s.List(func(r *Summary) bool { return r.SessionID == sessionID && !seen[r.ExecutionID] }) {
+		for _, ended := range s.List(func(r *Summary) bool { return picks(sessionID, r.SessionID) && !seen[r.ExecutionID] }) {
 			if t, err := s.Trace(ended.ExecutionID); err == nil { // or else it has just left the history
 				all = append(all, t.inputs()...)
 			}

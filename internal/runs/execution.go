@@ -36,8 +36,9 @@ type execution struct {
 	chunks        int  // of the trace, stored
 	saved         bool // the engine has stored pieces
 	over, watched bool
-	waits         bool          // it is counted as waiting for a signal
-	outcome       engine.Status // once it has ended
+	waits         bool           // it is counted as waiting for a signal
+	outcome       engine.Status  // once it has ended
+	last          []engine.Tally // likewise
 	drainUntil    time.Time
 	asked         map[uint64]time.Time // when each recorded, open input expires
 
@@ -45,6 +46,9 @@ type execution struct {
 	queued, counted bool
 	priority        float64
 	alarm           alarm
+
+	// accounted is its tallies as of its last commit. To set it takes both the turn and the program's counting lock.
+	accounted []engine.Tally
 
 	mu      sync.Mutex // workers log, and readers do not wait for the turn
 	trace   node.Encoder
@@ -136,7 +140,7 @@ func (x *execution) options() engine.Options {
 				e.number |= terminalMark
 			}
 			if f := status.Failure; f != nil && f.Node == status.Node {
-				e.text = brief(node.Detail(f.Err))
+				e.text = runner.Brief(node.Detail(f.Err))
 			}
 			if !status.Notes.IsZero() {
 				e.data = status.Notes.AppendJSON(nil)
@@ -187,14 +191,6 @@ func (x *execution) expect(ticket uint64, until time.Time) {
 		x.asked = map[uint64]time.Time{}
 	}
 	x.asked[ticket] = until
-}
-
-func brief(text string) string {
-	const most = 2048
-	if len(text) > most {
-		return string([]rune(text[:most])) + "..."
-	}
-	return text
 }
 
 // begin makes the engine's run. ready, unless nil, prepares it to go on from earlier work.
@@ -334,9 +330,13 @@ func (x *execution) end(status engine.Status, why error) {
 	if status == engine.Success && !x.drainUntil.IsZero() {
 		status = engine.Stopped
 	}
-	e := entry{kind: kindEnded, number: uint64(status)}
+	// An aborted run has lost all that it did since its last commit.
+	if x.last = x.tallies(); status == engine.Aborted {
+		x.last = withNoneWaiting(x.accounted)
+	}
+	e := entry{kind: kindEnded, number: uint64(status), data: encodeTallies(x.last)}
 	if x.outcome = status; why != nil {
-		e.text = brief(problem.From(why, problem.NodeFailed).Cause)
+		e.text = runner.Brief(problem.From(why, problem.NodeFailed).Cause)
 	}
 	x.note(e)
 }
@@ -363,6 +363,7 @@ func (x *execution) save(patient bool) error {
 	}
 	err := x.Commit(patient)
 	if err == nil {
+		x.account(x.tallies())
 		x.show(len(trace))
 	}
 	return err
@@ -376,6 +377,7 @@ func (x *execution) archive(patient bool) error {
 	err := x.Commit(patient)
 	if settle(err == nil); err == nil {
 		x.recordSpan(summary.EndTime)
+		x.account(x.last)
 		x.show(len(trace))
 	}
 	return err
@@ -432,6 +434,9 @@ func (x *execution) leave() {
 	x.Discard(false)
 	x.over = true
 	x.countWaiting(false)
+	if !x.outcome.Ended() {
+		x.account(withNoneWaiting(x.accounted))
+	}
 	x.service.forget(x)
 	close(x.done)
 }

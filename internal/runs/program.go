@@ -25,6 +25,9 @@ type program struct {
 	nodes     []nodeName
 	places    map[*engine.Node]int
 
+	counting sync.Mutex
+	totals   []engine.Tally // of its runs, by node
+
 	storing sync.Mutex
 	saver   runstate.Saver // has a key once the definition is stored beside its runs
 }

@@ -163,6 +163,7 @@ func (x *execution) reload(t *Trace, stored *runstate.Stored) error {
 	if x.run, err = x.program.graph.Reload(x.options(), saved); err != nil {
 		return err
 	}
+	x.accounted = withNoneWaiting(x.tallies()) // so the totals get only what waits, and what it does from now on
 	if x.saver, x.saved = saver, true; x.takesPlace() {
 		s.count(x, +1)
 	}

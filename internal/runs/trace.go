@@ -45,7 +45,7 @@ type kind uint8
 
 const (
 	kindBegan    kind = iota
-	kindEnded         // number: the status; text: why
+	kindEnded         // number: the status; text: why; data: each node's tally
 	kindTask          // number: the node's status; text: its failure; data: its notes
 	kindResult        // data: the payload, or nil if it was not kept; text: a child's own lookups for it
 	kindLine          // number: the level; text
