@@ -18,6 +18,7 @@ import (
 const cursorLayout = "%d.%d.%d.%d.%d"
 
 func (a *API) lineageRoutes() (routes []Route) {
+	routes = []Route{{Method: http.MethodGet, Path: "/api/bus/history", Role: access.Viewer, Kind: Messages, Handle: a.history}}
 	for _, question := range []wire.Question{wire.Why, wire.Effects, wire.Trace} {
 		routes = append(routes, Route{
 			Method: http.MethodGet, Path: "/api/bus/" + string(question), Role: access.Viewer, Kind: Messages,

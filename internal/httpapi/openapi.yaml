@@ -54,6 +54,40 @@ paths:
         "401": *noKey
         "403": *forbidden
         default: *failure
+  /api/bus/activity:
+    get:
+      operationId: activity
+      summary: Throughput and latency for each recent second, oldest first
+      x-role: VIEWER
+      parameters:
+        - {name: seconds, in: query, description: "How many; by default, and at most, 900", schema: {type: integer, minimum: 1}}
+      responses:
+        "200":
+          description: The recent past
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [seconds, httpPublishers]
+                properties:
+                  seconds:
+                    type: array
+                    items:
+                      type: object
+                      required: [time, messagesPerSecond, bytesPerSecond]
+                      properties:
+                        time: {type: string, format: date-time}
+                        messagesPerSecond: {type: number}
+                        bytesPerSecond: {type: number}
+                        sequencerToRelay: &spread
+                          type: object
+                          description: Left out if no message was sampled
+                          properties: {samples: {type: integer}, medianNanos: {type: integer, format: int64}, maxNanos: {type: integer, format: int64}}
+                        publisherToRelay: *spread
+                  httpPublishers: {type: array, description: Applications that have published by HTTP in the last minute, items: {type: string}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
   /api/bus/apply:
     post:
       operationId: apply
@@ -77,6 +111,7 @@ paths:
         - &letterSession {name: sessionId, in: query, schema: {type: string}}
         - &letterWorkflow {name: workflowId, in: query, schema: {type: string}}
         - &letterNode {name: nodeId, in: query, schema: {type: string}}
+        - &letterRun {name: executionId, in: query, description: Only the letters of this run, schema: {type: string}}
         - &letterIds {name: id, in: query, description: "Ids of letters or of their messages, with commas between", schema: {type: string}}
         - &letterAfter {name: after, in: query, description: Only letters with a higher sequence number, schema: {type: integer, minimum: 0}}
         - &letterThrough {name: through, in: query, description: Only letters up to this sequence number, schema: {type: integer, minimum: 0}}
@@ -118,7 +153,7 @@ paths:
       summary: Give dead letters to the nodes that they failed at
       description: With through, the call is safe to repeat. With no parameter it takes every letter.
       x-role: OPERATOR
-      parameters: &letterSelection [*letterSession, *letterWorkflow, *letterNode, *letterIds, *letterAfter, *letterThrough]
+      parameters: &letterSelection [*letterSession, *letterWorkflow, *letterNode, *letterRun, *letterIds, *letterAfter, *letterThrough]
       responses: &decided
         "200":
           description: What became of the letters
@@ -214,11 +249,13 @@ paths:
       parameters:
         - *application
         - &idempotencyKey {$ref: "#/components/parameters/idempotencyKey"}
+        - &requestNumber {$ref: "#/components/parameters/requestNumber"}
         - &traceparent {$ref: "#/components/parameters/traceparent"}
         - &tracestate {$ref: "#/components/parameters/tracestate"}
         - {name: topic, in: query, schema: {type: string}}
         - {name: cacheMode, in: query, schema: {$ref: "#/components/schemas/CacheMode"}}
         - {name: editable, in: query, schema: {type: boolean}}
+        - {name: serverEdits, in: query, schema: {type: boolean, default: true}}
         - {name: cause, in: query, schema: &sequence {$ref: "#/components/schemas/Sequence"}}
         - {name: ifSequence, in: query, description: The version that the topic must have; 0 for no value, schema: *sequence}
       requestBody:
@@ -249,7 +286,7 @@ paths:
       operationId: void
       summary: Void one topic, or at one point in the order all that match filters
       x-role: OPERATOR
-      parameters: [*application, *idempotencyKey, *traceparent, *tracestate]
+      parameters: [*application, *idempotencyKey, *requestNumber, *traceparent, *tracestate]
       requestBody:
         required: true
         content:
@@ -282,6 +319,7 @@ paths:
               additionalProperties: false
               properties:
                 topic: {type: string}
+                id: {type: string, maxLength: 255, description: "Random text. For ten minutes, a repeat with it is the same edit"}
                 patch: {description: A JSON merge patch}
                 version: *sequence
                 timeoutMs: {type: integer, minimum: 0, maximum: 300000}
@@ -289,6 +327,74 @@ paths:
         "200":
           description: Accepted, and published under this number
           content: {application/json: {schema: {type: object, required: [sequenceNumber], properties: {sequenceNumber: *sequence}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/edits:
+    get:
+      operationId: edits
+      summary: Requests to edit the application's values, by SSE or WebSocket
+      description: The events are edit, heartbeat and problem. An edit that is still open when the stream closes is offered again.
+      x-role: OPERATOR
+      parameters:
+        - *application
+        - &named {name: application, in: query, description: "As Ordo-Application, for a browser's WebSocket", schema: {type: string}}
+        - &batch {name: batch, in: query, description: "A WebSocket's message holds one or more events, one to a line", schema: {type: boolean}}
+      responses: &events
+        "101": {description: A WebSocket}
+        "200": {description: Server-sent events, content: {text/event-stream: {}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/edits/answer:
+    post:
+      operationId: answerEdit
+      summary: Accept an edit with the new payload, or reject it
+      description: It is safe to repeat. 409 if the value has changed meanwhile, and 504 if the edit has timed out.
+      x-role: OPERATOR
+      parameters: [*application]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [id, accept]
+              additionalProperties: false
+              properties: {id: {type: string}, accept: {type: boolean}, payload: {nullable: true}, reason: {type: string}}
+      responses:
+        "200":
+          description: Settled. An acceptance has the new value's number
+          content: {application/json: {schema: {type: object, properties: {sequenceNumber: *sequence}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/bus/types:
+    get:
+      operationId: types
+      summary: The types that the key may read, by name, with their counts of cached topics
+      x-role: VIEWER
+      responses:
+        "200":
+          description: The types
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [types]
+                properties:
+                  types:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, encoding, version, topics]
+                      properties:
+                        name: {type: string}
+                        encoding: {type: string}
+                        version: {type: integer}
+                        description: {type: string}
+                        retired: {type: boolean}
+                        topics: {type: integer}
         "401": *noKey
         "403": *forbidden
         default: *failure
@@ -350,12 +456,9 @@ paths:
         - {name: from, in: query, description: "A sequence number, a time or now, in place of the snapshot", schema: {type: string}}
         - {name: after, in: query, description: A position to resume after, schema: {type: string}}
         - {name: Last-Event-ID, in: header, description: "As after, over which it wins", schema: {type: string}}
-      responses:
-        "101": {description: A WebSocket}
-        "200": {description: Server-sent events, content: {text/event-stream: {}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        - *named
+        - *batch
+      responses: *events
   /api/bus/why:
     get:
       operationId: why
@@ -391,6 +494,30 @@ paths:
         - *stepLimit
         - *stepCursor
       responses: *lineage
+  /api/bus/history:
+    get:
+      operationId: history
+      summary: One topic's messages, from the latest back
+      x-role: VIEWER
+      parameters:
+        - {name: topic, in: query, required: true, schema: {type: string}}
+        - {name: before, in: query, description: Only messages with lower numbers, schema: {type: integer, minimum: 1}}
+        - {name: limit, in: query, description: At most 1000. By default 100., schema: {type: integer}}
+      responses:
+        "200":
+          description: A page of messages
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [messages]
+                properties:
+                  messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+                  nextBefore: {type: integer, description: Present while more remain. Give it as before.}
+                  trimmedThrough: {type: integer, description: "On the last page, if retention has taken the messages up to this one"}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
   /api/bus/whoami:
     get:
       operationId: whoami
@@ -661,9 +788,11 @@ paths:
         - {name: until, in: query, schema: {type: string}}
         - {name: sessionId, in: query, schema: {type: string}}
         - {name: limit, in: query, schema: {type: integer}}
+        - {name: cursor, in: query, schema: {type: string}}
       responses:
         "200":
           description: Done
+          headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/Run"}}}}]}}}
         "401": *noKey
         "403": *forbidden
@@ -985,6 +1114,91 @@ paths:
         "401": *noKey
         "403": *forbidden
         default: *failure
+  /api/bus/graph:
+    get:
+      operationId: getWorkflowGraph
+      summary: A workflow's status, and its graph with the counts of each node
+      x-role: VIEWER
+      parameters:
+        - {name: sessionId, in: query, required: true, schema: {type: string}}
+        - {name: workflowId, in: query, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The current version, counted since it was applied or the server started
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - {$ref: "#/components/schemas/Graph"}
+                  - required: [workflow]
+                    properties:
+                      workflow: {type: object, description: As in the workflows of /api/bus/status, required: [sessionId, workflowId, version, state, lag]}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/graph:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    get:
+      operationId: getRunGraph
+      summary: "The graph that a run started with, and its counts in that run"
+      x-role: VIEWER
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/Graph"}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/log:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    get:
+      operationId: getLog
+      summary: "The run's log so far"
+      x-role: VIEWER
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {type: object, required: [pluginId, level, message, timestamp]}}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/executions/{e}/results:
+    parameters:
+      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    get:
+      operationId: getRunResults
+      summary: "What reached the terminals, without naming the session"
+      x-role: VIEWER
+      parameters:
+        - {name: afterCursor, in: query, schema: {type: integer}}
+        - {name: nodeId, in: query, schema: {type: string}}
+      responses:
+        "200": {description: The results, content: {application/json: {schema: {$ref: "#/components/schemas/Results"}}, text/event-stream: {schema: {type: string}}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
+  /api/inputs:
+    get:
+      operationId: listAllInputs
+      summary: "All sessions' approvals, newest first"
+      x-role: VIEWER
+      parameters:
+        - {name: sessionId, in: query, schema: {type: string}}
+        - {name: state, in: query, schema: {type: string}}
+        - {name: workflowId, in: query, schema: {type: string}}
+        - {name: executionId, in: query, schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer}}
+        - {name: cursor, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: Done
+          headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/Input"}}}}]}}}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
   /api/events/stream:
     get:
       operationId: streamEvents
@@ -1028,6 +1242,11 @@ components:
       in: header
       description: For at least an hour, a repeat stores nothing and gets the first answer
       schema: {type: string, minLength: 1, maxLength: 255}
+    requestNumber:
+      name: Ordo-Request-Number
+      in: header
+      description: Lets one Idempotency-Key serve a series of requests, of which only the latest is remembered
+      schema: {type: integer, format: int64, minimum: 1}
     traceparent:
       name: traceparent
       in: header
@@ -1087,6 +1306,7 @@ components:
         payload: {description: Any JSON value, nullable: true}
         payloadBase64: {type: string, format: byte}
         ifSequence: {type: integer, format: int64, minimum: 0, writeOnly: true, description: The version that the topic must have; 0 for no value}
+        serverEdits: {type: boolean, default: true, writeOnly: true, description: False sends an editable value's edits to /api/bus/edits}
         inputs: {type: array, items: *sequence}
         id: *text
         traceId: *text
@@ -1299,6 +1519,33 @@ components:
         state: {type: string, enum: [OPEN, ANSWERED, EXPIRED, CANCELLED]}
         context: {type: object, required: [signal]}
         answer: {$ref: "#/components/schemas/InputAnswer"}
+    Graph:
+      type: object
+      required: [since, nodes, edges]
+      properties:
+        description: *text
+        since: {type: string, format: date-time, description: When the counts began}
+        nodes:
+          type: array
+          items:
+            type: object
+            required: [nodeId, type, in, out, failed, dropped, waiting, deadLetters]
+            properties:
+              nodeId: *text
+              type: *text
+              category: {type: string, enum: [TRIGGER, PROCESSOR, TERMINAL]}
+              ports: {type: array, items: *text}
+              config: {type: object}
+              in: *integer
+              out: *integer
+              failed: *integer
+              dropped: *integer
+              waiting: *integer
+              deadLetters: *integer
+              lastError: {type: object, required: [message, time], properties: {message: *text, time: *time, sequenceNumber: *integer}}
+        edges:
+          type: array
+          items: {type: object, required: [source, sourcePort, target], properties: {source: *text, sourcePort: *text, target: *text}}
     InputAnswer:
       type: object
       required: [decision]

@@ -88,6 +88,8 @@ func (d *draft) post(records []byte) (size int) {
 		size += len(r)
 		if r.TouchesCache() || r.Type() == wire.TypeEviction {
 			topics = append(topics, posting(topicKey(r.Key()), place))
+		} else {
+			topics = append(topics, posting(passingKey(r.Key()), place))
 		}
 		if cause := r.Cause(); cause != 0 {
 			d.tables[byInput] = append(d.tables[byInput], posting(cause, place))
@@ -116,6 +118,9 @@ func (d *draft) postSections(r wire.Record, place uint64) {
 }
 
 func topicKey(key []byte) uint64 { return xxhash.Sum64(key) }
+
+// passingKey is for messages that leave the cache alone, so that a search for a topic's value never meets them.
+func passingKey(key []byte) uint64 { return ^topicKey(key) }
 
 func traceKey(id []byte) uint64 {
 	if traceid.Valid(id) {

@@ -235,6 +235,7 @@ func TestAQuestionReadsLittleHoweverLongTheJournal(t *testing.T) {
 	before := r.folder.BytesRead()
 	r.same("why", r.ask(wire.Inquiry{Question: wire.Why, Sequence: effect}), []uint64{effect, cause})
 	r.asOf(t.Context(), effect, "T/s/g/cold")
+	r.verifyHistory("T/s/g/cold", 0, 0)
 	if read, size := r.folder.BytesRead()-before, r.bus.Journal.Size(); read == 0 || read > size/8 {
 		t.Fatalf("read %d bytes for a journal of %d", read, size)
 	}
@@ -254,6 +255,7 @@ func TestKeysThatCollideAreToldApart(t *testing.T) {
 	d.mu.Unlock()
 	r.same("effects", r.ask(wire.Inquiry{Question: wire.Effects, Sequence: cause}), []uint64{cause})
 	r.same("trace", r.ask(wire.Inquiry{Question: wire.Trace, TraceID: "x"}), []uint64{cause})
+	r.verifyHistory("T/s/g/a", 0, 0)
 	if value, _ := r.asOf(t.Context(), stranger, "T/s/g/a").Next(); value.Sequence() != cause {
 		t.Fatalf("the value was message %d", value.Sequence())
 	}

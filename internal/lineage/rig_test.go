@@ -241,6 +241,41 @@ func (r *rig) verify(rounds int) {
 		r.verifyEffects(1+r.random.Uint64N(r.head()), causesOnly, base)
 		r.verifyTrace(fmt.Sprint("trace-", r.random.IntN(traces)), base)
 		r.verifyPast(subject - r.random.Uint64N(2))
+		r.verifyHistory(fmt.Sprint("T/s/g/", r.random.IntN(topics)), subject*r.random.Uint64N(2), base)
+	}
+}
+
+// history reads all of a topic's in small pages.
+func (r *rig) history(topic string, before uint64) (all []wire.Step, trimmedThrough uint64) {
+	r.Helper()
+	for limit := 1 + r.random.IntN(20); ; before = all[len(all)-1].Sequence {
+		page, err := r.index.History(r.Context(), owner, message.MustParseTopic(topic), before, limit)
+		r.check(err)
+		if len(page.Records) > limit || page.More && page.TrimmedThrough != 0 {
+			r.Fatalf("a page of at most %d is %+v", limit, page)
+		}
+		for _, record := range page.Records {
+			all = append(all, wire.Step{Sequence: record.Sequence(), Record: record})
+		}
+		if !page.More {
+			return all, page.TrimmedThrough
+		}
+	}
+}
+
+func (r *rig) verifyHistory(topic string, before, base uint64) {
+	r.Helper()
+	var want []uint64
+	cached := r.values(r.head())
+	for n := r.head(); n > 0; n-- {
+		if record := r.stored[n]; (before == 0 || n < before) && record.Type() == wiretest.Type && record.Topic("T").String() == topic &&
+			(n > base || slices.Contains(cached, n)) {
+			want = append(want, n)
+		}
+	}
+	got, trimmedThrough := r.history(topic, before)
+	if r.same(fmt.Sprint("the history of ", topic, " before ", before), got, want); trimmedThrough != base {
+		r.Fatalf("the history of %s is trimmed through %d, want %d", topic, trimmedThrough, base)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 type tableID int
 
 const (
-	byTopic tableID = iota // postings of all that changed the cache
+	byTopic tableID = iota // postings of every message, under topicKey or passingKey
 	byInput                // postings of causes and inputs, whose numbers are the keys
 	byTrace                // postings of trace ids
 	pages                  // where the messages lie, and when they were sequenced
