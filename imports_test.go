@@ -36,7 +36,7 @@ func TestImportsPointDown(t *testing.T) {
 	checked := 0
 	err := filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
 		path = filepath.ToSlash(path)
-		if err != nil || entry.IsDir() && (path == "bench" || path == "examples" || entry.Name() == "testdata" || strings.HasSuffix(path, "test")) {
+		if err != nil || entry.IsDir() && (path == "bench" || path == "examples" || entry.Name() == "testdata" || entry.Name() == "node_modules" || strings.HasSuffix(path, "test")) {
 			return errOrSkip(err)
 		}
 		if !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {

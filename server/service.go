@@ -73,7 +73,9 @@ func (p *plan) serve(b *bus.Bus, index *lineage.Index, open func(http.Handler)) 
 		}
 	}
 	if err != nil {
-		api.Transport.Close()
+		if api.Transport.Close(); open != nil {
+			api.Drain()
+		}
 		return nil, err
 	}
 	return &service{api}, nil

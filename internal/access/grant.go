@@ -94,8 +94,13 @@ func (g *Grant) ReadsAll() bool { return slices.Contains(g.subscribe, message.Fi
 func (g *Grant) MayPublish(t message.Topic) bool { return matchesAny(g.publish, t) }
 
 // MayPublishType reports whether the grant may publish to any topic of a type.
-func (g *Grant) MayPublishType(name string) bool {
-	return slices.ContainsFunc(g.publish, func(f message.Filter) bool {
+func (g *Grant) MayPublishType(name string) bool { return reachesType(g.publish, name) }
+
+// MayReadType reports whether the grant may see any topic of a type that is not Ordo's own.
+func (g *Grant) MayReadType(name string) bool { return reachesType(g.subscribe, name) }
+
+func reachesType(filters []message.Filter, name string) bool {
+	return slices.ContainsFunc(filters, func(f message.Filter) bool {
 		topic := f.Fixed()
 		topic.Type = name
 		return f.Matches(topic)

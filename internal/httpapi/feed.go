@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -54,6 +53,7 @@ const (
 	eventSnapshot  = "snapshot"
 	eventEvict     = "evict"
 	eventHeartbeat = "heartbeat"
+	eventEdit      = "edit"
 	eventProblem   = "problem"
 )
 
@@ -83,11 +83,7 @@ type emitter func(name string, data []byte) error
 // A snapshot that was cut is not kept. It is in sequence order, so what the
 // reader lacks is what a new snapshot has between the two numbers of its
 // position. All that has changed since follows from the journal.
-func (a *API) openFeed(ctx context.Context, r *http.Request, request wire.Subscribe, after *position) (*feed, error) {
-	caller, err := callerOf(r)
-	if err != nil {
-		return nil, err
-	}
+func (a *API) openFeed(ctx context.Context, caller transport.Caller, request wire.Subscribe, after *position) (*feed, error) {
 	f := &feed{transport: a.Transport, caller: caller, request: request, types: a.Bus.Names, names: a.Bus.Names.Mirror()}
 	f.decoder.Names = f.names.Names
 	f.at.Position, _ = a.Bus.Relay.Head() // no later than the snapshot, whose own number comes only at its end

@@ -98,7 +98,9 @@ func (g *Gate) Handler(routes []Route) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		defer g.finish(w, r)
-		if bus := r.Header.Get(headerForActive); bus != "" && bus != g.activeOf {
+		if shareWithSite(w.Header(), r, g.AllowedHosts) && r.Method == http.MethodOptions {
+			answerPreflight(w, r)
+		} else if bus := r.Header.Get(headerForActive); bus != "" && bus != g.activeOf {
 			g.fail(w, r, problem.New(problem.Unavailable, "a standby took this server for its bus's active node").
 				Fix("wait for a takeover, or check the active node's cluster.advertise"))
 		} else if keyed := g.Keys().Any(); keyed && !plainPath(r.URL) {

@@ -14,22 +14,43 @@ import (
 // can reach loopback under a name of its own (DNS rebinding), which Host shows,
 // or post to it from elsewhere, which Origin shows.
 func fromWebPage(r *http.Request, allowed []string) *problem.Problem {
-	listed := func(u *url.URL) bool {
-		return slices.ContainsFunc(allowed, func(name string) bool {
-			return strings.EqualFold(name, u.Host) || strings.EqualFold(name, u.Hostname())
-		})
-	}
-	if host := (&url.URL{Host: r.Host}); !IsLoopback(host.Hostname()) && !listed(host) {
+	if host := (&url.URL{Host: r.Host}); !IsLoopback(host.Hostname()) && !listed(host, allowed) {
 		return errForeignHost
 	}
 	onlyReads := (r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions) && r.Header.Get("Upgrade") == ""
 	if onlyReads || r.Header["Origin"] == nil {
 		return nil
 	}
-	if origin, err := url.Parse(r.Header.Get("Origin")); err != nil || origin.Host == "" || !strings.EqualFold(origin.Host, r.Host) && !listed(origin) {
+	if origin, err := url.Parse(r.Header.Get("Origin")); err != nil || origin.Host == "" || !strings.EqualFold(origin.Host, r.Host) && !listed(origin, allowed) {
 		return errForeignOrigin
 	}
 	return nil
+}
+
+func listed(u *url.URL, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		return strings.EqualFold(name, u.Host) || strings.EqualFold(name, u.Hostname())
+	})
+}
+
+// shareWithSite lets a page read the answer if its site is allowed, and reports whether it is.
+func shareWithSite(answer http.Header, r *http.Request, allowed []string) bool {
+	origin, err := url.Parse(r.Header.Get("Origin"))
+	if err != nil || origin.Host == "" || !listed(origin, allowed) {
+		return false
+	}
+	answer.Set("Access-Control-Allow-Origin", r.Header.Get("Origin"))
+	answer.Set("Access-Control-Expose-Headers", "*")
+	answer.Add("Vary", "Origin")
+	return true
+}
+
+// answerPreflight agrees to whatever an allowed site asks: the request itself is checked when it comes.
+func answerPreflight(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
+	w.Header().Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
+	w.Header().Set("Access-Control-Max-Age", "600")
+	w.WriteHeader(http.StatusNoContent)
 }
 
 var (

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -58,6 +59,7 @@ type API struct {
 
 	gate      *Gate
 	metrics   http.Handler
+	activity  activity
 	whole     http.Handler // set once complete is closed
 	complete  chan struct{}
 	draining  context.Context
@@ -65,11 +67,11 @@ type API struct {
 	streaming sync.RWMutex // each stream holds it for reading, so that Drain can wait for them
 }
 
-// Routes lists every route. A test holds openapi.yaml against it.
+// Routes lists every route but the console's files. A test holds openapi.yaml against it.
 func (a *API) Routes() []Route {
 	return slices.Concat(
 		a.healthRoutes(), a.serverRoutes(), a.busRoutes(), a.lineageRoutes(), a.keyRoutes(),
-		a.sessionRoutes(), a.runRoutes(), a.runStreamRoutes(), a.deadRoutes(), a.backtestRoutes(),
+		a.sessionRoutes(), a.runRoutes(), a.runStreamRoutes(), a.deadRoutes(), a.graphRoutes(), a.backtestRoutes(),
 	)
 }
 
@@ -86,6 +88,7 @@ func (a *API) serverRoutes() []Route {
 		{Method: http.MethodGet, Path: "/metrics", Role: access.Viewer, Monitors: true, Handle: a.serveMetrics},
 		{Method: http.MethodGet, Path: "/api/openapi.json", Role: access.Viewer, Handle: serveOpenAPI},
 		{Method: http.MethodGet, Path: StatusPath, Role: access.Viewer, Monitors: true, Handle: a.status},
+		{Method: http.MethodGet, Path: "/api/bus/activity", Role: access.Viewer, Monitors: true, Handle: a.serveActivity},
 		{Method: http.MethodPost, Path: ApplyPath, Role: access.Admin, Handle: a.apply},
 		{Method: http.MethodGet, Path: BackupPath, Role: access.Admin, Handle: a.backup},
 	}
@@ -94,7 +97,7 @@ func (a *API) serverRoutes() []Route {
 // Handler returns the routes behind their gate. It is called once, before Drain.
 func (a *API) Handler() http.Handler {
 	a.prepare()
-	a.whole = a.gate.Handler(a.Routes())
+	a.whole = a.gate.Handler(append(a.Routes(), consoleRoutes()...))
 	close(a.complete)
 	return a.whole
 }
@@ -103,10 +106,10 @@ func (a *API) Handler() http.Handler {
 // loaded. It carries messages at once, and holds other requests until Handler is called.
 func (a *API) Early() http.Handler {
 	a.prepare()
-	routes := append(a.busRoutes(), a.healthRoutes()...)
+	routes := slices.Concat(a.busRoutes(), a.healthRoutes(), consoleRoutes())
 	early := a.gate.Handler(routes)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if slices.ContainsFunc(routes, func(route Route) bool { return route.Path == r.URL.Path }) {
+		if slices.ContainsFunc(routes, func(route Route) bool { return strings.TrimSuffix(route.Path, "{$}") == r.URL.Path }) {
 			early.ServeHTTP(w, r)
 			return
 		}
@@ -131,6 +134,8 @@ func (a *API) prepare() {
 		a.gate.Current, a.gate.activeOf = a.Node.Current, strconv.FormatUint(a.Bus.Journal.Bus(), 10)
 	}
 	a.metrics = a.newMetrics()
+	a.activity.publishers = map[string]time.Time{}
+	go a.recordActivity()
 }
 
 // Drain makes the server unready, and ends its HTTP streams with word to come
@@ -222,5 +227,8 @@ func (a *API) busRoutes() []Route {
 		{Method: http.MethodGet, Path: "/api/bus/snapshot", Role: access.Viewer, Kind: Messages, Handle: a.snapshot},
 		{Method: http.MethodGet, Path: "/api/bus/log", Role: access.Viewer, Kind: Messages, Handle: a.log},
 		{Method: http.MethodGet, Path: "/api/bus/stream", Role: access.Viewer, Kind: Stream, Handle: a.stream},
+		{Method: http.MethodGet, Path: "/api/bus/edits", Role: access.Operator, Kind: Stream, Handle: a.offerEdits},
+		{Method: http.MethodPost, Path: "/api/bus/edits/answer", Role: access.Operator, Kind: Messages, Handle: a.answerEdit},
+		{Method: http.MethodGet, Path: "/api/bus/types", Role: access.Viewer, Handle: a.listTypes},
 	}
 }

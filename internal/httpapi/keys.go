@@ -23,7 +23,7 @@ type NewKey struct {
 
 func (a *API) keyRoutes() []Route {
 	return []Route{
-		{Method: http.MethodGet, Path: WhoAmIPath, Role: access.Viewer, Handle: whoami},
+		{Method: http.MethodGet, Path: WhoAmIPath, Role: access.Viewer, Monitors: true, Handle: whoami},
 		{Method: http.MethodGet, Path: KeysPath, Role: access.Admin, Handle: a.listKeys},
 		{Method: http.MethodPost, Path: KeysPath, Role: access.Admin, Handle: a.createKey},
 		{Method: http.MethodDelete, Path: KeysPath + "/{name}", Role: access.Admin, Handle: a.revokeKey},

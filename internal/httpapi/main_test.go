@@ -138,7 +138,7 @@ type event struct {
 // line is the event's name, or for a message its kind, topic and payload.
 func (e event) line() string {
 	var m message.Message
-	if json.Unmarshal(e.Data, &m) != nil || m.Topic().ID == "" {
+	if e.Event == "edit" || json.Unmarshal(e.Data, &m) != nil || m.Topic().ID == "" {
 		return e.Event
 	}
 	if m.Header().Voided {
@@ -200,4 +200,11 @@ func (s events) expect(lines ...string) (e event) {
 		}
 	}
 	return e
+}
+
+func same[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
 }

@@ -85,6 +85,7 @@ func TestMessagesFlowWhileWorkflowsLoadAndOtherRequestsWait(t *testing.T) {
 	default:
 	}
 	api.Handler()
+	defer api.Drain()
 	<-answered
 }
 
@@ -106,5 +107,27 @@ func TestADrainingServerIsUnreadyAndEndsItsStreams(t *testing.T) {
 	}
 	if _, err := socket(); websocket.CloseStatus(err) != websocket.StatusGoingAway {
 		t.Errorf("the socket ended with %v", err)
+	}
+}
+
+func TestActivityHasEachSecondsThroughputAndLatency(t *testing.T) {
+	t.Parallel()
+	u := start(t, server.Options{})
+	type spread struct{ MedianNanos, MaxNanos time.Duration }
+	type second struct {
+		MessagesPerSecond, BytesPerSecond  float64
+		SequencerToRelay, PublisherToRelay spread
+	}
+	var busy second
+	st.Eventually(t, "a second with a sample", func() bool {
+		u.publish(fmt.Sprintf(`{"topic":"T/s/g/a","payload":1,"header":{"publicationNanoTime":%d}}`, time.Now().Add(-time.Hour).UnixNano()), "Ordo-Application", "feed")
+		seconds := decode[struct{ Seconds []second }](t, u.want(200, `"httpPublishers":["feed"]`, "GET", "/api/bus/activity?seconds=1", "").body).Seconds
+		if len(seconds) == 1 {
+			busy = seconds[0]
+		}
+		return busy.SequencerToRelay.MaxNanos > 0 && busy.MessagesPerSecond > 0
+	})
+	if busy.BytesPerSecond <= busy.MessagesPerSecond || busy.PublisherToRelay.MedianNanos < time.Hour || busy.SequencerToRelay.MaxNanos >= time.Hour {
+		t.Errorf("got %+v", busy)
 	}
 }

@@ -17,9 +17,6 @@ import (
 	"github.com/ordo-bus/ordo/message"
 )
 
-// longestEdit is the most that an edit may be told to wait for its answer.
-const longestEdit = 5 * time.Minute
-
 // outgoing is a message as a publisher writes it. It takes all that a reader
 // gets, so that a message can be sent back; what the server sets is ignored.
 type outgoing struct {
@@ -36,6 +33,7 @@ type outgoing struct {
 	Payload        json.RawMessage
 	PayloadBase64  []byte
 	IfSequence     *uint64
+	ServerEdits    *bool // true unless given
 }
 
 func (a *API) publish(w http.ResponseWriter, r *http.Request) error {
@@ -96,11 +94,14 @@ func placeOf(index, count int) string {
 
 // readPayload reads a body that is only the payload; the rest is in the query.
 func readPayload(r *http.Request, body []byte) (_ []outgoing, err error) {
-	q := readQuery(r, "topic", "cacheMode", "editable", "cause", "ifSequence")
+	q := readQuery(r, "topic", "cacheMode", "editable", "serverEdits", "cause", "ifSequence")
 	m := outgoing{Topic: q.Get("topic")}
 	m.Header.Editable, m.Header.CauseSequenceNumber = q.flag("editable"), q.number("cause")
 	if q.Has("ifSequence") {
 		m.IfSequence = new(q.number("ifSequence"))
+	}
+	if q.Has("serverEdits") {
+		m.ServerEdits = new(q.flag("serverEdits"))
 	}
 	if err := m.Header.CacheMode.UnmarshalText([]byte(q.Get("cacheMode"))); err != nil && q.Has("cacheMode") {
 		q.fail("cacheMode", problem.From(err, problem.Usage))
@@ -126,28 +127,26 @@ func (a *API) store(w http.ResponseWriter, r *http.Request, body []byte, message
 	if err != nil {
 		return err
 	}
-	stored, err := a.commit(caller, messages, once, callersTrace(r))
-	if err != nil && once != nil {
-		// Whatever stands in the way now, the first attempt may have got through.
-		if earlier, found, earlierErr := once.recall(a.Bus.Relay); found {
-			if stored, err = earlier, earlierErr; err == nil {
-				w.Header().Set("Idempotent-Replayed", "true")
-			}
-		}
-	}
+	stored, replayed, err := once.do(a.Bus.Relay, uint64(len(messages)), func(memory *wire.Draft) (uint64, error) {
+		return a.commit(caller, messages, memory, callersTrace(r))
+	})
 	if err != nil {
 		return err
+	}
+	if a.activity.notePublisher(caller.Application); replayed {
+		w.Header().Set("Idempotent-Replayed", "true")
 	}
 	return writeJSON(w, http.StatusOK, stored)
 }
 
-func (a *API) commit(caller transport.Caller, messages []outgoing, once *idempotency, trace traceid.Context) (wire.Stored, error) {
+// commit stores messages, and after them the memory of their request unless that is nil.
+func (a *API) commit(caller transport.Caller, messages []outgoing, memory *wire.Draft, trace traceid.Context) (first uint64, _ error) {
 	drafts := make([]wire.Draft, len(messages))
 	now := time.Now().UnixNano()
 	// All are checked before any type is registered, which is for ever.
 	for i := range messages {
 		if fault := messages[i].draft(&drafts[i], caller, now); fault != nil {
-			return wire.Stored{}, fault.In("%s", placeOf(i, len(messages)))
+			return 0, fault.In("%s", placeOf(i, len(messages)))
 		}
 		*drafts[i].Rest = trace.Adopt(*drafts[i].Rest)
 	}
@@ -158,7 +157,7 @@ func (a *API) commit(caller transport.Caller, messages []outgoing, once *idempot
 				continue
 			}
 			if err := a.encode(caller, &drafts[i]); err != nil {
-				return wire.Stored{}, problem.From(err, problem.Internal).In("%s", placeOf(i, len(messages)))
+				return 0, problem.From(err, problem.Internal).In("%s", placeOf(i, len(messages)))
 			}
 		}
 	}
@@ -166,12 +165,10 @@ func (a *API) commit(caller transport.Caller, messages []outgoing, once *idempot
 	for i := range drafts {
 		records = wire.AppendRecord(records, &drafts[i])
 	}
-	count := uint64(len(messages))
-	if once != nil {
-		records = wire.AppendRecord(records, once.draft(count))
+	if memory != nil {
+		records = wire.AppendRecord(records, memory)
 	}
-	first, err := a.Transport.Commit(caller, wire.Atomic(records))
-	return wire.Stored{Count: count, First: first, Last: first + count - 1}, err
+	return a.Transport.Commit(caller, wire.Atomic(records))
 }
 
 // draft fills in all of d but its type and payload, which wait in d.Rest.
@@ -196,7 +193,7 @@ func (m *outgoing) draft(d *wire.Draft, caller transport.Caller, now int64) *pro
 	if m.Payload != nil {
 		payload = message.JSON(m.Payload)
 	}
-	d.Header = m.Header.Header
+	d.Header, d.ServerEdits = m.Header.Header, m.ServerEdits == nil || *m.ServerEdits
 	d.Header.Topic, d.Header.PublicationNanoTime = topic, cmp.Or(d.Header.PublicationNanoTime, now)
 	rest := message.New(topic, payload).WithTraceParent(m.TraceParent, m.TraceState)
 	m.TraceID = cmp.Or(m.TraceID, rest.Envelope().TraceID)
@@ -245,32 +242,11 @@ func (a *API) void(w http.ResponseWriter, r *http.Request) error {
 	return a.store(w, r, body, []outgoing{m})
 }
 
-func (a *API) edit(w http.ResponseWriter, r *http.Request) error {
-	var request struct {
-		Topic     string
-		Version   uint64
-		Patch     json.RawMessage
-		TimeoutMs uint64
-	}
-	if err := cmp.Or(readQuery(r).err, a.readJSON(w, r, &request)); err != nil {
-		return err
-	}
-	if request.Patch == nil {
-		return problem.New(problem.Usage, "the edit has no patch").In("body").Fix(`give it a JSON merge patch, such as "patch": {"limit": 5}`)
-	}
-	if most := uint64(longestEdit.Milliseconds()); request.TimeoutMs > most {
-		return problem.New(problem.Usage, "timeoutMs is %d", request.TimeoutMs).In("body").Fix("give at most %d", most)
-	}
-	return a.call(w, r, wire.CallEdit, wire.EditRequest{
-		Topic: request.Topic, Version: request.Version, Patch: request.Patch, TimeoutMs: int64(request.TimeoutMs), TraceHeaders: callersTraceHeaders(r),
-	})
-}
-
 // call answers a request with one of the protocol's calls.
 func (a *API) call(w http.ResponseWriter, r *http.Request, method string, request any) error {
 	if r.Header.Get(headerIdempotencyKey) != "" {
 		return problem.New(problem.Usage, "only a publish, or the void of one topic, takes it").In(headerIdempotencyKey).
-			Fix("leave it out; an edit that names a version cannot apply twice")
+			Fix("leave it out; an edit is safe to repeat if it has an id")
 	}
 	caller, err := callerOf(r)
 	if err != nil {

@@ -159,3 +159,61 @@ func TestATypedPayloadIsEncodedAndDecoded(t *testing.T) {
 	u.want(200, "", "POST", "/api/bus/void", `{"topic":"Tick/s/g/a"}`)
 	s.expect("CACHED a "+payload, "snapshot", "message a void")
 }
+
+func TestNumberedRequestsShareOneMemoryAndKeepTheirOrder(t *testing.T) {
+	t.Parallel()
+	options := server.Options{DataDir: t.TempDir()}
+	s := st.Start(t, options)
+	u := user{t: t, address: s.Addr()}
+	send := func(number, payload int) answer {
+		return u.do("POST", "/api/bus/publish?topic=T/s/g/a", fmt.Sprint(payload), "Idempotency-Key", "p", "Ordo-Request-Number", fmt.Sprint(number))
+	}
+	// Attempts that a client has given up on race with its later ones.
+	const requests = 12
+	answers := make([]answer, 2*requests)
+	var racing sync.WaitGroup
+	for i := range answers {
+		racing.Go(func() { answers[i] = send(1+i/2, 1+i/2) })
+	}
+	racing.Wait()
+	stored, previous := map[int]string{}, 0
+	for _, m := range u.list("/api/bus/log").Messages {
+		number := decode[int](t, m.Payload().String())
+		if number <= previous {
+			t.Fatalf("%d is stored after %d", number, previous)
+		}
+		previous, stored[number] = number, fmt.Sprintf(`{"count":1,"first":%d,"last":%[1]d}`+"\n", m.Header().SequenceNumber)
+	}
+	for i, a := range answers {
+		if a.body != stored[1+i/2] && (1+i/2 == requests || !strings.Contains(a.body, "has gone on to request")) {
+			t.Errorf("request %d got %s; stored: %s", 1+i/2, a.body, stored[1+i/2])
+		}
+	}
+	st.Check(t, s.Close())
+	u = start(t, options)
+	same(t, "a repeat", send(requests, requests).body, stored[requests])
+	same(t, "another body", send(requests, 0).status, 409)
+	same(t, "a lower number", send(1, 1).status, 409)
+	same(t, "a gap", send(requests+5, 0).status, 200)
+	same(t, "memories", len(u.list("/api/bus/snapshot?filter=ordo.position").Messages), 1)
+	u.want(400, "count from 1", "POST", "/api/bus/publish?topic=T/s/g/a", "1", "Idempotency-Key", "p", "Ordo-Request-Number", "0")
+	u.want(400, "no Idempotency-Key", "POST", "/api/bus/publish?topic=T/s/g/a", "1", "Ordo-Request-Number", "1")
+}
+
+func TestTypesAreCountedWithinAKeysFilters(t *testing.T) {
+	t.Parallel()
+	admin := start(t, server.Options{}).withKey(`{"name":"a"}`)
+	admin.publish(`[{"topic":"T/s/eu/1","payload":1},{"topic":"T/s/eu/1","payload":2},{"topic":"T/s/us/2","payload":1},
+		{"topic":"Gone/s/g/1","payload":1},{"topic":"Gone/s/g/1","header":{"voided":true}}]`)
+	count := func(u user) string {
+		return fmt.Sprint(decode[struct {
+			Types []struct {
+				Name   string
+				Topics int
+			}
+		}](t, u.want(200, "", "GET", "/api/bus/types", "").body).Types)
+	}
+	same(t, "all", count(admin), "[{Gone 0} {T 2}]")
+	same(t, "some", count(admin.withKey(`{"name":"v","role":"VIEWER","subscribe":["T/*/eu"]}`)), "[{T 1}]")
+	same(t, "none", count(admin.withKey(`{"name":"p","role":"OPERATOR","publish":["T"]}`)), "[]")
+}

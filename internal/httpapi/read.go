@@ -122,9 +122,13 @@ func (q *query) position(place, text string) *position {
 
 // list answers with a subscription that ends. With a limit it sends one page; with none, everything as it is read.
 func (a *API) list(w http.ResponseWriter, r *http.Request, request wire.Subscribe, after *position, lines bool, limit uint64) error {
+	caller, err := callerOf(r)
+	if err != nil {
+		return err
+	}
 	ctx, cancel := a.untilDrained(r.Context())
 	defer cancel()
-	f, err := a.openFeed(ctx, r, request, after)
+	f, err := a.openFeed(ctx, caller, request, after)
 	if err != nil {
 		return err
 	}

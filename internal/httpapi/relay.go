@@ -18,7 +18,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
-// Relay is the routes of a relay process or a standby. It serves the binary protocol, and
+// Relay is the routes of a relay process or a standby. It serves the binary protocol, the console's files, and
 // its own health, status and metrics. Any other request goes upstream, with its own key.
 type Relay struct {
 	Gate    Gate
@@ -53,6 +53,7 @@ func (r *Relay) Handler() http.Handler {
 			return up(w, request)
 		}},
 		{Method: http.MethodGet, Path: StatusPath, Role: access.Viewer, Monitors: true, Handle: r.status},
+		{Method: http.MethodGet, Path: WhoAmIPath, Role: access.Viewer, Monitors: true, Handle: whoami},
 		{Method: http.MethodGet, Path: "/metrics", Role: access.Viewer, Monitors: true, Handle: func(w http.ResponseWriter, request *http.Request) error {
 			metrics.ServeHTTP(w, request)
 			return nil
@@ -61,7 +62,7 @@ func (r *Relay) Handler() http.Handler {
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions} {
 		routes = append(routes, Route{Method: method, Path: "/{path...}", Public: true, Kind: Stream, Handle: r.passUp})
 	}
-	return r.Gate.Handler(routes)
+	return r.Gate.Handler(append(routes, consoleRoutes()...))
 }
 
 func (r *Relay) passUp(w http.ResponseWriter, request *http.Request) (failure error) {
@@ -93,6 +94,7 @@ func (r *Relay) passUp(w http.ResponseWriter, request *http.Request) (failure er
 		},
 		ModifyResponse: func(*http.Response) error {
 			clear(w.Header()) // the upstream's gate has set the same
+			shareWithSite(w.Header(), request, r.Gate.AllowedHosts)
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = r.unanswered(request, err) },

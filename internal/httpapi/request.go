@@ -29,13 +29,16 @@ const (
 	defaultApplication = "http"
 )
 
-func callerOf(r *http.Request) (caller transport.Caller, err error) {
+func callerOf(r *http.Request) (transport.Caller, error) { return callerNamed(r, "") }
+
+// callerNamed prefers a name from the query, since a browser cannot give a WebSocket a header.
+func callerNamed(r *http.Request, inQuery string) (caller transport.Caller, err error) {
 	caller = transport.Caller{Grant: access.From(r.Context()), Address: r.RemoteAddr}
 	name, err := url.PathUnescape(r.Header.Get(wire.HeaderApplication))
 	if err != nil {
 		return caller, problem.New(problem.Usage, "it is not percent-encoded").In(wire.HeaderApplication).Fix("write %% as %%25")
 	}
-	if name, err = caller.Grant.Application(name); err != nil {
+	if name, err = caller.Grant.Application(cmp.Or(inQuery, name)); err != nil {
 		return caller, err
 	}
 	caller.Application = cmp.Or(name, defaultApplication)

@@ -216,3 +216,20 @@ func TestASlowReaderIsNamedAndMissesNothing(t *testing.T) {
 		return strings.Contains(admin.do("GET", "/metrics", "").body, "\nordo_http_streams 1\n")
 	})
 }
+
+func TestABatchingSocketCarriesManyEventsInAMessage(t *testing.T) {
+	t.Parallel()
+	u, ctx := start(t, server.Options{}), st.Context(t)
+	u.publish(`[{"topic":"T/s/g/a","payload":"line\nbreak"},{"topic":"T/s/g/b","payload":2}]`)
+	conn, _, err := websocket.Dial(ctx, "ws://"+u.address+"/api/bus/stream?batch=true&application=desk", nil) //nolint:bodyclose // Dial closes it
+	st.Check(t, err)
+	defer func() { _ = conn.CloseNow() }()
+	_, text, err := conn.Read(ctx)
+	st.Check(t, err)
+	lines := strings.Split(string(text), "\n")
+	if len(lines) < 2 {
+		t.Fatalf("the first message is %s", text)
+	}
+	st.Equal(t, "events", []string{decode[event](t, lines[0]).line(), decode[event](t, lines[1]).line()}, []string{`CACHED a "line\nbreak"`, "CACHED b 2"})
+	u.want(200, `"application":"desk"`, "GET", "/api/bus/status", "")
+}

@@ -3,6 +3,7 @@
 package latency
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -48,8 +49,42 @@ func (s *Sampler) Offer(records []byte, relayNanoTime int64) {
 func (s *Sampler) Take() (samples []Sample) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.taken = max(s.taken, s.added-Kept); s.taken < s.added; s.taken++ {
-		samples = append(samples, s.ring[s.taken%Kept])
-	}
+	samples, s.taken = s.after(s.taken)
 	return samples
+}
+
+// After is Take for a reader that keeps its own count of the samples that there have been.
+func (s *Sampler) After(seen int) (samples []Sample, nowSeen int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.after(seen)
+}
+
+func (s *Sampler) after(seen int) (samples []Sample, nowSeen int) {
+	for i := max(seen, s.added-Kept); i < s.added; i++ {
+		samples = append(samples, s.ring[i%Kept])
+	}
+	return samples, s.added
+}
+
+// Spread sums up some samples. It is zero if there are none.
+type Spread struct {
+	Samples int           `json:"samples"`
+	Median  time.Duration `json:"medianNanos"`
+	Max     time.Duration `json:"maxNanos"`
+}
+
+// SpreadOf measures from one of each sample's times, where it has that, to when it was relayed.
+func SpreadOf(samples []Sample, from func(Sample) int64) Spread {
+	var took []time.Duration
+	for _, s := range samples {
+		if from(s) > 0 {
+			took = append(took, max(0, time.Duration(s.Relayed-from(s)))) // two machines' clocks may disagree
+		}
+	}
+	if len(took) == 0 {
+		return Spread{}
+	}
+	slices.Sort(took)
+	return Spread{len(took), took[(len(took)-1)/2], took[len(took)-1]}
 }

@@ -62,7 +62,7 @@ var Keys = slices.Concat([]Key{
 		duration(func(s *Settings) *time.Duration { return &s.CacheTTL })},
 	{"engine.concurrency-groups", "", "", "How many nodes of each concurrencyGroup may work at once, as db=4,mail=1. Other groups have no cap.",
 		setConcurrencyGroups},
-	{"http.allowed-hosts", "", "", "Names beside loopback's that a request's Host and Origin may have, with commas between.",
+	{"http.allowed-hosts", "", "", "Names beside loopback's for a server without keys, and other sites whose pages may call it, with commas between.",
 		list(func(s *Settings) *[]string { return &s.AllowedHosts })},
 	{"http.max-body-bytes", "spring.codec.max-in-memory-size", "1MiB", "The largest body of an HTTP request.",
 		size(func(s *Settings) *int64 { return &s.MaxBodyBytes }, 1, wire.MaxMessageCeiling)},

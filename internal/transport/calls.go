@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"bytes"
 	"context"
 	"encoding"
 	"encoding/json"
@@ -51,7 +52,11 @@ func (s *Server) Call(ctx context.Context, caller Caller, name string, in []byte
 	if laidOut, ok := result.(encoding.BinaryMarshaler); ok {
 		return laidOut.MarshalBinary()
 	}
-	return json.Marshal(result)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // an answer may hold a payload, which keeps its spelling
+	err = encoder.Encode(result)
+	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), err
 }
 
 // call answers a frame of KindCall, with heartbeats while it takes long.

@@ -44,8 +44,7 @@ func (s *Server) TypeID(c Caller, name string, schema uint32) (wire.TypeID, erro
 	return s.names.Type(name, schema, s.bus.Sequencer)
 }
 
-// Commit stores records as one atomic batch, screened as a client's are. A
-// caller with no connection can take no edits, so the server applies them.
+// Commit stores records as one atomic batch, screened as a client's are.
 func (s *Server) Commit(c Caller, records []byte) (first uint64, _ error) {
 	author, err := s.author(c)
 	if err != nil {
@@ -60,7 +59,6 @@ func (s *Server) Commit(c Caller, records []byte) (first uint64, _ error) {
 		if len(faults) > 0 && faults[0].Index == index {
 			return 0, faults[0].Problem().In("%s", r.Topic(s.names.TypeName(r.Type())))
 		}
-		r.LetServerEdit()
 		index++
 	}
 	return s.bus.Sequencer.CommitAs(author, records)

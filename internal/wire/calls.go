@@ -93,7 +93,7 @@ func (h TraceHeaders) Rest() *message.Message {
 
 // Edited names the message that an accepted edit became.
 type Edited struct {
-	SequenceNumber uint64 `json:"sequenceNumber"`
+	SequenceNumber uint64 `json:"sequenceNumber,omitzero"`
 }
 
 // OfferedEdit is a request as its value's publisher gets it.

@@ -114,13 +114,6 @@ func (r Record) Editable() bool { return r[atFlags]&flagEditable != 0 }
 // ServerEdits reports whether the publisher lets the server apply edits to the value.
 func (r Record) ServerEdits() bool { return r[atFlags]&flagServerEdits != 0 }
 
-// LetServerEdit makes ServerEdits true of an editable record.
-func (r Record) LetServerEdit() {
-	if r.Editable() {
-		r[atFlags] |= flagServerEdits
-	}
-}
-
 // Left reports whether the record is no real void, but word that its topic has left a view.
 func (r Record) Left() bool { return r[atFlags]&flagLeft != 0 }
 

@@ -1,0 +1,190 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/transport"
+)
+
+const socketSubprotocol = "ordo.v1"
+
+// sink is one way to carry events: SSE or a WebSocket.
+type sink interface {
+	// send may keep the event until flush. An empty id leaves the reader's position alone.
+	send(name string, id, data []byte) error
+	flush() error
+	// wait says whether a reader that takes nothing may keep its connection.
+	wait(patiently bool)
+}
+
+// eventSource is what a stream carries.
+type eventSource interface {
+	// pump sends events until something goes wrong, and returns what did.
+	pump(context.Context, sink) error
+	close()
+}
+
+// serveStream answers with server-sent events or a WebSocket. The context that open gets ends with the stream.
+func (a *API) serveStream(w http.ResponseWriter, r *http.Request, q *query, open func(context.Context, transport.Caller) (eventSource, error)) error {
+	batch := q.flag("batch")
+	caller, err := callerNamed(r, q.Get("application"))
+	if err = cmp.Or(q.err, err); err != nil {
+		return err
+	}
+	a.streaming.RLock()
+	defer a.streaming.RUnlock()
+	ctx, cancel := a.untilDrained(r.Context())
+	defer cancel()
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	source, err := open(ctx, caller)
+	if err != nil {
+		return err
+	}
+	defer source.close()
+	if r.Method == http.MethodHead {
+		return nil
+	}
+	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+		out := &eventStream{out: newPacedWriter(ctx, w)}
+		defer out.out.close()
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("X-Accel-Buffering", "no")
+		if err := source.pump(ctx, out); !out.begun {
+			return err
+		} else if a.farewell(w, r, out, err) != nil {
+			panic(http.ErrAbortHandler)
+		}
+		return nil
+	}
+	// The gate has dealt with Origin: either it matches, or the page has shown a key.
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{socketSubprotocol}, InsecureSkipVerify: true})
+	if err != nil {
+		return nil // Accept has answered
+	}
+	out := newSocket(ctx, conn, batch, cancel)
+	err = source.pump(ctx, out)
+	_ = a.farewell(w, r, out, err) // the socket is closed either way
+	out.close(err)
+	return nil
+}
+
+// farewell tells the reader why its stream ends.
+func (a *API) farewell(w http.ResponseWriter, r *http.Request, out sink, cause error) error {
+	p := problem.From(cause, problem.Closed)
+	if p.Code == problem.Closed {
+		return cause
+	}
+	if statusOf(p.Code) == http.StatusInternalServerError {
+		a.Logger.Error("a stream failed", "request", w.Header().Get(headerRequestID), "cause", cause)
+		p = onlyRequestID(w, p)
+	} else if p.Code != problem.Unavailable {
+		a.Logger.Warn("ended a stream", "request", w.Header().Get(headerRequestID), "address", r.RemoteAddr, "cause", p.Error())
+	}
+	data, _ := json.Marshal(p) // it holds only strings
+	out.wait(false)
+	return cmp.Or(out.send(eventProblem, nil, data), out.flush())
+}
+
+// eventStream is a sink of server-sent events.
+type eventStream struct {
+	out   *pacedWriter
+	text  []byte
+	begun bool
+}
+
+func (s *eventStream) wait(patiently bool) { s.out.patient = patiently }
+
+// send needs no escaping, since compact JSON has no line break.
+func (s *eventStream) send(name string, id, data []byte) error {
+	if name != eventMessage {
+		s.text = append(append(append(s.text, "event: "...), name...), '\n')
+	}
+	if len(id) > 0 {
+		s.text = append(append(append(s.text, "id: "...), id...), '\n')
+	}
+	if s.text = append(append(append(s.text, "data: "...), data...), "\n\n"...); len(s.text) >= flushBytes {
+		return s.flush()
+	}
+	return nil
+}
+
+func (s *eventStream) flush() error {
+	_, err := s.out.Write(s.text)
+	if s.text, s.begun = s.text[:0], true; cap(s.text) > 4*flushBytes {
+		s.text = nil
+	}
+	return err
+}
+
+// socket is a sink that makes each event a text message, or with batch a line of one.
+type socket struct {
+	conn    *websocket.Conn
+	writing context.Context // outlasts the stream's by farewellTime
+	release func()
+	batch   bool
+	patient bool
+	text    []byte
+}
+
+func newSocket(ctx context.Context, conn *websocket.Conn, batch bool, readerGone func()) *socket {
+	writing, cutOff := context.WithCancel(context.Background())
+	context.AfterFunc(conn.CloseRead(writing), readerGone)
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(farewellTime, cutOff) })
+	return &socket{conn: conn, writing: writing, release: func() { stop(); cutOff() }, batch: batch}
+}
+
+func (s *socket) wait(patiently bool) { s.patient = patiently }
+
+func (s *socket) send(name string, id, data []byte) error {
+	if len(s.text) > 0 {
+		s.text = append(s.text, '\n')
+	}
+	s.text = append(append(s.text, `{"event":"`...), name...)
+	if len(id) > 0 {
+		s.text = append(append(s.text, `","id":"`...), id...)
+	}
+	if s.text = append(append(append(s.text, `","data":`...), data...), '}'); !s.batch || len(s.text) >= flushBytes {
+		return s.flush()
+	}
+	return nil
+}
+
+func (s *socket) flush() error {
+	text := s.text
+	if len(text) == 0 {
+		return nil
+	}
+	if s.text = text[:0]; cap(text) > 4*flushBytes {
+		s.text = nil
+	}
+	ctx := s.writing
+	if !s.patient {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, stallTime*time.Duration(1+len(text)>>23))
+		defer cancel()
+	}
+	if err := s.conn.Write(ctx, websocket.MessageText, text); err != nil {
+		return problem.New(problem.Closed, "the reader has gone: %w", err)
+	}
+	return nil
+}
+
+func (s *socket) close(cause error) {
+	defer s.release()
+	code := problem.From(cause, problem.Closed).Code
+	status := websocket.StatusPolicyViolation
+	if code == problem.Unavailable || code == problem.Closed {
+		status = websocket.StatusGoingAway
+	}
+	_ = s.conn.Close(status, string(code)) // it closes the connection even if the reader does not answer
+}
