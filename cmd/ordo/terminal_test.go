@@ -5,6 +5,7 @@ package main
 import (
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -148,9 +149,21 @@ func TestDemoOnATerminalRunsUntilInterrupted(t *testing.T) {
 	t.Parallel()
 	temporary := t.TempDir()
 	p := prepare(t, nowhere, "demo", "--listen", "127.0.0.1:0")
-	p.Env = append(p.Env, "TMPDIR="+temporary, "NO_COLOR=1")
+	browsers := t.TempDir()
+	for _, opener := range []string{"xdg-open", "open"} {
+		must(t, os.WriteFile(filepath.Join(browsers, opener), []byte("#!/bin/sh\necho \"$1\" >\"${0%/*}/opened\"\n"), 0o700))
+	}
+	p.Env = append(p.Env, "TMPDIR="+temporary, "NO_COLOR=1", "PATH="+browsers, "DISPLAY=:0", "SSH_CONNECTION=")
 	demo := onTerminal(t, p)
 	awaitText(t, &demo.shown, "Ctrl-C stops the demo")
+	address := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(demo.shown.String())
+	await(t, "the console to be opened", func() bool {
+		opened, _ := os.ReadFile(filepath.Join(browsers, "opened"))
+		return strings.HasPrefix(string(opened), "http://"+address+"/#/data")
+	})
+	await(t, "the vouchers to wait for approval", func() bool {
+		return strings.Contains(prepare(t, address, "signal", "--list").start().exits(0), `"dollars":`)
+	})
 	must(t, demo.Process.Signal(os.Interrupt))
 	shown := demo.exits(0)
 	wantMatch(t, shown, `^ +\d+ +\d+ +Late/ops/`)

@@ -87,7 +87,11 @@ func (in *invocation) serve(ctx context.Context) error {
 	if options.Journal != "" {
 		storage = slog.String("journal", natsjournal.Redact(options.Journal))
 	}
-	options.Logger.Info("started", "version", version.String(), "data", options.DataDir, storage)
+	scheme := "http://"
+	if options.Settings["tls.cert-file"] != "" {
+		scheme = "https://"
+	}
+	options.Logger.Info("started", "version", version.String(), "data", options.DataDir, storage, "console", scheme+s.Addr()+"/")
 	return in.attend(ctx, s, options.Logger)
 }
 

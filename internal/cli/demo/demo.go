@@ -29,6 +29,8 @@ type Options struct {
 	AnyPort bool
 	// Duration ends it; 0 leaves that to the context.
 	Duration time.Duration
+	// Browser has it open the console.
+	Browser bool
 	// Program is how this program was started.
 	Program string
 	// UsualServer is the address that a command with no --server would use.
@@ -47,11 +49,17 @@ func Run(ctx context.Context, out *screen.Screen, options Options) (err error) {
 	if err := s.Apply(ctx, "late-flights.yaml", workflow); err != nil {
 		return err
 	}
-	c, err := client.Connect(ctx, client.Options{Servers: []string{s.Addr()}, Application: "demo", Timeout: 3 * time.Second})
+	c, err := client.Connect(ctx, client.Options{Servers: []string{s.Addr()}, Application: "demo", ServerEdits: true, Timeout: 3 * time.Second})
 	if err != nil {
 		return err
 	}
 	defer func() { err = cmp.Or(err, c.Close()) }()
+	if err := furnish(ctx, s, c); err != nil {
+		return err
+	}
+	if options.Browser {
+		openConsole(s.Addr())
+	}
 	subscription, err := c.Subscribe(ctx, client.SubscribeOptions{Filters: []string{"Flight", "Late"}, From: 1})
 	if err != nil {
 		return err

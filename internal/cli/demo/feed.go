@@ -28,7 +28,7 @@ func feed(ctx context.Context, c *client.Client) error {
 		topic := message.Topic{Type: "Flight", Source: "demo", Group: airports[from], ID: airports[to]}
 		payload := fmt.Appendf(nil, `{"delay":%d,"origin":%q,"destination":%q,"date":%q}`,
 			delay, topic.Group, topic.ID, time.Now().Format(time.DateOnly))
-		if _, err := c.Publish(ctx, message.New(topic, message.JSON(payload))); err != nil {
+		if _, err := c.Publish(ctx, message.New(topic, message.JSON(payload)).WithEditable(true)); err != nil {
 			return err
 		}
 		select {

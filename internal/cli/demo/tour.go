@@ -41,6 +41,7 @@ func newTour(out *screen.Screen, c *client.Client, address string, options *Opti
 		t.say = out.Remark
 	}
 	t.say(screen.Bold.Of("Ordo"), " is listening on ", screen.Cyan.Of(address), ", with a journal in a temporary folder.")
+	t.say("Its console is at ", screen.Cyan.Of(consoleURL(address)))
 	t.say()
 	t.say(screen.Bold.Of("One order."), " A made-up feed publishes each ", screen.Cyan.Of("Flight"), ". A workflow picks those that are")
 	t.say("an hour or more behind, and publishes ", screen.Yellow.Of("Late"), " with the flight as its cause.")
@@ -74,8 +75,11 @@ func (t *tour) show(ctx context.Context, m message.Message) error {
 	switch {
 	case m.Header().Voided:
 	case m.Topic().Type == "Late":
-		t.late.Add(1)
-		t.latest.Store(&m)
+		if t.latest.Store(&m); t.late.Add(1) == lateShown {
+			if err := askForVouchers(ctx, t.address); err != nil {
+				return err
+			}
+		}
 	default:
 		t.flights.Add(1)
 	}
@@ -128,6 +132,8 @@ func (t *tour) suggest() {
 			t.say(indent, "  ", screen.Green.Of(command))
 		}
 	}
+	t.say()
+	t.say("Or edit a Policy, approve the vouchers and ask why, at ", screen.Cyan.Of(consoleURL(t.address)))
 }
 
 func (t *tour) status() screen.Text {
