@@ -1,0 +1,145 @@
+import { hasCode, OrdoError } from "./error.js";
+import { randomId, type Servers } from "./servers.js";
+
+const mostCalls = 65_536;
+const mostCharacters = 64 << 20;
+// A character is at most three bytes, so this fits the server's usual limit of 1 MiB.
+const requestCharacters = 256 << 10;
+// The server remembers a publisher's last request for an hour.
+const rememberedMs = 55 * 60_000;
+
+interface Waiting {
+  /** Messages with commas between, or else a task that takes its turn among them. */
+  work: string | (() => Promise<unknown>);
+  /** It may share a request with its neighbours. */
+  joins: boolean;
+  resolve: (result: unknown) => void;
+  reject: (error: unknown) => void;
+}
+
+/**
+ * Stores messages in the order of the calls, each once.
+ *
+ * One numbered request is in flight. The server knows a repeat of it, and refuses it once a later one is stored.
+ */
+export class Publisher {
+  readonly #servers: Servers;
+  readonly #id = randomId();
+  #number = 0;
+  /** It begins with the calls that are in flight. */
+  readonly #queue: Waiting[] = [];
+  #characters = 0;
+  /** How many calls may share a request. It is halved to find the one that the server refuses. */
+  #window = mostCalls;
+  #draining?: Promise<void>;
+
+  constructor(servers: Servers) {
+    this.#servers = servers;
+  }
+
+  /** Returns the first message's sequence number. Only a single message with no condition may join others. */
+  store(messages: string, joins: boolean): Promise<number> {
+    return this.#enqueue(messages, joins) as Promise<number>;
+  }
+
+  /** Runs a task after all earlier calls, and before any later one. */
+  inTurn<T>(task: () => Promise<T>): Promise<T> {
+    return this.#enqueue(task, false) as Promise<T>;
+  }
+
+  /** Waits until all earlier calls have their answers, good or bad. */
+  async settled(): Promise<void> {
+    if (!this.#draining) return;
+    await new Promise((resolve) => this.#queue.push({ work: () => Promise.resolve(), joins: false, resolve, reject: resolve }));
+  }
+
+  #enqueue(work: Waiting["work"], joins: boolean): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      if (this.#queue.length >= mostCalls || this.#characters >= mostCharacters) {
+        const cause = `${this.#queue.length} calls with ${this.#characters} characters are unanswered, so this one was not sent`;
+        throw new OrdoError({ code: "limit-reached", cause, mend: "await earlier calls before making more" });
+      }
+      this.#queue.push({ work, joins, resolve, reject });
+      this.#characters += sizeOf(work);
+      this.#draining ??= this.#drain();
+    });
+  }
+
+  async #drain(): Promise<void> {
+    await Promise.resolve(); // so that calls made together go together
+    for (let first; (first = this.#queue[0]);) {
+      const count = this.#countJoining();
+      try {
+        if (typeof first.work === "string") {
+          const sequenceNumber = await this.#send(this.#queue.slice(0, count));
+          this.#take(count).forEach((call, i) => call.resolve(sequenceNumber + i));
+          this.#window = Math.min(this.#window * 2, mostCalls);
+        } else {
+          first.resolve(await first.work());
+          this.#take(1);
+        }
+      } catch (error) {
+        this.#fail(count, error);
+      }
+    }
+    this.#draining = undefined;
+  }
+
+  #countJoining(): number {
+    let [count, characters] = [0, 0];
+    for (const { work, joins } of this.#queue) {
+      characters += sizeOf(work) + 1;
+      if (!joins || count === this.#window || characters > requestCharacters) break;
+      count++;
+    }
+    return count || 1;
+  }
+
+  async #send(calls: Waiting[]): Promise<number> {
+    const { text } = await this.#servers.call({
+      method: "POST",
+      path: "/api/bus/publish",
+      headers: { "Content-Type": "application/json", "Idempotency-Key": this.#id, "Ordo-Request-Number": String(++this.#number) },
+      body: `[${calls.map((call) => call.work as string).join()}]`,
+      repeat: { withinMs: rememberedMs, settledBy: faultsTheMessages },
+    });
+    const first = /"first":(\d+)/.exec(text)?.[1];
+    if (first) return Number(first);
+    throw new OrdoError({ code: "outcome-unknown", cause: "the answer is not Ordo's", mend: "check the address, and any proxy" });
+  }
+
+  #fail(count: number, error: unknown): void {
+    const outage = hasCode(error, "unavailable", "outcome-unknown");
+    if (count > 1 && !outage && error instanceof OrdoError && error.status !== 401) {
+      this.#window = Math.ceil(count / 2);
+      return;
+    }
+    for (const call of this.#take(count)) call.reject(error);
+    if (outage) {
+      // Each of the others would otherwise wait out a timeout of its own.
+      const cause = `it was not sent, since an earlier call failed: ${error.reason}`;
+      const unsent = new OrdoError({ code: "unavailable", cause, mend: "send it again" });
+      for (const call of this.#take(this.#queue.length)) call.reject(unsent);
+    }
+  }
+
+  #take(count: number): Waiting[] {
+    const calls = this.#queue.splice(0, count);
+    for (const { work } of calls) this.#characters -= sizeOf(work);
+    return calls;
+  }
+}
+
+function sizeOf(work: Waiting["work"]): number {
+  return typeof work === "string" ? work.length : 0;
+}
+
+/**
+ * These refusals show that no earlier attempt was stored, and one that is still on its way would meet the same.
+ * A revoked key is refused before the server looks, and a full disk may have room a moment later.
+ */
+function faultsTheMessages({ code, at }: OrdoError): boolean {
+  return (
+    ["invalid-topic", "invalid-message", "conflict"].includes(code) || (["usage", "forbidden"].includes(code) && /^body/.test(at ?? ""))
+  );
+}
