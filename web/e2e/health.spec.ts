@@ -1,4 +1,10 @@
-import { expect, expectAccessible, markup, Ordo, test } from "./fixtures";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { expect, expectAccessible, Ordo, test } from "./fixtures";
+import { root } from "./programs";
+
+const markup = "<img src=x onerror=alert(1)>"; // an application's name has no slash
 
 test("health charts the bus and names its applications and subscribers, also through a relay", async ({ page, ordo }) => {
   const relay = await new Ordo(["relay", "--upstream", ordo.address]).start();
@@ -26,5 +32,34 @@ test("health charts the bus and names its applications and subscribers, also thr
   } finally {
     reading.abort();
     await relay.close();
+  }
+});
+
+test("a standby shows the cluster's nodes, and a takeover", async ({ page }, info) => {
+  test.slow(); // it may have to compile NATS
+  const program = info.outputPath("nats-server");
+  execFileSync("go", ["build", "-ldflags=-s", "-o", program, "github.com/nats-io/nats-server/v2"], { cwd: root });
+  const nats = spawn(program, ["--jetstream", "--addr", "127.0.0.1", "--port", "-1", "--store_dir", info.outputPath("store")]);
+  const nodes: Ordo[] = [];
+  try {
+    let address;
+    for await (const line of createInterface(nats.stderr)) {
+      if ((address = /Listening for client connections on (\S+)/.exec(line)?.[1])) break;
+    }
+    nats.stderr.resume();
+    const command = ["serve", "--journal", `nats://${address}`, "--set", "nats.replicas=1", "--set", "cluster.takeover-after=20s"];
+    nodes.push(new Ordo(command), new Ordo(command));
+    const [active, standby] = [await nodes[0].start(), await nodes[1].start()];
+    await page.goto(`${standby.url}/#/health`);
+    const rowOf = (node: Ordo) => page.getByRole("table", { name: "Cluster nodes" }).getByRole("row").filter({ hasText: node.address });
+    await expect(rowOf(active)).toContainText("active");
+    await expect(rowOf(standby)).toContainText(/serves this page\s*standby\s*ready/);
+    await expect(page.getByText("1 of 1 current")).toBeVisible();
+    await active.kill("SIGTERM");
+    await expect(rowOf(standby)).toContainText(/serves this page\s*active/);
+    await expect(page.getByRole("alert")).toHaveCount(0);
+  } finally {
+    await Promise.all(nodes.map((node) => node.close()));
+    await Promise.all([once(nats, "exit"), nats.kill("SIGKILL")]);
   }
 });

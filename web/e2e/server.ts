@@ -38,9 +38,9 @@ export class Ordo {
     throw new Error(`ordo did not start: ${log}`);
   }
 
-  async kill() {
+  async kill(signal: NodeJS.Signals = "SIGKILL") {
     const child = this.process;
-    if (child && child.exitCode === null && child.signalCode === null) await Promise.all([once(child, "exit"), child.kill("SIGKILL")]);
+    if (child && child.exitCode === null && child.signalCode === null) await Promise.all([once(child, "exit"), child.kill(signal)]);
   }
 
   async close() {

@@ -19,11 +19,23 @@ interface ChartProps {
   /** Their number and tones do not change. */
   series: Series[];
   format: (value: number) => string;
+  /** For values above zero, of which one spike would flatten the rest. */
+  logarithmic?: boolean;
 }
 
 const height = 190;
+const fromZero: uPlot.Scale = { range: (_plot, _least, most) => uPlot.rangeNum(0, most || 1, 0.1, true) };
+const byPowers: uPlot.Scale = {
+  distr: 3,
+  range: (_plot, least, most) => [10 ** Math.floor(Math.log10(least || 1e5)), 10 ** Math.floor(Math.log10(most || 1e6) + 1)],
+};
+const powersOfTen: uPlot.Axis = {
+  splits: (_plot, _axis, least, most) =>
+    Array.from({ length: Math.round(Math.log10(most / least)) + 1 }, (_, power) => least * 10 ** power),
+  filter: (_plot, ticks) => ticks,
+};
 
-export function Chart({ times, span, series, format }: ChartProps): ReactNode {
+export function Chart({ times, span, series, format, logarithmic = false }: ChartProps): ReactNode {
   const frame = useRef<HTMLDivElement>(null);
   const [plot, setPlot] = useState<uPlot>();
   const [pointedAt, setPointedAt] = useState<number>();
@@ -39,7 +51,7 @@ export function Chart({ times, span, series, format }: ChartProps): ReactNode {
       padding: [10, 24, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false }, sync: { key: "health" } },
-      scales: { x: { auto: false }, y: { range: (_plot, _least, most) => uPlot.rangeNum(0, most || 1, 0.1, true) } },
+      scales: { x: { auto: false }, y: logarithmic ? byPowers : fromZero },
       axes: [
         {
           ...axis,
@@ -50,6 +62,7 @@ export function Chart({ times, span, series, format }: ChartProps): ReactNode {
         },
         {
           ...axis,
+          ...(logarithmic && powersOfTen),
           size: 62,
           grid: { stroke: colour("line"), width: 1 },
           values: (_plot, ticks) => ticks.map((tick) => (tick ? format(tick) : "0")),

@@ -7,8 +7,8 @@ import { Chart, type Series } from "./Chart";
 export function Charts({ seconds, span }: { seconds: Second[]; span: number }): ReactNode {
   const { times, throughput, stored, whole } = useMemo(() => {
     const latency = (stage: "sequencerToRelay" | "publisherToRelay"): Series[] => [
-      { label: "Median", tone: "accent", values: seconds.map((second) => second[stage]?.medianNanos ?? null) },
-      { label: "Slowest sample", tone: "warn", values: seconds.map((second) => second[stage]?.maxNanos ?? null) },
+      { label: "Median", tone: "accent", values: seconds.map((second) => second[stage]?.medianNanos || null) },
+      { label: "Slowest sample", tone: "warn", values: seconds.map((second) => second[stage]?.maxNanos || null) },
     ];
     return {
       times: seconds.map(({ time }) => Date.parse(time) / 1000),
@@ -25,10 +25,10 @@ export function Charts({ seconds, span }: { seconds: Second[]; span: number }): 
         <Chart times={times} span={span} series={throughput} format={formatBrief} />
       </Card>
       <Card title="Latency in the server" actions={<span className="muted">from sequenced to stored and ready for subscribers</span>}>
-        <Chart times={times} span={span} series={stored} format={formatNanos} />
+        <Chart times={times} span={span} series={stored} format={formatNanos} logarithmic />
       </Card>
       <Card title="Latency from the publisher" actions={<span className="muted">counted from the publisher's clock</span>}>
-        <Chart times={times} span={span} series={whole} format={formatNanos} />
+        <Chart times={times} span={span} series={whole} format={formatNanos} logarithmic />
       </Card>
     </div>
   );

@@ -63,7 +63,11 @@ export function Subscribers({ subscribers }: { subscribers: Subscriber[] }): Rea
             title: "Filters",
             wide: true,
             cell: ({ filters }) => (
-              <a className="mono" href={links.data({ filter: filters })} title={filters.join("\n")}>
+              <a
+                className="mono"
+                href={links.data({ filter: filters.filter((filter) => !filter.startsWith("ordo.")) })}
+                title={filters.join("\n")}
+              >
                 {filters.join(", ")}
               </a>
             ),
