@@ -11,7 +11,8 @@ export const markup = `<img src=x onerror="document.title='ran'"><script>documen
 export const test = base.extend<{ serveFlags: string[]; ordo: Ordo; needsChromium: undefined }>({
   serveFlags: [[], { option: true }],
   needsChromium: [
-    async ({ serveFlags: _ }, use, info) => {
+    // eslint-disable-next-line no-empty-pattern -- Playwright reads what a fixture needs from this pattern
+    async ({}, use, info) => {
       info.skip(!chromium, "There is no chromium on the PATH, and ORDOTEST_CHROMIUM names none.");
       await use(undefined);
     },
