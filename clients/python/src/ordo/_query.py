@@ -1,0 +1,40 @@
+"""Arguments, as a URL's query."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from urllib.parse import urlencode
+
+from ._errors import InvalidError
+
+Filters = str | Iterable[str]
+Moment = int | str | datetime
+"""A sequence number, or a time: a datetime with a zone, or text such as "-15m" or "now"."""
+Query = Mapping[str, object]
+
+
+def filter_list(filters: Filters) -> list[str]:
+    listed = [filters] if isinstance(filters, str) else list(filters)
+    if not listed:  # to the server, none would mean all
+        raise InvalidError("the list is empty", place="filters", mend='give at least one; "*" selects everything')
+    return listed
+
+
+def with_query(path: str, query: Query | None) -> str:
+    """Leaves out each None, and repeats the name for each item of a list."""
+    pairs = [
+        (name, _text(name, item))
+        for name, value in (query or {}).items()
+        for item in (value if isinstance(value, list | tuple) else [value])
+        if item is not None
+    ]
+    return f"{path}{'&' if '?' in path else '?'}{urlencode(pairs, errors='surrogatepass')}" if pairs else path
+
+
+def _text(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if not isinstance(value, datetime):
+        return str(value)
+    if value.tzinfo is None:
+        raise InvalidError(f"{value} has no time zone", place=name, mend="add tzinfo=UTC, or call astimezone()")
+    return value.isoformat()
