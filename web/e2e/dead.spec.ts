@@ -14,13 +14,15 @@ test("dead letters are read, redriven and dropped, and a drop takes only those t
   const [rows, panel, dialog] = [rowsOf(page, "Dead letters"), page.getByRole("complementary"), page.getByRole("dialog")];
   await page.getByRole("combobox", { name: "Workflow" }).selectOption({ label: "share (3)" });
   await expect(rows).toHaveCount(3);
-  await rows.first().getByRole("link").click();
+  await rows.first().getByRole("link").press("Enter");
   await expect(panel).toContainText(/by zero.*<img src=x/s);
   await expect(panel.getByRole("link", { name: "Why" })).toHaveAttribute("href", /^#\/why\/\d+$/);
   await expectAccessible(page);
 
   await ordo.apply(chain("share", steps.read, ["divide", "MAPPER", { mapping: { memo: "payload.memo" } }], steps.write));
-  await press(panel, "Redrive");
+  await page.keyboard.press("Tab");
+  await expect(panel.getByRole("button", { name: "Redrive" })).toBeFocused();
+  await page.keyboard.press("Enter");
   await expect(rows).toHaveCount(2);
   await rows.filter({ hasText: "second" }).getByRole("checkbox").check();
   await press(page, "Drop 1…");

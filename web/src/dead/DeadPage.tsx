@@ -7,7 +7,7 @@ import { links } from "../links";
 import { setQuery, useRoute } from "../route";
 import { useClient } from "../session";
 import { type Column, Empty, Loading, Notice, Page, Problem, RoleButton, Table, toast } from "../ui";
-import { faultOf } from "../workflows/answers";
+import { faultOf, plainly } from "../workflows/answers";
 import { Confirm } from "../workflows/Confirm";
 import { nameOf } from "../workflows/graph";
 import { Pager } from "../workflows/Pager";
@@ -110,7 +110,9 @@ export function DeadPage(): ReactNode {
       fill
       title="Dead letters"
       actions={
-        ticked.length > 0 ? buttonsFor(ticked, ` ${formatCount(ticked.length)}`) : letters.length > 0 && buttonsFor(undefined, " all")
+        ticked.length > 0
+          ? buttonsFor(ticked, ` ${formatCount(ticked.length)}`)
+          : letters.length > 0 && !open && buttonsFor(undefined, " all")
       }
     >
       <div className="split">
@@ -127,7 +129,9 @@ export function DeadPage(): ReactNode {
               <div className="card">
                 <Table
                   label="Dead letters"
-                  columns={columns}
+                  columns={
+                    open ? columns.filter(({ title }) => title !== "Attempts" && !(workflow && title === "Workflow and node")) : columns
+                  }
                   rows={letters}
                   keyOf={({ id }) => id}
                   hrefOf={hrefOf}
@@ -140,7 +144,12 @@ export function DeadPage(): ReactNode {
           )}
         </div>
         {open && (
-          <LetterPanel letter={open} buttons={buttonsFor([open])} onClose={() => setQuery({ open: undefined }, { replace: true })} />
+          <LetterPanel
+            key={open.id}
+            letter={open}
+            buttons={buttonsFor([open])}
+            onClose={() => setQuery({ open: undefined }, { replace: true })}
+          />
         )}
       </div>
       {asking && <Ask plan={asking} act={() => carryOut(asking)} onClose={() => setAsking(undefined)} />}
@@ -152,7 +161,7 @@ function Gist({ letter: { error, message } }: { letter: Letter }): ReactNode {
   return (
     <>
       <div className="clip" title={error}>
-        {error.replace(/^(\w+\.)+(?=\w+: )/, "").slice(0, 300)}
+        {plainly(error).slice(0, 300)}
       </div>
       {message && "payload" in message && <div className="clip mono muted">{stringifyJson(message.payload).slice(0, 300)}</div>}
     </>

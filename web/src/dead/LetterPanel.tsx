@@ -3,17 +3,20 @@ import { formatTime } from "../format";
 import { links } from "../links";
 import { RunLink } from "../runs/RunTable";
 import { Facts, Json, Notice, Panel } from "../ui";
+import { plainly } from "../workflows/answers";
+import { useVisit } from "../workflows/focus";
 import { nameOf } from "../workflows/graph";
 import type { Letter } from "./letters";
 
 export function LetterPanel({ letter, buttons, onClose }: { letter: Letter; buttons: ReactNode; onClose: () => void }): ReactNode {
   const { sessionId, workflowId, nodeId, executionId, message, causeSequenceNumber: cause } = letter;
+  const landing = useVisit();
   return (
     <Panel label="Dead letter" title={`Failed at ${nodeId}`} onClose={onClose}>
       <Notice tone="bad">
-        <p className="flow-error">{letter.error}</p>
+        <p className="flow-error">{plainly(letter.error)}</p>
       </Notice>
-      <div className="row">
+      <div className="row flow-landing" ref={landing} tabIndex={-1}>
         {buttons}
         <a className="button" href={links.why(letter.sequenceNumber)}>
           Why

@@ -20,11 +20,11 @@ export interface Approval extends WorkflowName {
 /** What each decision does, by the options of a WAIT_FOR_SIGNAL. */
 function consequences({ onReject, onTimeout, timeoutSeconds = 3600 }: Record<string, unknown>): [string, string][] {
   const goesOn = (option: unknown): boolean => typeof option === "string" && option.toUpperCase() === "CONTINUE";
-  const wait = typeof timeoutSeconds === "number" ? `in ${formatNanos(timeoutSeconds * 1e9)}` : "in time";
+  const wait = typeof timeoutSeconds === "number" ? `for ${formatNanos(timeoutSeconds * 1e9)}` : "for too long";
   return [
     ["If approved", "The message goes on."],
     ["If rejected", goesOn(onReject) ? "The message is dropped." : "The message fails."],
-    [`With no answer ${wait}`, goesOn(onTimeout) ? "It goes on, with the decision timeout." : "The message fails."],
+    [`If left ${wait}`, goesOn(onTimeout) ? "It goes on, with the decision timeout." : "The message fails."],
   ];
 }
 

@@ -8,6 +8,7 @@ import { setQuery, useRoute } from "../route";
 import { useStatus } from "../status";
 import { type Column, Empty, Facts, Loading, Notice, Page, Panel, Problem, Table } from "../ui";
 import { faultOf, type Wrapped } from "../workflows/answers";
+import { useVisit } from "../workflows/focus";
 import { type Flow, graphPath, keyOf, nameOf } from "../workflows/graph";
 import { Pager } from "../workflows/Pager";
 import { workflowIn, WorkflowSelect } from "../workflows/WorkflowSelect";
@@ -103,6 +104,7 @@ export function ApprovalsPage(): ReactNode {
 
 function ApprovalPanel({ approval, onBus }: { approval: Approval; onBus: boolean }): ReactNode {
   const { sessionId, workflowId, executionId, nodeId } = approval;
+  const landing = useVisit();
   const ofWorkflow = useGet<Flow>(graphPath, { sessionId, workflowId }, { enabled: onBus });
   const ofRun = useGet<Wrapped<Flow>>(runPath(executionId, "/graph"), undefined, { enabled: !onBus });
   return (
@@ -120,7 +122,9 @@ function ApprovalPanel({ approval, onBus }: { approval: Approval; onBus: boolean
           ["Since", formatTime(approval.createdAt)],
         ]}
       />
-      <ApprovalForm approval={approval} flow={onBus ? ofWorkflow.data : ofRun.data?.data} onAnswered={close} />
+      <div className="flow-landing" ref={landing} tabIndex={-1}>
+        <ApprovalForm approval={approval} flow={onBus ? ofWorkflow.data : ofRun.data?.data} onAnswered={close} />
+      </div>
     </Panel>
   );
 }

@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from "react";
 import { formatCount, formatTime } from "../format";
 import { Button, Card, Json, Problem, type Tone } from "../ui";
-import { faultOf, type Wrapped } from "../workflows/answers";
+import { faultOf, plainly, type Wrapped } from "../workflows/answers";
 import { type Run, runPath, useFollowed } from "./run";
 
 interface RunEvent {
@@ -69,7 +69,7 @@ export function Log({ run, nodeId }: { run: Run; nodeId?: string }): ReactNode {
                 </span>
                 <span>
                   {level !== "INFO" && <strong>{level} </strong>}
-                  {message}
+                  {level === "ERROR" ? plainly(message) : message}
                 </span>
               </li>
             ))}

@@ -9,7 +9,8 @@ import { FlowGraph, type Mark } from "../workflows/FlowGraph";
 import { type Flow, type FlowNode, nameOf } from "../workflows/graph";
 import { NodePanel } from "../workflows/NodePanel";
 import { type Approval, ApprovalForm } from "./ApprovalForm";
-import { durationOf, followEveryMs, type Run, runPath, shortId, useFollowed } from "./run";
+import { Duration } from "./Duration";
+import { followEveryMs, type Run, runPath, shortId, useFollowed } from "./run";
 import { Restart, RunActions } from "./RunActions";
 import { Log, Results } from "./RunOutput";
 import { RunLink } from "./RunTable";
@@ -51,7 +52,7 @@ function RunBody({ run, fault }: { run: Run; fault: Error | null }): ReactNode {
   };
   return (
     <div className="split">
-      <div className="page-body grow run-body">
+      <div className="page-body grow">
         <Problem error={fault ?? faultOf(graph)} />
         {run.error && lookOf(run)[1] === "bad" && (
           <Notice tone="bad">
@@ -85,7 +86,7 @@ function RunBody({ run, fault }: { run: Run; fault: Error | null }): ReactNode {
           letters={letters}
           facts={[
             ["Status", <StatusBadge key="status" of={task} />],
-            ["Duration", durationOf(task)],
+            ["Duration", <Duration key="duration" of={task} />],
           ]}
         >
           {node.category !== "TRIGGER" && (
@@ -115,7 +116,7 @@ function About({ run }: { run: Run }): ReactNode {
             </p>,
           ],
           ["Started", `${formatTime(run.startTime, { millis: true })}${run.initiator ? ` by ${run.initiator}` : ""}`],
-          ["Duration", durationOf(run)],
+          ["Duration", <Duration key="duration" of={run} />],
           [
             "Parent",
             parentExecutionId &&

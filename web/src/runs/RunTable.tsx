@@ -3,7 +3,8 @@ import { formatTime } from "../format";
 import { links } from "../links";
 import { type Column, Table } from "../ui";
 import { nameOf } from "../workflows/graph";
-import { durationOf, type RunSummary, shortId } from "./run";
+import { Duration } from "./Duration";
+import { type RunSummary, shortId } from "./run";
 import { StatusBadge } from "./StatusBadge";
 
 export function RunLink({ id }: { id: string }): ReactNode {
@@ -20,7 +21,7 @@ const columns: Column<RunSummary>[] = [
   { title: "Workflow", cell: (run) => <span className="flow-name clip">{nameOf(run)}</span> },
   { title: "Started by", wide: true, cell: (run) => <span className="muted">{run.initiator}</span> },
   { title: "Started", numeric: true, cell: (run) => formatTime(run.startTime) },
-  { title: "Duration", numeric: true, cell: durationOf },
+  { title: "Duration", numeric: true, cell: (run) => <Duration of={run} /> },
 ];
 
 export function RunTable({ runs, ofOneWorkflow, empty }: { runs: RunSummary[]; ofOneWorkflow?: boolean; empty: ReactNode }): ReactNode {

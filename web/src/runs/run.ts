@@ -1,7 +1,6 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { useEffect, useRef } from "react";
 import { type Query, useGet } from "../api";
-import { formatNanos } from "../format";
 import type { WorkflowName } from "../workflows/graph";
 
 export interface RunSummary extends WorkflowName {
@@ -37,13 +36,6 @@ export function runPath(id: string, rest = ""): string {
 
 export function shortId(id: string): string {
   return id.slice(0, 8);
-}
-
-/** How long something took, or has taken so far. */
-export function durationOf({ startTime, endTime }: { startTime?: string; endTime?: string }): string | undefined {
-  if (!startTime) return undefined;
-  const ms = (endTime ? Date.parse(endTime) : Date.now()) - Date.parse(startTime);
-  return ms < 1 ? "< 1 ms" : formatNanos(ms * 1e6);
 }
 
 export const followEveryMs = 1500;

@@ -23,7 +23,7 @@ interface FlowGraphProps {
   children?: ReactNode;
 }
 
-const short = (count: number): string => (count < 100_000 ? formatCount(count) : formatBrief(count));
+const short = (count: number): string => (count < 10_000 ? formatCount(count) : formatBrief(count));
 
 function alertsOf(node: FlowNode, { alert }: Mark): [words: string, tone: Tone][] {
   const counted: [number, string, Tone][] = [
@@ -32,9 +32,7 @@ function alertsOf(node: FlowNode, { alert }: Mark): [words: string, tone: Tone][
     [node.waiting, "waiting", "violet"],
     [node.dropped, "dropped", "warn"],
   ];
-  const alerts = counted
-    .filter(([count]) => count > 0)
-    .map(([count, what, tone]): [string, Tone] => [`${formatBrief(count)} ${what}`, tone]);
+  const alerts = counted.filter(([count]) => count > 0).map(([count, what, tone]): [string, Tone] => [`${short(count)} ${what}`, tone]);
   return alert ? [alert, ...alerts] : alerts;
 }
 
@@ -63,22 +61,21 @@ function draw(node: FlowNode, mark: Mark): GraphNode {
             {mark.note}
           </span>
         </span>
-        {alerts.length > 0 && (
-          <span className="flow-alerts clip">
-            {alerts.map(([words, tone]) => (
-              <span key={words} data-tone={tone}>
-                {words}
-              </span>
-            ))}
-          </span>
-        )}
+
+        <span className="flow-alerts clip">
+          {alerts.map(([words, tone]) => (
+            <span key={words} data-tone={tone}>
+              {words}
+            </span>
+          ))}
+        </span>
       </>
     ),
   };
 }
 
 function join({ source, sourcePort, target }: Flow["edges"][number]): GraphEdge {
-  const label = { content: sourcePort, width: Math.min(120, 12 + 6.5 * sourcePort.length), height: 18 };
+  const label = { content: sourcePort, width: Math.min(120, 16 + 7.2 * sourcePort.length), height: 18 };
   const failing = sourcePort === "error";
   return {
     from: source,

@@ -3,6 +3,7 @@ import { formatCount, formatTime } from "../format";
 import { links, type Parameters } from "../links";
 import { setQuery } from "../route";
 import { Badge, Facts, Json, Notice, Panel } from "../ui";
+import { plainly } from "./answers";
 import type { FlowNode } from "./graph";
 
 interface NodePanelProps {
@@ -24,7 +25,7 @@ export function NodePanel({ node, letters, facts = [], children }: NodePanelProp
     >
       {lastError && (
         <Notice tone="bad">
-          <p className="flow-error">{lastError.message}</p>
+          <p className="flow-error">{plainly(lastError.message)}</p>
           <p className="muted">
             The latest error, at {formatTime(lastError.time)}
             {lastError.sequenceNumber !== undefined && (

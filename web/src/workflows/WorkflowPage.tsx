@@ -69,7 +69,11 @@ export function WorkflowPage({ name }: { name: WorkflowName }): ReactNode {
           )}
         </div>
         {node && (
-          <NodePanel node={node} letters={{ session: name.sessionId, workflow: name.workflowId }} facts={[["Rate", rateAt(node)]]} />
+          <NodePanel node={node} letters={{ session: name.sessionId, workflow: name.workflowId }} facts={[["Rate", rateAt(node)]]}>
+            {node.type === "WAIT_FOR_SIGNAL" && node.waiting > 0 && (
+              <a href={links.approvals({ session: name.sessionId, workflow: name.workflowId })}>Answer its approvals</a>
+            )}
+          </NodePanel>
         )}
       </div>
     </Page>

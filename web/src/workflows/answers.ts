@@ -11,3 +11,8 @@ export function faultOf({ data, error }: UseQueryResult<unknown>): Error | null 
   const refused = error instanceof OrdoError && error.status !== undefined && error.status < 500;
   return data === undefined || refused ? error : null;
 }
+
+/** A node's error, without the package before its exception's name. */
+export function plainly(error: string): string {
+  return error.replace(/^(\w+\.)+(?=\w+: )/, "");
+}
