@@ -109,8 +109,10 @@ export class Publisher {
   }
 
   #fail(count: number, error: unknown): void {
-    const outage = hasCode(error, "unavailable", "outcome-unknown");
-    if (count > 1 && !outage && error instanceof OrdoError && error.status !== 401) {
+    // With no place, these are about the key or the server's load, and not about a message.
+    const atGate = error instanceof OrdoError && !error.at && [401, 403, 429].includes(error.status ?? 0);
+    const outage = hasCode(error, "unavailable", "outcome-unknown") || (atGate && error.status === 429);
+    if (count > 1 && !outage && !atGate) {
       this.#window = Math.ceil(count / 2);
       return;
     }

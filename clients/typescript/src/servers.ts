@@ -78,10 +78,11 @@ export class Servers {
 
   /** A write that fails with any code but `outcome-unknown` has had no effect. */
   async call(call: Call): Promise<Answer> {
+    targetOf(call.path, call.query); // a bad one is refused even while no server answers
     const reads = call.method === "GET" || call.method === "HEAD";
     const timeoutMs = checkTimeout(call.timeoutMs ?? this.timeoutMs);
     const failures = new Map<string, OrdoError>();
-    let patienceMs = this.addresses.length > 1 ? 3000 : 10_000;
+    let patienceMs = timeoutMs === 0 ? defaultTimeoutMs : this.addresses.length > 1 ? 3000 : 10_000;
     let deadline = Infinity;
     let inDoubt = false;
     let positionLost: OrdoError | undefined;
@@ -109,6 +110,7 @@ export class Servers {
       // What a server said is worth more than a refused connection.
       if (error.status !== undefined || failures.get(server)?.status === undefined) failures.set(server, error);
       if (outcome.silent) patienceMs *= 2;
+      if (outcome.silent && reads && !this.known) await this.#greet(server, call.signal, 1000); // it may only be slow over this question
       if (!outcome.retryAfterMs) this.leave(server);
       const pauseMs = outcome.retryAfterMs || (tries % this.addresses.length ? 0 : backOffMs(tries / this.addresses.length));
       if (tries >= this.addresses.length && (positionLost || !this.known || Date.now() + pauseMs >= deadline)) {

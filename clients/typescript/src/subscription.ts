@@ -99,7 +99,7 @@ export class Feed<P> implements Subscription<P> {
       // Conflation could put off, until after #completeAt, a topic that the cut left out.
       this.#unconflated = Boolean(conflate && this.#owesSnapshot && this.#received);
       const start = this.#received ? { after: this.#received } : { from: this.#from };
-      return { filter, where: where || undefined, conflate: this.#unconflated ? undefined : conflate, ...start };
+      return { filter, where: where || undefined, conflate: (conflate && !this.#unconflated) || undefined, ...start };
     };
     const wantsBreak = (): boolean => {
       this.#bell.ring();
