@@ -85,7 +85,8 @@ class Proxy:
         self._sockets = []
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        threading.Thread(target=self._accept, daemon=True).start()
+        self._accepting = threading.Thread(target=self._accept, daemon=True)
+        self._accepting.start()
 
     def lose_answer(self, then=lambda: None):
         """Cuts the connection in place of the next answer, once `then` has run."""
@@ -119,7 +120,9 @@ class Proxy:
             released.set()
 
     def close(self):
-        _shut(self._listener, *self._sockets)
+        _shut(self._listener)
+        self._accepting.join()
+        _shut(*self._sockets)
         for each in (self._listener, *self._sockets):
             each.close()
 

@@ -63,7 +63,7 @@ def test_a_stream_has_no_gap_and_no_repeat_over_kills(server, connect, client, b
         client.send("T/s/g/a", i)
         if i in (1000, 2000):
             client.publish("Other/s/g/a", 0)
-            until(lambda i=i: changes.count(None) == i // 1000)
+            until(lambda i=i: changes.count(None) >= i // 1000)
             server.restart()
     client.publish("T/s/g/a", "end")
     assert reader.result(PATIENCE) == [*range(3000), "end"]
@@ -148,6 +148,8 @@ def test_a_lost_position_and_a_refusal_are_raised_by_subscribe(client, serve, co
         client.subscribe(after="")
     with pytest.raises(ordo.InvalidError, match=r"^filter: "):
         client.subscribe("T//g")
+    with pytest.raises(ordo.TooLargeError, match="fewer, wider filters"):
+        client.subscribe([f"T/s/g/{i:0100}" for i in range(1000)])
 
 
 def test_a_long_outage_ends_the_stream_with_its_position_good(server, client):

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from urllib.parse import urlencode
 
-from ._errors import InvalidError
+from ._errors import InvalidError, TooLargeError
 
 Filters = str | Iterable[str]
 Moment = int | str | datetime
 """A sequence number, or a time: a datetime with a zone, or text such as "-15m" or "now"."""
 Query = Mapping[str, object]
+
+_MAX_QUERY_BYTES = 60_000  # the server takes 64 KiB of URL and headers
 
 
 def filter_list(filters: Filters) -> list[str]:
@@ -27,7 +29,11 @@ def with_query(path: str, query: Query | None) -> str:
         for item in (value if isinstance(value, list | tuple) else [value])
         if item is not None
     ]
-    return f"{path}{'&' if '?' in path else '?'}{urlencode(pairs, errors='surrogatepass')}" if pairs else path
+    text = urlencode(pairs, errors="surrogatepass")
+    if len(text) > _MAX_QUERY_BYTES:
+        cause = f"the query is {len(text)} bytes long, and at most {_MAX_QUERY_BYTES} fit"
+        raise TooLargeError(cause, place=path, mend="use fewer, wider filters")
+    return f"{path}{'&' if '?' in path else '?'}{text}" if text else path
 
 
 def _text(name: str, value: object) -> str:

@@ -67,8 +67,9 @@ def unreachable(server: Server, error: object, *, in_doubt: bool = False) -> Att
 
 
 def foreign(server: Server, status: int | None, body: bytes) -> OrdoError:
+    start = body[:100].decode(errors="replace").strip()
     return OrdoError(
-        f"the answer is not Ordo's: {body[:100].decode(errors='replace').strip()!r}",
+        f"the answer is not Ordo's: {start!r}" if start else f"the answer is empty, with the status {status or 200}",
         place=str(server),
         mend="check the address, and whether the server speaks TLS",
         code="protocol",
