@@ -8,7 +8,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/runner"
 )
 
-// GraphPath takes its workflow in the query, since an id may hold what a path cannot.
+// GraphPath takes its workflow in the query, since a path cannot carry an id such as "." or "a;b".
 const GraphPath = "/api/bus/graph"
 
 // WorkflowGraph is the answer of GraphPath.

@@ -217,13 +217,15 @@ func TestWhatAChangedFileDoesWithHeldState(t *testing.T) {
 }
 
 func TestTooMuchStateMakesOnlyThatWorkflowWait(t *testing.T) {
-	s := newSite(t, func(s *site) { s.options.StateBytes = 15 << 20 })
+	// A workflow may make two more commits before it sees that it must wait. The budget leaves room for those, and for b.
+	s := newSite(t, func(s *site) { s.options.StateBytes = 30 << 20 })
 	s.apply(chain("a", ask))
-	s.apply(chain("b", "in BUS_TRIGGER topic: In", "wait DELAY delayMs: 1, concurrency: 9", "out BUS_TERMINAL topic: Copy/a/b/c"))
-	inputs := numbers(70, `"%d`+strings.Repeat("x", 100<<10)+`"`)
+	s.apply(chain("b", "in BUS_TRIGGER topic: Other", "wait DELAY delayMs: 1, concurrency: 9", "out BUS_TERMINAL topic: Copy/a/b/c"))
+	inputs := numbers(120, `"%d`+strings.Repeat("x", 100<<10)+`"`)
 	s.publish("In/a/b/c", inputs...)
 	s.await("it waits", func(w runner.Status) bool { return w.State == runner.Waiting })
-	st.Eventually(t, "the other has done all", func() bool { return s.Workflows()[1].Outputs == uint64(len(inputs)) })
+	s.publish("Other/a/b/c", inputs[:30]...)
+	st.Eventually(t, "the other has done all", func() bool { return s.Workflows()[1].Outputs == 30 })
 	s.await("it has done all", func(w runner.Status) bool {
 		for _, signal := range s.signals() {
 			s.approve(signal)
