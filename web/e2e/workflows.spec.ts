@@ -13,7 +13,7 @@ test("a bus workflow shows its counts as they grow, and where it stopped, and go
   await ordo.publish("In/a/b/c", { n: 2 });
   const faulty = await ordo.publish("In/a/b/c", { n: 0 });
   await ordo.publish("In/a/b/c", { n: 3 });
-  await expect(nodeOf(page, "divide")).toHaveAccessibleName(/1 in, 1 out, [\d.]+\/s, stopped here/);
+  await expect(nodeOf(page, "divide")).toHaveAccessibleName(/1 in, 1 out.*stopped here/);
   await expect(nodeOf(page, "in")).toHaveAccessibleName(/\d behind/);
   await expect(page.getByRole("alert").getByRole("link")).toHaveAttribute("href", `#/why/${faulty}`);
 
@@ -24,6 +24,10 @@ test("a bus workflow shows its counts as they grow, and where it stopped, and go
   await press(page.getByRole("dialog"), "Skip");
   await expect(nodeOf(page, "divide")).toHaveAccessibleName(/3 in, 3 out.*1 failed, 1 dead/);
   await expect(page.getByText("It has stopped")).toBeHidden();
+
+  // A rate shows only while messages flow.
+  const nameAfterAnother = () => ordo.publish("In/a/b/c", { n: 1 }).then(() => nodeOf(page, "out").getAttribute("aria-label"));
+  await expect.poll(nameAfterAnother).toMatch(/[\d.]+\/s/);
 });
 
 test("a start says where its JSON is wrong, keeps every digit, and makes one run however often it is sent", async ({ page, ordo }) => {
