@@ -114,6 +114,9 @@ func TestRawPayloadsUpTo64MiB(t *testing.T) {
 	ctx, _, c := newBus(t)
 	watcher := st.Watch(t, c, client.SubscribeOptions{})
 	topic, data := message.MustParseTopic("Blob/a/b/c"), make([]byte, 64<<20)
+	if testing.Short() {
+		data = data[:12<<20]
+	}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	sizes := []int{1, 0, 300 << 10, len(data), 7}
 	var last uint64

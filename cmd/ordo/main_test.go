@@ -27,9 +27,10 @@ const (
 	patience = time.Minute
 	// nowhere can never have a server, so no test strays to the default address.
 	nowhere = "127.0.0.1:0"
-	// quickExit spares each process the race detector's second of sleep.
-	quickExit = "GORACE=atexit_sleep_ms=0"
 )
+
+// quickExit spares each process the race detector's second of sleep.
+var quickExit = "GORACE=atexit_sleep_ms=0 " + os.Getenv("GORACE")
 
 // TestMain puts this binary on the PATH as ordo.
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"ordo": main}) }

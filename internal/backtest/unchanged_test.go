@@ -47,7 +47,11 @@ func (s *site) publishAtRandom(random *rand.Rand, count int) {
 }
 
 func TestAnUnchangedWorkflowShowsNoDifference(t *testing.T) {
-	for seed := range uint64(2) {
+	seeds := uint64(2)
+	if testing.Short() {
+		seeds = 1
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			s, random := newSite(t), rand.New(rand.NewPCG(seed, 7))

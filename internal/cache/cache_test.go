@@ -60,7 +60,11 @@ func randomRecord(random *rand.Rand, sequence uint64) wire.Record {
 }
 
 func TestSnapshotsStayTrueWhileTheCacheChanges(t *testing.T) {
-	for seed := range uint64(3) {
+	seeds := uint64(3)
+	if testing.Short() {
+		seeds = 1
+	}
+	for seed := range seeds {
 		random := rand.New(rand.NewPCG(seed, 3))
 		c, want := New(), model{}
 		var readers sync.WaitGroup

@@ -153,7 +153,7 @@ func drive(t *testing.T, folder string, requests []request) (answers []answer) {
 	var stderr strings.Builder
 	run := exec.CommandContext(t.Context(), "go", "run", ".")
 	run.Dir, run.Stdin, run.Stderr = folder, bytes.NewReader(input), &stderr
-	run.Env = append(os.Environ(), "GOWORK=off", "GOFLAGS=", "GOPROXY=off")
+	run.Env = append(os.Environ(), "GOWORK=off", "GOPROXY=off")
 	output, err := run.Output()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, &stderr)
