@@ -1,4 +1,4 @@
-import { checkOptions, hasCode, usage } from "./error.js";
+import { checkOptions, OrdoError, usage } from "./error.js";
 import { type Json, parseJson } from "./json.js";
 import { type Message, messageFrom } from "./message.js";
 import { readListing } from "./scan.js";
@@ -86,7 +86,7 @@ export async function snapshot<P>(servers: Servers, filters: Filters, options: S
   checkOptions(options, new Set(["where", "asOf", "signal"]));
   const query = { filter: listOf(filters), where: options.where || undefined, asOf: options.asOf };
   const { text } = await servers.call({ method: "GET", path: "/api/bus/snapshot", query, signal: options.signal });
-  const [messages, rest] = readListing(text, messageFrom<P>);
+  const [messages, rest] = await readListing(text, messageFrom<P>, options.signal);
   return { messages, ...(rest as Omit<Snapshot, "messages">) };
 }
 
@@ -95,8 +95,9 @@ export function present(servers: Servers, filters: readonly string[], signal?: A
   const [type, source = "*", group = "*", ...rest] = (filters[0] as string).split("/");
   const id = rest.length === 0 || rest.join() === "*" ? "-" : rest.join("/");
   return snapshot(servers, `${type}/${source}/${group}/${id}`, { signal }).catch((error: unknown) => {
-    if (!hasCode(error, "forbidden")) throw error;
-    return snapshot(servers, filters, { where: "false", signal }); // the key is limited to other ids
+    if (!(error instanceof OrdoError) || error.code === "unavailable") throw error;
+    // The key is limited to other ids, or the filter is bad and the error should quote it as it was given.
+    return snapshot(servers, filters, { where: "false", signal });
   });
 }
 
@@ -110,7 +111,8 @@ export async function* log<P>(servers: Servers, filters: Filters, options: LogOp
     query.cursor = headers.get("X-Next-Cursor") ?? undefined;
     // Each page reads to its own present, so on a busy bus a slow loop would never end.
     if (query.cursor) end ??= (await present(servers, listOf(filters), signal)).sequenceNumber;
-    for (const message of readListing(text, messageFrom<P>)[0]) {
+    const [messages] = await readListing(text, messageFrom<P>, signal);
+    for (const message of messages) {
       if (message.header.sequenceNumber > (end ?? Infinity)) return;
       yield message;
     }
@@ -122,7 +124,7 @@ export async function* history<P>(servers: Servers, topic: string, options: Hist
   const query: Query = { topic, before: options.before };
   do {
     const { text } = await servers.call({ method: "GET", path: "/api/bus/history", query, signal: options.signal });
-    const [messages, rest] = readListing(text, messageFrom<P>);
+    const [messages, rest] = await readListing(text, messageFrom<P>, options.signal);
     query.before = (rest as { nextBefore?: number }).nextBefore;
     yield* messages;
   } while (query.before);
@@ -133,7 +135,7 @@ export async function* lineage(servers: Servers, question: string, subject: Quer
   const query: Query = { ...subject, causesOnly: options.causesOnly || undefined };
   do {
     const { text } = await servers.call({ method: "GET", path: `/api/bus/${question}`, query, signal: options.signal });
-    const [steps, rest] = readListing(text, stepFrom);
+    const [steps, rest] = await readListing(text, stepFrom, options.signal);
     query.cursor = (rest as { cursor?: string }).cursor;
     yield* steps;
   } while (query.cursor);

@@ -1,5 +1,9 @@
 // Cuts the server's compact JSON into the texts of its parts, without parsing them.
 
+import { yieldThread } from "./waiting.js";
+
+const itemsPerTask = 1000;
+
 const quote = 0x22;
 const comma = 0x2c;
 const backslash = 0x5c;
@@ -40,10 +44,14 @@ export function members(text: string): Map<string, string> {
 }
 
 /** Reads an object whose first member is an array, such as a page. It returns each item as read, and the other members. */
-export function readListing<T>(text: string, read: (item: string) => T): [items: T[], rest: unknown] {
+export async function readListing<T>(text: string, read: (item: string) => T, signal?: AbortSignal): Promise<[items: T[], rest: unknown]> {
   const items: T[] = [];
   let start = text.indexOf("[") + 1;
   while (text[start] !== "]") {
+    if (items.length > 0 && items.length % itemsPerTask === 0) {
+      await yieldThread();
+      signal?.throwIfAborted();
+    }
     const end = endOfValue(text, start);
     items.push(read(text.slice(start, end)));
     start = text.charCodeAt(end) === comma ? end + 1 : end;

@@ -11,6 +11,18 @@ export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   });
 }
 
+/** Lets a page draw and take input. A timer would be slowed to one a second in a hidden tab. */
+export function yieldThread(): Promise<void> {
+  const { port1, port2 } = new MessageChannel();
+  return new Promise((resolve) => {
+    port1.onmessage = () => {
+      port1.close();
+      resolve();
+    };
+    port2.postMessage(undefined);
+  });
+}
+
 /** The pause after so many failures in a row. It is random, so that clients do not all return at once. */
 export function backOffMs(failures: number): number {
   return Math.min(25 * 1.5 ** failures, 1000) * (0.5 + Math.random() / 2);

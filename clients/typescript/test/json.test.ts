@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { parse } from "lossless-json";
 import { expect, test } from "vitest";
 import { type Header, parseJson, rawJson, stringifyJson } from "../src/index.js";
+import { readListing } from "../src/scan.js";
 import { traceOf } from "../src/trace.js";
 import { all, clientOf, messagesOf, range, readUntil, Server, isSnapshot } from "./server.js";
 
@@ -167,4 +168,13 @@ test("a cause's trace is half the SHA-256 of its number and time", () => {
     name.writeBigInt64BE(header.sequencerNanoTime, 8);
     expect(traceOf(header)).toBe(createHash("sha256").update(name).digest("hex").slice(0, 32));
   }
+});
+
+test("a long listing is read in several tasks, and can be abandoned between them", async () => {
+  const text = JSON.stringify({ messages: range(5000), position: "p" });
+  expect(await readListing(text, Number)).toEqual([range(5000), { position: "p" }]);
+  const aborting = new AbortController();
+  const reading = readListing(text, Number, aborting.signal);
+  aborting.abort("enough");
+  await expect(reading).rejects.toBe("enough");
 });
