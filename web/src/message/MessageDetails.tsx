@@ -18,24 +18,30 @@ export function Section({ title, action, children }: { title: string; action?: R
   );
 }
 
+interface MessageDetailsProps {
+  message: Message;
+  /** It was read again from the journal, so its relay time is that of the reading. */
+  reread?: boolean;
+}
+
 /** All that a message holds, under the names that the HTTP API and expressions use. */
-export const MessageDetails = memo(function MessageDetails({ message }: { message: Message }): ReactNode {
-  const { topic: _topic, header, payload: _payload, payloadText: _text, payloadBytes: _bytes, ...rest } = message;
-  const others = Object.entries<unknown>(rest).filter(([, value]) => value !== undefined);
+export const MessageDetails = memo(function MessageDetails({ message, reread }: MessageDetailsProps): ReactNode {
+  const others = Object.entries<unknown>({ ...message }).filter(([name]) => !shownApart.has(name));
   const [route, envelope] = [others.filter(([name]) => routeFields.has(name)), others.filter(([name]) => !routeFields.has(name))];
   return (
     <>
       <Section title="Payload">
         <Payload message={message} />
       </Section>
-      <Fields title="Header" fields={Object.entries(header)} />
-      <Latencies header={header} />
+      <Fields title="Header" fields={Object.entries(message.header)} />
+      <Latencies message={message} reread={reread} />
       <Fields title="Envelope" fields={envelope} />
       <Fields title="Route" fields={route} />
     </>
   );
 });
 
+const shownApart = new Set(["topic", "header", "payload", "payloadText", "payloadBytes"]);
 const routeFields = new Set(["workflowId", "sourceNodeId", "sourcePort", "messageHistory"]);
 
 function Payload({ message: { payloadText, payloadBytes, header } }: { message: Message }): ReactNode {
@@ -128,7 +134,7 @@ export function WhyLinks({ numbers }: { numbers: readonly number[] }): ReactNode
   );
 }
 
-function Latencies({ header }: Pick<Message, "header">): ReactNode {
+function Latencies({ message: { header }, reread }: MessageDetailsProps): ReactNode {
   const span = (nanos: bigint): ReactNode => <span title={`${nanos} ns`}>{formatNanos(nanos)}</span>;
   const { publicationNanoTime: published, sequencerNanoTime: sequenced, relayNanoTime: relayed } = header;
   return (
@@ -136,12 +142,10 @@ function Latencies({ header }: Pick<Message, "header">): ReactNode {
       <Facts
         facts={[
           ["Publisher to sequencer", span(sequenced - published)],
-          ["Sequencer to relay", span(relayed - sequenced)],
+          [reread ? "Sequencer to this reading" : "Sequencer to relay", span(relayed - sequenced)],
         ]}
       />
-      <p className="muted message-note">
-        The first is between two clocks. For a message read again from the journal, the second runs to that reading.
-      </p>
+      <p className="muted message-note">The publisher has a clock of its own, so the first may be off, or below zero.</p>
     </Section>
   );
 }

@@ -53,7 +53,7 @@ function TopicView({ topic, message, onAsOf }: Omit<MessagePanelProps, "onClose"
           )}
           <span className="grow" />
           {chosen ? (
-            <Button small look="quiet" onClick={() => setChosen(undefined)}>
+            <Button small onClick={() => setChosen(undefined)}>
               Follow the row
             </Button>
           ) : (
@@ -63,7 +63,7 @@ function TopicView({ topic, message, onAsOf }: Omit<MessagePanelProps, "onClose"
       )}
       <HistoryList topic={topic} latest={latest} shown={number} held={chosen !== undefined} onChoose={setChosen} />
       {chosen && <Changes entry={chosen} />}
-      {shown && <MessageDetails message={shown} />}
+      {shown && <MessageDetails message={shown} reread={chosen !== undefined} />}
     </>
   );
 }

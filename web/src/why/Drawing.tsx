@@ -14,29 +14,28 @@ interface DrawingProps {
   /** A step's number, or a fold's id. */
   selected?: string;
   /** What to keep in view when nothing is selected. */
-  anchor: number;
+  anchor: string;
   onSelect: (id: string) => void;
 }
 
 const linkTones: Record<Link, Tone> = { cause: "neutral", input: "good", lookup: "violet" };
 
 export function Drawing({ story, picture, partial, selected, anchor, onSelect }: DrawingProps): ReactNode {
-  const steps = picture.steps.flatMap((number) => story.steps.get(number) ?? []);
-  const nodes = [
-    ...steps.map((step) => stepNode(step, story.centre)),
-    ...picture.folds.map((fold) => foldNode(story, fold, partial.includes(fold.side))),
-  ];
-  // A step's maker is named once: on the edge from its cause, or failing that on another.
+  // A step's maker is named once: on the edge from its cause, or on another, or failing those on the step.
   const naming = new Map<number, Edge>();
   for (const edge of picture.edges) if (edge.link === "cause" || !naming.has(edge.to)) naming.set(edge.to, edge);
-  const edges = [
-    ...picture.edges.map((edge) => linkEdge(edge, naming.get(edge.to) === edge ? story.steps.get(edge.to) : undefined)),
-    ...picture.folds.map(({ id, parent, side }) =>
-      side === "causes" ? { from: id, to: String(parent) } : { from: String(parent), to: id },
-    ),
+  const steps = picture.steps.flatMap((number) => story.steps.get(number) ?? []);
+  const nodes = [
+    ...steps.map((step) => stepNode(step, story.centre, naming.has(step.sequenceNumber) ? undefined : makerOf(step)?.name)),
+    ...picture.folds.map((fold) => foldNode(story, fold, partial.includes(fold.side))),
   ];
+  // The layout stacks siblings from the last edge to the first, so this has the earliest on top and a fold below.
+  const links = [...picture.edges]
+    .sort((a, b) => b.to - a.to || b.from - a.from)
+    .map((edge) => linkEdge(edge, naming.get(edge.to) === edge ? story.steps.get(edge.to) : undefined));
+  const edges = [...picture.folds.map((fold) => foldEdge(fold, links)), ...links];
   return (
-    <Graph label="Causes and effects" nodes={nodes} edges={edges} selected={selected} anchor={String(anchor)} onSelect={onSelect}>
+    <Graph label="Causes and effects" nodes={nodes} edges={edges} selected={selected} anchor={anchor} onSelect={onSelect}>
       {Object.entries(linkTones).map(([link, tone]) => (
         <span key={link} className={`why-key ${link}`} data-tone={tone}>
           {link}
@@ -46,16 +45,28 @@ export function Drawing({ story, picture, partial, selected, anchor, onSelect }:
   );
 }
 
-const nodeWidth = 208;
+const [nodeWidth, lettersInALine, mostLines] = [208, 25, 3];
 
-function stepNode(step: Step, centre: number): GraphNode {
+/** Breaks JSON after its commas. The last line has all that is left. */
+function linesOf(json: string): string[] {
+  const lines = [""];
+  for (const piece of json.split(/(?<=,)/)) {
+    const last = lines.pop() ?? "";
+    const fits = last === "" || last.length + piece.length <= lettersInALine || lines.length === mostLines - 1;
+    lines.push(...(fits ? [last + piece] : [last, piece]));
+  }
+  return lines;
+}
+
+function stepNode(step: Step, centre: number, maker?: string): GraphNode {
   const { sequenceNumber, message, trimmed } = step;
   const { title, text, tone, verbatim } = gistOfStep(step);
+  const lines = verbatim ? linesOf(text) : undefined;
   const asked = sequenceNumber === centre;
   return {
     id: String(sequenceNumber),
     width: nodeWidth,
-    height: 76,
+    height: 59 + 17 * (lines?.length ?? Math.min(mostLines, Math.ceil(text.length / lettersInALine))),
     label: `${sequenceNumber} ${title}${asked ? ", asked about" : ""}: ${text}`,
     tone: asked ? "accent" : tone,
     dashed: !message,
@@ -63,14 +74,20 @@ function stepNode(step: Step, centre: number): GraphNode {
       <>
         <span className={asked ? "why-origin asked" : "why-origin"}>
           <b>{sequenceNumber}</b>
-          <span className="grow clip">{message && `${formatTime(message.header.sequencerNanoTime)} · ${makerOf(step)?.name}`}</span>
+          <span className="grow clip">
+            {message && [formatTime(message.header.sequencerNanoTime, { millis: !maker }), maker].filter(Boolean).join(" · ")}
+          </span>
           {asked ? <Badge tone="accent">Asked</Badge> : trimmed && message && <Badge title="Older than the journal">Old</Badge>}
         </span>
         <strong className="clip why-title" data-tone={tone} title={title}>
           {title}
         </strong>
-        <span className={verbatim ? "clip mono" : "clip muted"} title={text}>
-          {text}
+        <span className={lines ? "why-json mono" : "why-text muted"} title={text}>
+          {lines?.map((line, index) => (
+            <span key={index} className="clip">
+              {line}
+            </span>
+          )) ?? text}
         </span>
       </>
     ),
@@ -98,11 +115,18 @@ function foldNode(story: Story, fold: Branch, partial: boolean): GraphNode {
   };
 }
 
+// The blank label gives the edge a lane of its own, clear of its siblings' labels.
+function foldEdge({ id, parent, side }: Branch, links: readonly GraphEdge[]): GraphEdge {
+  const [from, to] = side === "causes" ? [id, String(parent)] : [String(parent), id];
+  const widths = links.filter((link) => link.from === from || link.to === to).map(({ label }) => label?.width ?? 0);
+  return { from, to, label: { width: Math.max(0, ...widths), height: 1, content: null } };
+}
+
 const [letterWidth, lineHeight, widestLabel] = [5.9, 15, 196];
 
 function linkEdge({ from, to, link }: Edge, made?: Step): GraphEdge {
   const maker = made && makerOf(made);
-  const head = [link !== "cause" && link, maker && `by ${maker.name}`].filter(Boolean).join(" ");
+  const head = [link !== "cause" && link, maker && `${link === "input" ? "to" : "by"} ${maker.name}`].filter(Boolean).join(" ");
   const lines = [head, maker?.nodes ?? "", effortOf(link === "cause" ? made?.tookNanos : undefined, maker?.attempts)].filter(Boolean);
   const content = lines.map((line, index) => (
     <div key={index} className={index === 0 && maker ? "clip why-maker" : "clip"} title={line}>

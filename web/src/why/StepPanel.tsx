@@ -56,7 +56,7 @@ export function StepPanel({ story, step, centred, onClose }: StepPanelProps): Re
         </Notice>
       ))}
       {message && <Making step={step} sources={story.sources.get(sequenceNumber)} />}
-      {message && <MessageDetails message={message} />}
+      {message && <MessageDetails message={message} reread />}
     </Panel>
   );
 }

@@ -1,4 +1,4 @@
-import { type ReactNode, useMemo } from "react";
+import { type ReactNode, useEffect, useMemo, useRef, useState } from "react";
 import { plural } from "../format";
 import { links } from "../links";
 import { setQuery, useRoute } from "../route";
@@ -28,9 +28,21 @@ export function StoryView({ story, answers, children }: StoryViewProps): ReactNo
   const [step, fold] = [story.steps.get(Number(selected)), picture.folds.find(({ id }) => id === selected)];
   const partial = (["causes", "effects"] as const).filter((side) => answers[side]?.partial);
 
-  const choose = (id?: string | number): void => setQuery({ step: id }, { replace: true });
-  const unfold = (numbers: number[], chosen?: string | number): void =>
+  // The view stays where the reader last was, and the focus goes there when what had it is unfolded or closed.
+  const [visited, setVisited] = useState<string>();
+  const main = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (visited && document.activeElement === document.body) main.current?.querySelector<HTMLElement>('.graph-node[tabindex="0"]')?.focus();
+  }, [visited, selected, show]);
+
+  const choose = (id?: string): void => {
+    setVisited(id ?? selected);
+    setQuery({ step: id }, { replace: true });
+  };
+  const unfold = (numbers: number[], chosen?: string | number): void => {
+    setVisited(String(numbers[0]));
     setQuery({ show: [...unfolded, ...(picture.full ? [] : numbers)].join("-"), step: chosen }, { replace: true });
+  };
   const select = (id: string): void => {
     const few = picture.folds.find((other) => other.id === id && other.children.length <= handful);
     if (few && picture.full) toast(tooMany, "warn");
@@ -40,7 +52,7 @@ export function StoryView({ story, answers, children }: StoryViewProps): ReactNo
 
   return (
     <div className="split">
-      <div className="why-main">
+      <div className="why-main" ref={main}>
         <div className="why-notices">
           {children}
           {partial.map((side) => (
@@ -55,7 +67,7 @@ export function StoryView({ story, answers, children }: StoryViewProps): ReactNo
           picture={picture}
           partial={partial}
           selected={selected}
-          anchor={unfolded.at(-1) ?? (story.centre || (picture.steps[0] ?? 0))}
+          anchor={visited ?? String(story.centre || picture.steps[0])}
           onSelect={select}
         />
       </div>

@@ -81,7 +81,7 @@ function withStarter(steps: readonly Step[], starter?: Step): readonly Step[] {
 function TracePage({ id }: { id: string }): ReactNode {
   const trace = useSteps({ kind: "trace", id });
   const first = trace.steps[0]?.message?.header;
-  const before = useSteps(first?.causeSequenceNumber ? { kind: "why", sequence: first.sequenceNumber, causesOnly: true } : undefined, 2);
+  const before = useSteps(first?.causeSequenceNumber ? { kind: "why", sequence: first.sequenceNumber, causesOnly: true } : undefined, 1);
   const starter = before.steps[1];
   const story = useMemo(() => storyOf(0, [], withStarter(trace.steps, starter)), [trace.steps, starter]);
   const actions = (

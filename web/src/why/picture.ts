@@ -18,7 +18,7 @@ export interface Picture {
 }
 
 // The layout's cost grows faster than the picture, and so does a reader's.
-export const [mostSteps, mostEdges] = [150, 400];
+export const [mostSteps, mostEdges] = [100, 200];
 const [siblingsAtFirst, stepsAtFirst, stepsBeyondWanted] = [4, 32, 10];
 
 /** Chooses the steps nearest the centre, and those that are wanted, each with the way to it and a little beyond. */
@@ -47,6 +47,7 @@ export function pictureOf(story: Story, wanted: readonly number[]): Picture {
     for (const { children } of queue) {
       // A fold takes the room of a step, so one step alone is not folded.
       for (const child of children.length > siblingsAtFirst + 1 ? children.slice(0, siblingsAtFirst) : children) {
+        if (drawn.has(child)) continue;
         if (room-- <= 0 || !draw(child)) return;
         queue.push(...branchesOf(child));
       }
@@ -54,7 +55,7 @@ export function pictureOf(story: Story, wanted: readonly number[]): Picture {
   };
   const drawWayTo = (number: number): boolean => {
     const way: number[] = [];
-    for (let at = number; story.steps.has(at) && !drawn.has(at); at = story.homes.get(at)?.parent ?? 0) way.push(at);
+    for (let at = number; story.steps.has(at) && !drawn.has(at); at = story.vias.get(at) ?? 0) way.push(at);
     return way.length > 0 && way.reverse().every(draw);
   };
 
@@ -71,7 +72,7 @@ export function pictureOf(story: Story, wanted: readonly number[]): Picture {
 
 /** How many steps a fold stands for, with all that lies beyond them. */
 export function countWithin(story: Story, { children, side }: Branch): number {
-  const all = [...children];
-  for (const number of all) for (const child of story.branches.get(branchId(side, number))?.children ?? []) all.push(child);
-  return all.length;
+  const all = new Set(children);
+  for (const number of all) for (const child of story.branches.get(branchId(side, number))?.children ?? []) all.add(child);
+  return all.size;
 }

@@ -1,8 +1,8 @@
 import type { Client, Step } from "@ordo-bus/client";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { useState } from "react";
 import { take } from "../message/take";
 import { sizeOf } from "../message/words";
+import { setQuery, useRoute } from "../route";
 import { useClient } from "../session";
 
 export type Question = { kind: "why" | "effects"; sequence: number; causesOnly: boolean } | { kind: "trace"; id: string };
@@ -29,27 +29,28 @@ function ask(client: Client, question: Question, signal: AbortSignal): AsyncIter
   return client[question.kind](question.sequence, { causesOnly: question.causesOnly, signal });
 }
 
-/** A longer answer is read again from its start, which is never more than a quarter more work, and leaves nothing open. */
+/** The URL's `read` says how many steps. A longer answer is read again from its start, so nothing is left open. */
 export function useSteps(question: Question | undefined, most = mostSteps): Answer {
   const client = useClient();
-  const [limit, setLimit] = useState(Math.min(stepsAtFirst, most));
+  const limit = Math.min(most, Math.max(stepsAtFirst, Number.parseInt(useRoute().query.get("read") ?? "") || 0));
+  const subjects = question?.kind === "trace" ? 0 : 1; // the message asked about comes first, and does not count
   const { data, error, isLoading, isFetching, refetch } = useQuery({
     queryKey: ["steps", question, limit],
-    queryFn: ({ signal }) => question && take(ask(client, question, signal), limit, mostBytes, (step) => sizeOf(step.message)),
+    queryFn: ({ signal }) => question && take(ask(client, question, signal), limit + subjects, mostBytes, (step) => sizeOf(step.message)),
     enabled: question !== undefined,
     placeholderData: keepPreviousData,
     gcTime: 0,
     structuralSharing: false,
     refetchOnWindowFocus: false,
   });
-  const mayGrow = data?.next !== undefined && (isFetching || (data.items.length === limit && limit < most));
+  const mayGrow = data?.next !== undefined && (isFetching || (data.items.length === limit + subjects && limit < most));
   return {
     steps: data?.items ?? none,
     error,
     pending: isLoading,
     fetching: isFetching,
     partial: data?.next !== undefined,
-    readMore: mayGrow ? () => setLimit(Math.min(limit * growth, most)) : undefined,
+    readMore: mayGrow ? () => setQuery({ read: Math.min(limit * growth, most) }, { replace: true }) : undefined,
     refresh: () => void (question && refetch()),
   };
 }
