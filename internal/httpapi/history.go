@@ -36,16 +36,16 @@ func (a *API) history(w http.ResponseWriter, r *http.Request) error {
 	for _, record := range page.Records {
 		l.add(readable(a.Bus.Names, &decoder, record, message.Live, now).AppendJSON(nil))
 	}
-	text := append(l.text, ']')
+	l.text = append(l.text, ']')
 	if page.More {
-		text = strconv.AppendUint(append(text, `,"nextBefore":`...), page.Records[len(page.Records)-1].Sequence(), 10)
+		l.text = strconv.AppendUint(append(l.text, `,"nextBefore":`...), page.Records[len(page.Records)-1].Sequence(), 10)
 	} else if page.TrimmedThrough > 0 {
-		text = strconv.AppendUint(append(text, `,"trimmedThrough":`...), page.TrimmedThrough, 10)
+		l.text = strconv.AppendUint(append(l.text, `,"trimmedThrough":`...), page.TrimmedThrough, 10)
 	}
+	l.text = append(l.text, "}\n"...)
 	out := newPacedWriter(ctx, w)
 	defer out.close()
-	_, err = out.Write(append(text, "}\n"...))
-	return err
+	return l.flush(out)
 }
 
 func (q *query) topic() message.Topic {
