@@ -39,7 +39,8 @@ interface GridProps {
   opened?: string;
   edits: Edits;
   onSort: (column: string) => void;
-  onOpen: (topic: string) => void;
+  /** With no topic, it closes the one that is open. */
+  onOpen: (topic?: string) => void;
 }
 
 /** It names a topic and a column, and so stays with them while rows move. With no topic it is in the header. */
@@ -148,6 +149,8 @@ export function Grid({ ref, label, store, readOnly, stale, busy, opened, edits, 
       beginEdit(row, column.id);
     } else if (event.key === "Escape" && failed) {
       edits.dismiss(failed);
+    } else if (event.key === "Escape" && opened !== undefined) {
+      onOpen();
     } else if (event.key.toLowerCase() === "c" && (event.ctrlKey || event.metaKey)) {
       copy(row ? plainText(cellsOf(row).get(column.id) ?? '""') : column.label);
     } else {

@@ -32,6 +32,7 @@ export const GridHeader = memo(function GridHeader({ columns, sort, cursorColumn
           {id === sort.column && (sort.descending ? <ArrowDown /> : <ArrowUp />)}
           <span
             className="grid-grip"
+            aria-hidden
             title="Drag to resize, or press Shift and an arrow"
             onMouseDown={(event) => event.stopPropagation()}
             onDoubleClick={() => onResize(id)}

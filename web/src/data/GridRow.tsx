@@ -1,4 +1,3 @@
-import { compareNumber } from "lossless-json";
 import { Check, CircleAlert, LoaderCircle } from "lucide-react";
 import { memo, type ReactNode, useLayoutEffect, useMemo, useRef } from "react";
 import { formatBytes, formatTime, plural } from "../format";
@@ -7,6 +6,7 @@ import { Callout } from "./CellEditor";
 import { cellsOf } from "./cells";
 import { isField } from "./columns";
 import { kindOf, plainText } from "./fields";
+import { flash } from "./flash";
 import { headerHeight, type PlacedColumn, rowHeight } from "./layout";
 import { refusalOf } from "./permission";
 import type { Row } from "./row";
@@ -122,17 +122,4 @@ function shortText(value: string): string {
       return (text.length > longestShown ? `${text.slice(0, longestShown)}…` : text).replace(/\r?\n/g, "↵");
     }
   }
-}
-
-const calm = matchMedia("(prefers-reduced-motion: reduce)");
-const flashes = new WeakMap<Element, Animation>();
-
-/** Unlike an animation in CSS, this is not played again when its row is moved. */
-function flash(cell: HTMLElement, before: string | undefined, now: string | undefined): void {
-  if (calm.matches) return;
-  const numbers = before !== undefined && now !== undefined && kindOf(before) === "number" && kindOf(now) === "number";
-  const rise = numbers ? compareNumber(now, before) : 0;
-  const id = rise > 0 ? "up" : rise < 0 ? "down" : "changed";
-  flashes.get(cell)?.cancel();
-  flashes.set(cell, cell.animate({ backgroundColor: [`var(--flash-${id})`, "transparent"] }, { id, duration: 900, easing: "steps(6)" }));
 }

@@ -1,6 +1,6 @@
 import { Radio } from "lucide-react";
 import type { ReactNode } from "react";
-import { formatBytes, formatCount } from "../format";
+import { formatBytes, formatCount, formatTime } from "../format";
 import { setQuery } from "../route";
 import { Badge, Button, Notice, Problem } from "../ui";
 import type { Feed, FeedState } from "./feed";
@@ -34,6 +34,7 @@ export function Notices({ feed, asOf, onRetry }: { feed: Feed; asOf?: string; on
         <Notice tone="violet" action={backToLive}>
           <strong>This is the past,</strong> as of {/^\d{1,15}$/.test(asOf) ? `#${asOf}` : describeMoment(asOf)}
           {number !== undefined && String(number) !== asOf && ` (#${number})`}. It is read-only.
+          {number !== undefined && store.latest && ` Its newest value is from ${formatTime(store.latest.nanoTime, { millis: true })}.`}
         </Notice>
       )}
       <Problem error={state.error} retry={onRetry} />

@@ -20,12 +20,13 @@ interface SheetProps {
   timeControl: ReactNode;
 }
 
+const noEdits = [] as const;
+
 /** The part of the page that is drawn again as rows change. */
 export function Sheet({ gridRef, feed, sort, asOf, topic, onRetry, timeControl }: SheetProps): ReactNode {
   useSyncExternalStore(feed.subscribe, () => feed.frame);
   const { state, store } = feed;
   const edits = useEdits();
-  const lastEdit = edits.list.at(-1);
   const past = asOf !== undefined || state.shown === "past";
   const stale = state.disconnected === true || state.error !== undefined;
   const live = !past && !stale && !state.loading;
@@ -50,17 +51,17 @@ export function Sheet({ gridRef, feed, sort, asOf, topic, onRetry, timeControl }
             stale={stale}
             busy={state.loading}
             opened={topic}
-            edits={edits}
+            edits={past ? { ...edits, list: noEdits } : edits}
             onSort={onSort}
-            onOpen={(opened) => setQuery({ topic: opened }, { replace: topic !== undefined })}
+            onOpen={(opened) => setQuery({ topic: opened }, { replace: topic !== undefined && opened !== undefined })}
           />
         )}
         {store.view.size === 0 && state.error === undefined && <NoRows feed={feed} past={past} />}
       </div>
       <footer className="row data-foot">
         <Tally store={store} live={live} />
-        <p className="data-answer clip" role="status" data-tone={lastEdit?.tone}>
-          {lastEdit && `${lastEdit.topic}: ${lastEdit.words}`}
+        <p className="data-answer clip" role="status" data-tone={edits.last?.tone} title={edits.last?.words}>
+          {edits.last && `${edits.last.words} (${edits.last.topic})`}
         </p>
         {timeControl}
       </footer>

@@ -22,7 +22,7 @@ export function Tally({ store, live }: { store: Store; live: boolean }): ReactNo
       {store.arranging && <span>arranging…</span>}
       {live && <span>{plural(rate, "update")}/s</span>}
       {latest && (
-        <span>
+        <span title={`#${latest.sequence}`}>
           newest <time dateTime={dateOf(latest.nanoTime).toISOString()}>{formatTime(latest.nanoTime)}</time>
         </span>
       )}

@@ -58,7 +58,7 @@ export function TimeControl({ asOf, sequenceNumber }: { asOf?: string; sequenceN
       <input
         className="mono"
         aria-label="As of"
-        placeholder="As of 09:30, -5m or #4711"
+        placeholder="As of 09:30, -5m, #47"
         title={`A sequence number, or a time in your zone (${Intl.DateTimeFormat().resolvedOptions().timeZone})`}
         spellCheck={false}
         value={typed ?? shown}

@@ -76,7 +76,7 @@ function Selection(applied: { filter: string; where: string }): ReactNode {
       }}
     >
       {field("filter", "Filter", "Type/source/group/id")}
-      {field("where", "Where", "payload.price > 100")}
+      {field("where", "Where", "optional, such as payload.price > 100")}
       <Button type="submit" look={typed.filter === applied.filter && typed.where === applied.where ? "plain" : "primary"}>
         Apply
       </Button>

@@ -32,7 +32,7 @@ export function TopicPanel({ topic, asOf, onClose }: { topic: string; asOf?: str
   return <MessagePanel topic={read.topic} message={read.message} onClose={onClose} onAsOf={(sequence) => setQuery({ asOf: sequence })} />;
 }
 
-const restMs = 250;
+const restMs = 100;
 
 async function watch(client: Client, topic: string, signal: AbortSignal, show: (message?: Message) => void): Promise<void> {
   let value: Message | undefined;

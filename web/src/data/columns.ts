@@ -1,5 +1,5 @@
-import { detached, type Row } from "./row";
 import { kindOf } from "./fields";
+import type { Row } from "./row";
 
 export interface Column {
   /** A name from headerColumns, or a field's id. */
@@ -41,7 +41,7 @@ export class Columns {
   }
 
   noteField(id: string, value: string): void {
-    const place = this.#places.get(id) ?? this.#add(detached(id));
+    const place = this.#places.get(id) ?? this.#add(id);
     const column = this.list[place];
     if (!column) return;
     if (column.numeric === undefined && value !== "null") this.#change(place, { numeric: kindOf(value) === "number" });

@@ -20,7 +20,10 @@ export function isLost(error: unknown): boolean {
   return error instanceof OrdoError && error.code === "position-lost";
 }
 
-/** Keeps a store filled with the present or a past moment, and tells React at most once a frame. */
+/** Changes are drawn some 15 times a second, which is more than can be read. The frames between are left for scrolling. */
+const restMs = 60;
+
+/** Keeps a store filled with the present or a past moment, and tells React when to draw. */
 export class Feed {
   store: Store;
   /** Replaced on each change. */
@@ -31,6 +34,7 @@ export class Feed {
   #query: Query = { sort: "", search: "" };
   #arranging?: AbortController;
   #frameAsked = false;
+  #drawnAt = -Infinity;
   readonly #listeners = new Set<() => void>();
 
   constructor(
@@ -114,10 +118,13 @@ export class Feed {
   readonly #redraw = (): void => {
     if (this.#frameAsked) return;
     this.#frameAsked = true;
-    requestAnimationFrame(() => {
-      this.#frameAsked = false;
-      this.frame++;
-      this.#listeners.forEach((listener) => listener());
-    });
+    requestAnimationFrame(this.#draw);
+  };
+
+  readonly #draw = (now: number): void => {
+    if (now < this.#drawnAt + restMs) return void requestAnimationFrame(this.#draw);
+    [this.#frameAsked, this.#drawnAt] = [false, now];
+    this.frame++;
+    this.#listeners.forEach((listener) => listener());
   };
 }

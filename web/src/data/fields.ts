@@ -45,6 +45,7 @@ export function plainText(value: string): string {
 
 /** Calls visit for each field of compact JSON, in order. */
 export function eachField(payload: string, visit: (id: string, value: string) => void): void {
+  namesRead = 0;
   if (payload.charCodeAt(0) === openBrace) visitMembers(payload, 0, "payload", 1, visit);
   else if (payload !== "") visit("payload", payload);
 }
@@ -53,6 +54,12 @@ export function fieldsOf(payload: string): Map<string, string> {
   const fields = new Map<string, string>();
   eachField(payload, (id, value) => fields.set(id, value));
   return fields;
+}
+
+export function fieldOf(payload: string, wanted: string): string | undefined {
+  let found: string | undefined;
+  eachField(payload, (id, value) => id === wanted && (found = value));
+  return found;
 }
 
 /** The names that lead from the payload to a field. */
@@ -66,8 +73,8 @@ const [quote, comma, backslash, openBracket, closeBracket, openBrace, closeBrace
 function visitMembers(text: string, start: number, parent: string, depth: number, visit: (id: string, value: string) => void): number {
   let at = start + 1;
   while (text.charCodeAt(at) === quote) {
-    const colon = endOfString(text, at);
-    const id = childId(parent, text.slice(at, colon));
+    const { id, quoted } = nameAt(text, at, parent);
+    const colon = at + quoted.length;
     at = colon + 1;
     if (depth < deepestField && text.charCodeAt(at) === openBrace && text.charCodeAt(at + 1) !== closeBrace) {
       at = visitMembers(text, at, id, depth + 1, visit);
@@ -80,9 +87,33 @@ function visitMembers(text: string, start: number, parent: string, depth: number
   return at + 1;
 }
 
-function childId(parent: string, quotedName: string): string {
-  const name = unquote(quotedName);
-  return name === "" || /[.[]/.test(name) ? `${parent}[${JSON.stringify(name)}]` : `${parent}.${name}`;
+interface Name {
+  parent: string;
+  quoted: string;
+  id: string;
+}
+
+/** The last payload's names, in order. The next mostly has the same, and then no id need be built or hashed. */
+const recentNames: Name[] = [];
+const mostRecentNames = 256;
+let namesRead = 0;
+
+function nameAt(text: string, start: number, parent: string): Name {
+  const place = namesRead++ % mostRecentNames;
+  const recent = recentNames[place];
+  if (recent?.parent === parent && text.startsWith(recent.quoted, start)) return recent;
+  const quoted = detached(text.slice(start, endOfString(text, start)));
+  const name = unquote(quoted);
+  return (recentNames[place] = {
+    parent,
+    quoted,
+    id: name === "" || /[.[]/.test(name) ? `${parent}[${JSON.stringify(name)}]` : `${parent}.${name}`,
+  });
+}
+
+/** A substring keeps all of its source alive, be that a whole socket message. Joining and cutting makes a copy. */
+export function detached(text: string): string {
+  return ` ${text}`.slice(1);
 }
 
 function endOfString(text: string, start: number): number {

@@ -1,8 +1,12 @@
 import type { Message } from "@ordo-bus/client";
+import { detached } from "./fields";
+import { natural } from "./order";
 
 /** What the grid keeps of a topic's value. A change makes a new row. */
 export interface Row {
   readonly topic: string;
+  /** The topic in the form that sorts. */
+  readonly tie: string;
   readonly sequence: number;
   readonly nanoTime: bigint;
   readonly application: string;
@@ -17,6 +21,7 @@ export function rowOf(message: Message, before?: Row): Row {
   const { sequenceNumber, sequencerNanoTime, applicationName, editable } = message.header;
   return {
     topic: before?.topic ?? detached(message.topic),
+    tie: before?.tie ?? natural(message.topic),
     sequence: sequenceNumber,
     nanoTime: sequencerNanoTime,
     application: before?.application === applicationName ? before.application : detached(applicationName),
@@ -31,9 +36,4 @@ function payloadOf({ payloadText, payloadBytes }: Message): string {
   const size = (payloadText ?? payloadBytes)?.length ?? 0;
   if (size > largestPayload) return `!${size}`;
   return payloadBytes ? `x${Array.from(payloadBytes, (byte) => hexDigits[byte]).join("")}` : detached(payloadText ?? "");
-}
-
-/** A substring keeps all of its source alive, here a whole socket message. Joining and cutting makes a copy. */
-export function detached(text: string): string {
-  return ` ${text}`.slice(1);
 }

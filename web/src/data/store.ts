@@ -1,6 +1,6 @@
 import type { Event, Message } from "@ordo-bus/client";
-import { Columns, isField } from "./columns";
-import { eachField, fieldsOf } from "./fields";
+import { Columns } from "./columns";
+import { eachField } from "./fields";
 import { type Row, rowOf } from "./row";
 import { type Query, View } from "./view";
 
@@ -61,9 +61,8 @@ export class Store {
     const same = query.sort === this.view.query.sort && query.search === this.view.query.search;
     const next = (this.#next = same ? undefined : new View(query));
     if (!next) return;
-    const { column } = next.sort;
     for (const row of this.#rows.values()) {
-      next.put(row, isField(column) ? fieldsOf(row.payload).get(column) : undefined);
+      next.put(row);
       yield;
       if (this.#next !== next) return;
     }
@@ -90,17 +89,16 @@ export class Store {
     this.#show(row);
   }
 
-  /** One pass over the payload finds new columns and the values to sort by. */
+  /** One pass over the payload finds new columns and the value to sort by. */
   #show(row: Row): void {
-    let sorted: string | undefined, sortedNext: string | undefined;
+    let sorted: string | undefined;
     this.columns.noteHeader(row);
     eachField(row.payload, (id, value) => {
       this.columns.noteField(id, value);
       if (id === this.view.sort.column) sorted = value;
-      if (id === this.#next?.sort.column) sortedNext = value;
     });
     this.view.put(row, sorted);
-    this.#next?.put(row, sortedNext);
+    this.#next?.put(row);
   }
 
   #delete(topic: string): void {

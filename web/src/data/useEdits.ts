@@ -23,6 +23,8 @@ export interface Edit extends Draft {
 export interface Edits {
   /** The oldest first, and one for a cell at most. */
   list: readonly Edit[];
+  /** It stays after its cell's mark has gone. */
+  last?: Edit;
   send: (draft: Draft, value: string) => void;
   dismiss: (edit: Edit) => void;
 }
@@ -33,10 +35,13 @@ const acceptedShownMs = 4000;
 export function useEdits(): Edits {
   const client = useClient();
   const [list, setList] = useState<readonly Edit[]>([]);
+  const [last, setLast] = useState<Edit>();
   const lastId = useRef(0);
   const dismiss = (edit: Edit): void => setList((edits) => edits.filter(({ id }) => id !== edit.id));
-  const show = (edit: Edit): void =>
+  const show = (edit: Edit): void => {
+    setLast(edit);
     setList((edits) => [...edits.filter(({ topic, column }) => topic !== edit.topic || column !== edit.column), edit].slice(-mostKept));
+  };
 
   const send = (draft: Draft, value: string): void => {
     const edit: Edit = {
@@ -56,7 +61,7 @@ export function useEdits(): Edits {
       (error: unknown) => show({ ...edit, state: "failed", ...failure(error) }),
     );
   };
-  return { list, send, dismiss };
+  return { list, last, send, dismiss };
 }
 
 function failure(error: unknown): Pick<Edit, "tone" | "words"> {

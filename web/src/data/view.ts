@@ -1,4 +1,5 @@
-import { comparer, type Key, keyOf, natural, parseSort, type Sort } from "./order";
+import { fieldOf } from "./fields";
+import { comparer, type Key, keyOf, parseSort, type Sort } from "./order";
 import type { Row } from "./row";
 import { searcher } from "./search";
 import { SortedList } from "./sortedList";
@@ -43,11 +44,11 @@ export class View {
     return this.#list.all().map(({ row }) => row);
   }
 
-  /** `field` is the row's value in the sorted column, if that is a field. */
-  put(row: Row, field: string | undefined): void {
+  /** `field` is the row's value in the sorted column, if the caller has come across it. */
+  put(row: Row, field?: string): void {
     if (!this.#passes(row)) return this.delete(row.topic);
     const entry = this.#entries.get(row.topic);
-    const { rank, near, text, tie } = keyOf(this.#sortedValue(row, field), entry?.tie ?? natural(row.topic));
+    const { rank, near, text, tie } = keyOf(this.#sortedValue(row, field), row.tie);
     if (!entry) {
       const added = { rank, near, text, tie, row };
       this.#entries.set(row.topic, added);
@@ -74,8 +75,10 @@ export class View {
         return String(row.sequence);
       case "application":
         return JSON.stringify(row.application);
+      case "topic":
+        return undefined; // the tie decides
       default:
-        return field;
+        return field ?? fieldOf(row.payload, this.sort.column);
     }
   }
 }
