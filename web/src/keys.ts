@@ -1,4 +1,4 @@
-import { useEffect, useEffectEvent } from "react";
+import { useEffectEvent, useLayoutEffect } from "react";
 
 /** Whether a key press belongs to a field, a dialog or the browser, and so is no shortcut. */
 export function isTaken(event: KeyboardEvent): boolean {
@@ -13,7 +13,7 @@ export function useShortcut(key: string, act: () => void): void {
     event.preventDefault();
     act();
   });
-  useEffect(() => {
+  useLayoutEffect(() => {
     addEventListener("keydown", onKey);
     return () => removeEventListener("keydown", onKey);
   }, []);

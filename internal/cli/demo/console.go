@@ -42,7 +42,7 @@ func askForVouchers(ctx context.Context, address string) error {
 func openConsole(address string) {
 	hasScreen := runtime.GOOS == "darwin" || runtime.GOOS == "windows" || os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") != ""
 	if hasScreen && os.Getenv("SSH_CONNECTION") == "" {
-		browser.Stdout, browser.Stderr = nil, nil // not a pipe, which would break under a browser that outlives the demo
+		browser.Stdout, browser.Stderr = nil, nil                                         // not a pipe, which would break under a browser that outlives the demo
 		go func() { _ = browser.OpenURL(consoleURL(address) + "#/data?filter=Flight") }() // it may last as long as the browser
 	}
 }

@@ -1,4 +1,4 @@
-import { Fragment, type ReactNode, useEffect, useEffectEvent } from "react";
+import { Fragment, type ReactNode, useEffectEvent, useLayoutEffect } from "react";
 import { isTaken } from "../keys";
 import { link } from "../links";
 import { navigate } from "../route";
@@ -8,7 +8,7 @@ import { pages } from "./pages";
 /** Has g and then a page's letter go there. */
 export function usePageShortcuts(arrived: () => void): void {
   const onArrival = useEffectEvent(arrived);
-  useEffect(() => {
+  useLayoutEffect(() => {
     let afterG = false;
     const onKey = (event: KeyboardEvent): void => {
       const page = afterG && !isTaken(event) ? pages.find(({ letter }) => letter === event.key) : undefined;
