@@ -186,10 +186,14 @@ func (s *shift) weigh() {
 // serve returns only an error that ends the shift.
 func (s *shift) serve(r request) (err error) {
 	s.busy.Store(true)
+	settle := s.flush
+	if r.onlyLooks && !s.worthCommitting() {
+		settle = s.land
+	}
 	var refusal error
-	if err = s.flush(); err == nil {
+	if err = settle(); err == nil {
 		refusal = r.do(s)
-		err = s.flush()
+		err = settle()
 	}
 	r.answer <- cmp.Or(err, refusal)
 	return err

@@ -30,7 +30,7 @@ func (r *Runner) Signals(ctx context.Context, sessionID string) (all []Signal, _
 		if sessionID != "" && w.stored.SessionID != sessionID || w.worker == nil || w.worker.committed.Load().Unfinished == 0 {
 			continue
 		}
-		err := w.worker.ask(ctx, func(s *shift) error {
+		err := w.worker.look(ctx, func(s *shift) error {
 			for _, waits := range s.run.AwaitingSignals() {
 				all = append(all, Signal{
 					s.name.SessionID, s.name.WorkflowID, waits.NodeID, waits.Ticket, waits.Wait.Signal, waits.Due, waits.Item.Cause, waits.Item.Message,

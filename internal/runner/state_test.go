@@ -277,3 +277,20 @@ func BenchmarkFilterAndMap(b *testing.B) {
 	}
 	s.settle(0)
 }
+
+func TestListingSignalsAddsNothingToTheJournal(t *testing.T) {
+	s := newSite(t)
+	s.apply(chain("w", "some FILTER condition: payload == 1", ask))
+	s.publish("In/a/b/c", "1")
+	s.settle(1)
+	// A workflow that has been quiet for a while commits by itself, so one round may be spoilt.
+	st.Eventually(t, "a listing makes no commit", func() bool {
+		ignored := s.publish("In/a/b/c", "2")
+		s.await("it has read that", func(w runner.Status) bool { return w.Position >= ignored })
+		if got := s.signals(); len(got) != 1 {
+			t.Fatalf("got %+v", got)
+		}
+		head, _ := s.bus.Relay.Head()
+		return head.Sequence == ignored
+	})
+}

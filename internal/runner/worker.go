@@ -67,8 +67,9 @@ func (h *halt) Unwrap() error { return h.error }
 
 // request is work that must be done on the worker's goroutine, between two commits.
 type request struct {
-	do     func(*shift) error
-	answer chan error
+	do        func(*shift) error
+	onlyLooks bool
+	answer    chan error
 }
 
 // launch holds retention back for a workflow, and starts its worker if it has a definition to run.
@@ -152,7 +153,17 @@ func (k *worker) failed() bool { return k.halted() != nil }
 
 // ask has the worker commit, call do, and commit what that changed.
 func (k *worker) ask(ctx context.Context, do func(*shift) error) error {
-	r := request{do, make(chan error, 1)}
+	return k.submit(ctx, request{do: do})
+}
+
+// look is ask for a function that changes nothing. The position alone is not
+// committed for it, so that asking again and again adds nothing to the journal.
+func (k *worker) look(ctx context.Context, see func(*shift) error) error {
+	return k.submit(ctx, request{do: see, onlyLooks: true})
+}
+
+func (k *worker) submit(ctx context.Context, r request) error {
+	r.answer = make(chan error, 1)
 	select {
 	case k.requests <- r:
 	case <-ctx.Done():
