@@ -24,8 +24,18 @@ func (a *API) listInputs(w http.ResponseWriter, r *http.Request) error {
 	inputs = slices.DeleteFunc(inputs, func(in runs.Input) bool {
 		return !among(states, in.State) || cmp.Or(workflowID, in.WorkflowID) != in.WorkflowID || cmp.Or(executionID, in.ExecutionID) != in.ExecutionID
 	})
+	for i := range inputs {
+		withholdPayload(r, &inputs[i])
+	}
 	slices.Reverse(inputs)
 	return succeedPaged(w, q, inputs, func(in runs.Input) string { return in.ID })
+}
+
+// withholdPayload keeps a bus workflow's message, which may be of any topic, from a key that reads only some.
+func withholdPayload(r *http.Request, in *runs.Input) {
+	if in.OnBus && !seesWorkflowsMessages(r) {
+		in.Context.Payload = nil
+	}
 }
 
 func (a *API) listApprovals(w http.ResponseWriter, r *http.Request, s *runner.Session) error {
@@ -59,6 +69,7 @@ func (a *API) answerInput(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	a.audit(r, "answered an input", "input", in.ID, "decision", answer.Decision)
+	withholdPayload(r, &in)
 	return succeed(w, http.StatusOK, in)
 }
 

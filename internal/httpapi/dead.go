@@ -28,6 +28,12 @@ func (a *API) deadRoutes() []Route {
 	}
 }
 
+// seesWorkflowsMessages is false for a key that may read only some topics. The gate has checked a key's sessions.
+func seesWorkflowsMessages(r *http.Request) bool {
+	grant := access.From(r.Context())
+	return grant.LimitedToSessions() || grant.ReadsAll()
+}
+
 // checkReach refuses a key that is limited to topics: a letter may hold what was
 // read from any topic, and may lead to a message on any.
 func checkReach(r *http.Request) error {

@@ -54,7 +54,7 @@ func (a *API) runGraph(w http.ResponseWriter, r *http.Request) error {
 
 // withinReach keeps errors, which may quote any message, from a key that may not see dead letters.
 func withinReach(r *http.Request, g runner.Graph) runner.Graph {
-	if checkReach(r) != nil {
+	if !seesWorkflowsMessages(r) {
 		for i := range g.Nodes {
 			g.Nodes[i].LastError = nil
 		}

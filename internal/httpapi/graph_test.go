@@ -164,3 +164,24 @@ func TestAfterARestartOnlyWhatWaitsIsLeftInTheTotals(t *testing.T) {
 	u.graphReaches(ownGraph, "RUNNING in:0>0 wait:0>1 out:1>0")
 	u.graphReaches("sessionId=s&workflowId=w", "READY in:0>0 wait:0>1 out:1>0")
 }
+
+func TestAnApprovalShowsNoMessageToAKeyThatIsLimitedToTopics(t *testing.T) {
+	t.Parallel()
+	admin := start(t, server.Options{}).withKey(`{"name":"admin"}`)
+	admin.want(200, "", "POST", httpapi.ApplyPath, chain("w", reading, asking, writing))
+	admin.publishAll(`"salary"`)
+	st.Eventually(t, "it waits", func() bool { return strings.Contains(admin.do("GET", "/api/inputs", "").body, "salary") })
+	admin.withKey(`{"name":"own","role":"VIEWER","sessions":["default"]}`).want(200, "salary", "GET", "/api/inputs?sessionId=default", "")
+
+	limited := admin.withKey(`{"name":"topics","role":"OPERATOR","subscribe":["Out"]}`)
+	in := data[[]runs.Input](limited, 200, "GET", "/api/inputs", "")[0]
+	for _, a := range []answer{
+		limited.want(200, in.ID, "GET", "/api/inputs", ""),
+		limited.want(200, in.ID, "GET", "/api/sessions/default/inputs", ""),
+		limited.want(200, in.ID, "POST", "/api/executions/"+in.ExecutionID+"/inputs/"+in.ID+"/answer", `{"decision":"approve"}`),
+	} {
+		if strings.Contains(a.body, "salary") {
+			t.Errorf("it sees %s", a.body)
+		}
+	}
+}

@@ -40,6 +40,7 @@ func (s *Service) busInputs(ctx context.Context, sessionID string) (all []Input,
 		in := h.input(w.Ticket, w.NodeID, w.Name, jsonOf(w.Message.Payload()), w.Message.Envelope().Timestamp)
 		// Tickets start again when a workflow is deleted and applied anew, and an old id must not answer for a new message.
 		in.ID += "-" + strconv.FormatUint(w.Cause, 10)
+		in.OnBus = true
 		all = append(all, in)
 	}
 	return all, err

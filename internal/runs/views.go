@@ -209,6 +209,8 @@ type Input struct {
 	CreatedAt time.Time       `json:"createdAt"`
 	SettledAt time.Time       `json:"settledAt,omitzero"`
 	Answer    json.RawMessage `json:"answer,omitempty"`
+	// OnBus is true of a bus workflow's.
+	OnBus bool `json:"-"`
 
 	ticket uint64
 }
