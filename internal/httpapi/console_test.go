@@ -51,3 +51,22 @@ func TestOnlyAListedSiteMayReadAnswers(t *testing.T) {
 		nobody.want(401, "", "OPTIONS", "/api/bus/publish", "", "Origin", other)
 	}
 }
+
+func TestAListedSiteIsServedAlikeByAServerAndItsRelay(t *testing.T) {
+	t.Parallel()
+	const site = "https://app.test"
+	listed := map[string]string{"http.allowed-hosts": "app.test"}
+	direct := start(t, server.Options{Settings: listed})
+	relay, err := server.StartRelay(st.Context(t), server.RelayOptions{Upstream: []string{direct.address}, Settings: listed})
+	st.Check(t, err)
+	t.Cleanup(func() { _ = relay.Close() })
+	for _, u := range []user{direct, {t: t, address: relay.Addr()}} {
+		u.want(200, "<!doctype html>", "GET", "/", "")
+		u.want(204, "", "OPTIONS", "/api/bus/publish", "", "Origin", site)
+		edits, body := u.open("GET", "/api/bus/edits", "", "Origin", site, "Sec-Fetch-Site", "cross-site")
+		st.Check(t, body.Close())
+		same(t, "its edits", edits.status, 200)
+		st.Equal(t, "who may read them", edits.header.Values("Access-Control-Allow-Origin"), []string{site})
+		u.want(403, "another site", "GET", "/api/bus/edits", "", "Origin", "https://other.test", "Sec-Fetch-Site", "cross-site")
+	}
+}

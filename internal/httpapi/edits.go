@@ -39,8 +39,10 @@ func (a *API) edit(w http.ResponseWriter, r *http.Request) error {
 
 func (a *API) offerEdits(w http.ResponseWriter, r *http.Request) error {
 	// This GET takes edits away from others, and any page can send one with no Origin for the gate to see.
-	if site := r.Header.Get("Sec-Fetch-Site"); !a.Bus.Relay.Keys.Any() && r.Header.Get("Upgrade") == "" && (site == "cross-site" || site == "same-site") {
-		return errForeignOrigin.Fix("make a key, or use a WebSocket")
+	site := r.Header.Get(headerFetchSite)
+	foreign := (site == "cross-site" || site == "same-site") && !fromListedSite(r, a.Settings.AllowedHosts)
+	if foreign && !a.Bus.Relay.Keys.Any() && r.Header.Get("Upgrade") == "" {
+		return errForeignOrigin
 	}
 	return a.serveStream(w, r, readQuery(r, "application", "batch"), func(_ context.Context, caller transport.Caller) (eventSource, error) {
 		return offers{a.Transport, caller}, nil

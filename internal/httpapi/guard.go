@@ -10,6 +10,9 @@ import (
 	"github.com/ordo-bus/ordo/internal/problem"
 )
 
+// headerFetchSite is where a browser says whose page makes a request, even one with no Origin.
+const headerFetchSite = "Sec-Fetch-Site"
+
 // fromWebPage keeps web pages away from a server that asks for no key. A page
 // can reach loopback under a name of its own (DNS rebinding), which Host shows,
 // or post to it from elsewhere, which Origin shows.
@@ -33,10 +36,14 @@ func listed(u *url.URL, names []string) bool {
 	})
 }
 
+func fromListedSite(r *http.Request, allowed []string) bool {
+	origin, err := url.Parse(r.Header.Get("Origin"))
+	return err == nil && origin.Host != "" && listed(origin, allowed)
+}
+
 // shareWithSite lets a page read the answer if its site is allowed, and reports whether it is.
 func shareWithSite(answer http.Header, r *http.Request, allowed []string) bool {
-	origin, err := url.Parse(r.Header.Get("Origin"))
-	if err != nil || origin.Host == "" || !listed(origin, allowed) {
+	if !fromListedSite(r, allowed) {
 		return false
 	}
 	answer.Set("Access-Control-Allow-Origin", r.Header.Get("Origin"))

@@ -85,6 +85,9 @@ func (r *Relay) passUp(w http.ResponseWriter, request *http.Request) (failure er
 				p.Out.URL.Scheme = "https"
 			}
 			p.Out.Header.Del("Origin") // the gate here has checked it, against the host that the browser used
+			if fromListedSite(request, r.Gate.AllowedHosts) {
+				p.Out.Header.Del(headerFetchSite)
+			}
 			if r.Node != nil {
 				served, _ := r.Describe()
 				head, _ := served.Relay.Head()
