@@ -125,9 +125,9 @@ func TestActivityHasEachSecondsThroughputAndLatency(t *testing.T) {
 		if len(seconds) == 1 {
 			busy = seconds[0]
 		}
-		return busy.SequencerToRelay.MaxNanos > 0 && busy.MessagesPerSecond > 0
+		return busy.SequencerToRelay.MaxNanos > 0 && busy.MessagesPerSecond > 0 && busy.BytesPerSecond > busy.MessagesPerSecond
 	})
-	if busy.BytesPerSecond <= busy.MessagesPerSecond || busy.PublisherToRelay.MedianNanos < time.Hour || busy.SequencerToRelay.MaxNanos >= time.Hour {
+	if busy.PublisherToRelay.MedianNanos < time.Hour || busy.SequencerToRelay.MaxNanos >= time.Hour {
 		t.Errorf("got %+v", busy)
 	}
 }
