@@ -16,7 +16,8 @@ export class Chromium {
 
   constructor() {
     if (!chromium) throw new Error("There is no chromium on the PATH, and ORDOTEST_CHROMIUM names none.");
-    const flags = ["--headless", "--no-sandbox", "--no-first-run", "--disable-background-networking", "--disable-component-update"];
+    const flags = ["--headless", "--no-first-run", "--disable-background-networking", "--disable-component-update"];
+    if (process.getuid?.() === 0) flags.push("--no-sandbox"); // it will not start as root otherwise
     this.process = spawn(chromium, [...flags, ...chromiumFlags, "--remote-debugging-pipe", `--user-data-dir=${this.folder}`], {
       stdio: ["ignore", "ignore", "ignore", "pipe", "pipe"],
     });

@@ -24,10 +24,10 @@ export function Charts({ seconds, span }: { seconds: Second[]; span: number }): 
       <Card title="Throughput" actions={<span className="muted">with Ordo's own messages</span>}>
         <Chart times={times} span={span} series={throughput} format={formatBrief} />
       </Card>
-      <Card title="Latency in the server" actions={<span className="muted">from sequenced to stored and ready for subscribers</span>}>
+      <Card title="Latency in the server" actions={<span className="muted">sequenced to stored</span>}>
         <Chart times={times} span={span} series={stored} format={formatNanos} logarithmic />
       </Card>
-      <Card title="Latency from the publisher" actions={<span className="muted">counted from the publisher's clock</span>}>
+      <Card title="Latency from the publisher" actions={<span className="muted">by its own clock</span>}>
         <Chart times={times} span={span} series={whole} format={formatNanos} logarithmic />
       </Card>
     </div>

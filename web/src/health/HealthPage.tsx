@@ -49,7 +49,7 @@ export function HealthPage(): ReactNode {
       {!local.error && <Problem error={origin.error ?? activity.error} />}
       <Stats>
         <Stat
-          label="Messages a second"
+          label="Messages/s"
           value={latest ? formatCount(Math.round(latest.messagesPerSecond)) : "–"}
           note={latest && `${formatBytes(latest.bytesPerSecond)} written`}
         />

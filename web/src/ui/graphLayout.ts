@@ -29,8 +29,8 @@ export function layOut(shape: Shape): Layout {
     rankdir: "LR",
     nodesep: 22,
     edgesep: 12,
-    ranksep: 52,
-    marginx: 24,
+    ranksep: 36,
+    marginx: 16,
     marginy: 24,
   } as object);
   const nodes = shape.nodes.map((size) => ({ ...size, x: 0, y: 0 }));
