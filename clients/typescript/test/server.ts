@@ -13,9 +13,13 @@ export function temporaryFolder() {
   return folder;
 }
 
+// Below the ports that the system hands out, so that none is taken between a kill and a restart. Each worker has its own.
+const firstPort = 11_000 + (Number(process.env.VITEST_POOL_ID) % 8) * 1000;
+let portsUsed = process.pid;
+
 /** The real program on loopback, for the length of a test. */
 export class Server {
-  address = "127.0.0.1:0";
+  address = "";
   #process?: ChildProcess;
 
   private constructor(private readonly command: string[]) {
@@ -23,11 +27,22 @@ export class Server {
   }
 
   static start(...settings: string[]) {
-    return new Server(["serve", "--data", join(temporaryFolder(), "data"), ...settings.flatMap((setting) => ["--set", setting])]).start();
+    return new Server(["serve", "--data", join(temporaryFolder(), "data"), ...settings.flatMap((setting) => ["--set", setting])]).#begin();
   }
 
   relay() {
-    return new Server(["relay", "--upstream", this.address]).start();
+    return new Server(["relay", "--upstream", this.address]).#begin();
+  }
+
+  async #begin() {
+    for (let tries = 1; ; tries++) {
+      this.address = `127.0.0.1:${firstPort + (portsUsed++ % 1000)}`;
+      try {
+        return await this.start();
+      } catch (error) {
+        if (tries === 20) throw error; // it is not that the port was taken
+      }
+    }
   }
 
   /** Starts it again, on the same port and folder. */
@@ -37,10 +52,7 @@ export class Server {
     this.#process = child;
     let log = "";
     child.stderr.on("data", (text) => (log = (log + text).slice(-4000)));
-    for await (const line of createInterface(child.stdout)) {
-      const address = /^listening on (\S+)/.exec(line)?.[1];
-      if (address) return Object.assign(this, { address });
-    }
+    for await (const line of createInterface(child.stdout)) if (line.startsWith("listening on ")) return this;
     throw new Error(`ordo did not start: ${log}`);
   }
 
