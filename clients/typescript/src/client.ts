@@ -31,6 +31,8 @@ export interface RequestOptions {
   signal?: AbortSignal;
   /** How long a GET is retried, where 0 is one attempt; how long any other method waits for its answer. */
   timeoutMs?: number;
+  /** Reads a JSON answer in place of `parseJson`. */
+  parse?: (text: string) => unknown;
 }
 
 /** A connection to a bus. One serves a program or a page, and it contacts no server until it is used. */
@@ -64,7 +66,7 @@ export class Client {
 
   async #store(item: BatchItem): Promise<number> {
     this.#open();
-    return this.#publisher.store(encode(item, this.#serverEdits), item.ifSequence === undefined);
+    return this.#publisher.store(encode(item, this.#serverEdits), item.ifSequence === undefined, needsAbsence(item));
   }
 
   /** Stores all of the items with nothing between, or none of them, and returns their sequence numbers. */
@@ -72,7 +74,7 @@ export class Client {
     this.#open();
     const texts = Array.from(items, (item) => encode(item, this.#serverEdits));
     if (texts.length === 0) return [];
-    const first = await this.#publisher.store(texts.join(), false);
+    const first = await this.#publisher.store(texts.join(), false, items.some(needsAbsence));
     return texts.map((_, i) => first + i);
   }
 
@@ -157,9 +159,9 @@ export class Client {
 
   /** Calls any other route. It returns the answer as `parseJson` reads it, or its text if it is not JSON. Only a GET is retried. */
   async request<T = Json>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
-    checkOptions(options, new Set(["query", "body", "signal", "timeoutMs"]));
+    checkOptions(options, new Set(["query", "body", "signal", "timeoutMs", "parse"]));
     const servers = this.#open();
-    const { query, body, signal, timeoutMs = servers.timeoutMs } = options;
+    const { query, body, signal, timeoutMs = servers.timeoutMs, parse = parseJson } = options;
     const verb = method.toUpperCase();
     const reads = verb === "GET" || verb === "HEAD";
     if (!reads && !["POST", "PUT", "PATCH", "DELETE"].includes(verb)) throw usage("method", `it is ${method}`, "use GET, POST or DELETE");
@@ -167,7 +169,7 @@ export class Client {
     const timing = reads ? { timeoutMs } : { timeoutMs: 0, workMs: timeoutMs || defaultTimeoutMs };
     const { text, headers } = await servers.call({ method: verb, path, query, signal, ...contentOf(body), ...timing });
     if (text === "") return undefined as T;
-    return (headers.get("Content-Type")?.startsWith("application/json") ? parseJson(text) : text) as T;
+    return (headers.get("Content-Type")?.startsWith("application/json") ? parse(text) : text) as T;
   }
 
   /** Refuses further calls, waits until every publish has its answer, and ends all subscriptions and edit handlers. */
@@ -181,6 +183,10 @@ export class Client {
     if (this.#closed) throw new OrdoError({ code: "closed", cause: "the client is closed", mend: "make a new one" });
     return this.#servers;
   }
+}
+
+function needsAbsence({ ifSequence }: BatchItem): boolean {
+  return ifSequence !== undefined && Number(ifSequence) === 0;
 }
 
 function contentOf(body: unknown): { body?: string | Uint8Array; headers?: Record<string, string> } {

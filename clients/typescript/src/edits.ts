@@ -54,7 +54,7 @@ export async function edit(servers: Servers, publisher: Publisher, topic: string
   checkOptions(options, new Set(["version", "timeoutMs", "traceparent", "tracestate", "signal"]));
   const { version, timeoutMs, signal } = options;
   const body = { id: randomId(), topic, version, timeoutMs, patch: rawJson(writeJson(patch, "patch")) };
-  await publisher.settled();
+  await publisher.settled(signal);
   return post(servers, "/api/bus/edit", body, { headers: traceHeaders(options), workMs: timeoutMs || 5000, signal });
 }
 
@@ -107,7 +107,9 @@ export async function handleEdits<P>(
       };
       let late: unknown;
       const noteLate = (error: unknown): never => {
-        if (hasCode(error, "conflict", "timed-out")) late = error;
+        // With no place, "forbidden" is about the key, and not a value that is no longer editable.
+        const locked = hasCode(error, "forbidden") && error.at === offer.topic;
+        if (locked || hasCode(error, "conflict", "timed-out", "not-found", "rejected")) late = error;
         throw error;
       };
       try {

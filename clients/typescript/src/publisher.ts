@@ -13,6 +13,8 @@ interface Waiting {
   work: string | (() => Promise<unknown>);
   /** It may share a request with its neighbours. */
   joins: boolean;
+  /** It has the condition `ifSequence: 0`, which a void can make true again. */
+  needsAbsence?: boolean;
   resolve: (result: unknown) => void;
   reject: (error: unknown) => void;
 }
@@ -38,8 +40,8 @@ export class Publisher {
   }
 
   /** Returns the first message's sequence number. Only a single message with no condition may join others. */
-  store(messages: string, joins: boolean): Promise<number> {
-    return this.#enqueue(messages, joins) as Promise<number>;
+  store(messages: string, joins: boolean, needsAbsence: boolean): Promise<number> {
+    return this.#enqueue(messages, joins, needsAbsence) as Promise<number>;
   }
 
   /** Runs a task after all earlier calls, and before any later one. */
@@ -47,19 +49,26 @@ export class Publisher {
     return this.#enqueue(task, false) as Promise<T>;
   }
 
-  /** Waits until all earlier calls have their answers, good or bad. */
-  async settled(): Promise<void> {
-    if (!this.#draining) return;
-    await new Promise((resolve) => this.#queue.push({ work: () => Promise.resolve(), joins: false, resolve, reject: resolve }));
+  /** Waits until all earlier calls have their answers, good or bad, or the signal aborts. */
+  async settled(signal?: AbortSignal): Promise<void> {
+    if (!this.#draining || signal?.aborted) return;
+    await new Promise<void>((resolve) => {
+      const wake = (): void => {
+        signal?.removeEventListener("abort", wake);
+        resolve();
+      };
+      signal?.addEventListener("abort", wake);
+      this.#queue.push({ work: () => Promise.resolve(), joins: false, resolve: wake, reject: wake });
+    });
   }
 
-  #enqueue(work: Waiting["work"], joins: boolean): Promise<unknown> {
+  #enqueue(work: Waiting["work"], joins: boolean, needsAbsence?: boolean): Promise<unknown> {
     return new Promise((resolve, reject) => {
       if (this.#queue.length >= mostCalls || this.#characters >= mostCharacters) {
         const cause = `${this.#queue.length} calls with ${this.#characters} characters are unanswered, so this one was not sent`;
         throw new OrdoError({ code: "limit-reached", cause, mend: "await earlier calls before making more" });
       }
-      this.#queue.push({ work, joins, resolve, reject });
+      this.#queue.push({ work, joins, needsAbsence, resolve, reject });
       this.#characters += sizeOf(work);
       this.#draining ??= this.#drain();
     });
@@ -101,7 +110,7 @@ export class Publisher {
       path: "/api/bus/publish",
       headers: { "Content-Type": "application/json", "Idempotency-Key": this.#id, "Ordo-Request-Number": String(++this.#number) },
       body: `[${calls.map((call) => call.work as string).join()}]`,
-      repeat: { withinMs: rememberedMs, settledBy: faultsTheMessages },
+      repeat: { withinMs: rememberedMs, settledBy: (refusal) => faultsTheMessages(refusal, calls) },
     });
     const first = /"first":(\d+)/.exec(text)?.[1];
     if (first) return Number(first);
@@ -140,8 +149,7 @@ function sizeOf(work: Waiting["work"]): number {
  * These refusals show that no earlier attempt was stored, and one that is still on its way would meet the same.
  * A revoked key is refused before the server looks, and a full disk may have room a moment later.
  */
-function faultsTheMessages({ code, at }: OrdoError): boolean {
-  return (
-    ["invalid-topic", "invalid-message", "conflict"].includes(code) || (["usage", "forbidden"].includes(code) && /^body/.test(at ?? ""))
-  );
+function faultsTheMessages({ code, at }: OrdoError, calls: Waiting[]): boolean {
+  if (code === "conflict") return !calls.some((call) => call.needsAbsence);
+  return ["invalid-topic", "invalid-message"].includes(code) || (["usage", "forbidden"].includes(code) && /^body/.test(at ?? ""));
 }

@@ -61,7 +61,7 @@ export async function start(
     throw usage("idempotencyKey", "it is empty, or not printable ASCII", "percent-encode it");
   const { sessionId, workflowId } = idsOf(workflow);
   const body = writeJson({ sessionId, workflowId, payload, initiator, options: { priority } }, "");
-  await publisher.settled();
+  await publisher.settled(signal);
   const { text } = await servers.call({
     method: "POST",
     path: "/api/workflow/start",
@@ -71,7 +71,7 @@ export async function start(
     repeat: { withinMs: 9 * 60_000, settledBy: () => false },
   });
   const id = (JSON.parse(text) as { data: { executionId: string } }).data.executionId;
-  return { id, wait: (waiting) => wait(servers, sessionId, id, waiting?.signal) };
+  return { id, wait: (waiting) => wait(servers, id, waiting?.signal) };
 }
 
 function idsOf(name: WorkflowName): Exclude<WorkflowName, string> {
@@ -80,13 +80,11 @@ function idsOf(name: WorkflowName): Exclude<WorkflowName, string> {
   return { sessionId: slash < 0 ? "default" : name.slice(0, slash), workflowId: name.slice(slash + 1) };
 }
 
-async function wait(servers: Servers, sessionId: string, id: string, signal?: AbortSignal): Promise<RunOutcome> {
+async function wait(servers: Servers, id: string, signal?: AbortSignal): Promise<RunOutcome> {
   const get = async (path: string): Promise<unknown> => parseJson((await servers.call({ method: "GET", path, signal })).text);
   const results: RunOutcome["results"] = [];
   for (let polls = 0, cursor = -1; ; polls++) {
-    const page = (await get(
-      `/api/sessions/${encodeURIComponent(sessionId)}/executions/${id}/results?afterCursor=${cursor}`,
-    )) as ResultsPage;
+    const page = (await get(`/api/executions/${id}/results?afterCursor=${cursor}`)) as ResultsPage;
     cursor = page.nextCursor;
     for (const { kind, nodeId, payload } of page.events) if (kind === "RESULT") results.push({ nodeId, payload });
     if (page.complete) {

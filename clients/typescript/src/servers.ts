@@ -84,28 +84,28 @@ export class Servers {
     const failures = new Map<string, OrdoError>();
     let patienceMs = timeoutMs === 0 ? defaultTimeoutMs : this.addresses.length > 1 ? 3000 : 10_000;
     let deadline = Infinity;
-    let inDoubt = false;
+    let doubt: { error: OrdoError; forgottenAt: number } | undefined;
     let positionLost: OrdoError | undefined;
 
     for (let tries = 1; ; tries++) {
       const [server, began] = [this.current, Date.now()];
       const leftMs = timeoutMs ? Math.max(Math.min(timeoutMs, deadline - began), 1000) : defaultTimeoutMs;
       const silenceMs = Math.min(patienceMs, leftMs);
-      const outcome =
-        (reads || this.#inTouch ? undefined : await this.#greet(server, call.signal, silenceMs)) ??
-        (await this.ask(server, call, (call.workMs ?? 0) + (reads || call.repeat ? silenceMs : 0)));
+      const unreached = reads || this.#inTouch ? undefined : await this.#greet(server, call.signal, silenceMs);
+      // This comes just before the send, since the machine may have slept through any wait.
+      if (doubt && Date.now() >= doubt.forgottenAt) throw outcomeUnknown(doubt.error);
+      const outcome = unreached ?? (await this.ask(server, call, (call.workMs ?? 0) + (reads || call.repeat ? silenceMs : 0)));
       if (!("error" in outcome)) return outcome;
 
       const { error } = outcome;
       deadline = Math.min(deadline, (outcome.silent ? began + (call.workMs ?? 0) : Date.now()) + timeoutMs);
       if (outcome.inDoubt && !reads) {
         if (!call.repeat) throw outcomeUnknown(error);
-        inDoubt = true;
-        deadline = Math.min(deadline, began + call.repeat.withinMs);
+        doubt ??= { error, forgottenAt: began + call.repeat.withinMs };
       }
       // Another server may still have the position.
       if (error.code === "position-lost") positionLost = error;
-      else if (!outcome.passing) throw inDoubt && !call.repeat?.settledBy(error) ? outcomeUnknown(error) : error;
+      else if (!outcome.passing) throw doubt && !call.repeat?.settledBy(error) ? outcomeUnknown(error) : error;
 
       // What a server said is worth more than a refused connection.
       if (error.status !== undefined || failures.get(server)?.status === undefined) failures.set(server, error);
@@ -115,7 +115,7 @@ export class Servers {
       const pauseMs = outcome.retryAfterMs || (tries % this.addresses.length ? 0 : backOffMs(tries / this.addresses.length));
       if (tries >= this.addresses.length && (positionLost || !this.known || Date.now() + pauseMs >= deadline)) {
         const last = positionLost ?? (outcome.retryAfterMs ? error : this.unavailable(failures));
-        throw inDoubt ? outcomeUnknown(last) : last;
+        throw doubt ? outcomeUnknown(last) : last;
       }
       await sleep(pauseMs, call.signal);
     }

@@ -47,7 +47,7 @@ test("an edit happens once over a restart and a lost answer on each side", async
   const ordo = clientOf(proxy);
   await ordo.publish(limit, { max: 1 }, { editable: true });
   let calls = 0;
-  void ordo.handleEdits(async (edit) => {
+  const handling = ordo.handleEdits(async (edit) => {
     if (calls++ === 0) await server.restart();
     proxy.next(/edits\/answer/, { cutAfter: 0 });
     await edit.accept();
@@ -56,21 +56,48 @@ test("an edit happens once over a restart and a lost answer on each side", async
   await ordo.edit(limit, { max: 2 }, patiently);
   await ordo.edit(limit, { max: 3 }, patiently);
   expect([calls, await payloads(ordo, limit)]).toEqual([2, [{ max: 1 }, { max: 2 }, { max: 3 }]]);
+  await Promise.all([ordo.close(), handling]);
 });
 
 test("a handler outlasts an answer that is too late, and its own error ends it", async () => {
   const ordo = clientOf(await Server.start());
   await ordo.publish(limit, { max: 1 }, { editable: true });
+  let meanwhile: () => Promise<number>;
   const handling = ordo.handleEdits<{ max: number }>(async (edit) => {
     if (edit.proposed.max === 3) throw new Error("the handler's own");
-    await ordo.publish(limit, { max: 9 }, { editable: true });
+    await meanwhile();
     await edit.accept();
   });
-  await expect(ordo.edit(limit, { max: 2 }, patiently)).rejects.toMatchObject({ code: "conflict" });
+  for (const [code, change] of Object.entries({
+    conflict: () => ordo.publish(limit, { max: 9 }, { editable: true }),
+    forbidden: () => ordo.publish(limit, { max: 9 }),
+    "not-found": () => ordo.void(limit),
+  })) {
+    meanwhile = change;
+    await expect(Promise.race([ordo.edit(limit, { max: 2 }, patiently), handling])).rejects.toMatchObject({ code });
+    await ordo.publish(limit, { max: 1 }, { editable: true });
+  }
   const second = ordo.edit(limit, { max: 3 }, patiently);
   await expect(handling).rejects.toThrow("the handler's own");
-  void ordo.handleEdits((edit) => edit.accept());
+  const next = ordo.handleEdits((edit) => edit.accept());
   expect(await second).toBeGreaterThan(0);
+  await Promise.all([ordo.close(), next]);
+});
+
+test("a signal ends an edit or a start that waits behind a publish", async () => {
+  const proxy = await Proxy.before(await Server.start());
+  const ordo = clientOf(proxy, { timeoutMs: Infinity });
+  await ordo.publish(limit, { max: 1 });
+  proxy.down = true;
+  proxy.cut();
+  const publishing = ordo.publish(limit, { max: 2 });
+  const aborting = new AbortController();
+  const { signal } = aborting;
+  const calls = Promise.allSettled([ordo.edit(limit, { max: 3 }, { signal }), ordo.start("any", {}, { signal })]);
+  aborting.abort("enough");
+  expect(await calls).toMatchObject([{ reason: "enough" }, { reason: "enough" }]);
+  proxy.down = false;
+  await publishing;
 });
 
 test("the log, a history and a lineage go on page by page, over a restart", async () => {
@@ -152,6 +179,21 @@ test("a run starts once, and is waited for over a restart", async () => {
   await release(failing.id);
   expect(await failing.wait()).toMatchObject({ status: "FAILURE", error: expect.stringContaining("half"), results: [] });
   await expect(ordo.start("absent")).rejects.toMatchObject({ code: "not-found" });
+});
+
+test("a run is waited for in a session whose id a server with keys refuses in a path", async () => {
+  const server = await Server.start();
+  const { key } = await clientOf(server).request<{ key: string }>("POST", "/api/bus/keys", { body: { name: "admin" } });
+  const ordo = clientOf(server, { key });
+  const nodes = [
+    { nodeId: "in", type: "API_TRIGGER" },
+    { nodeId: "out", type: "CONSOLE_TERMINAL" },
+  ];
+  const workflows = { w: { workflowId: "w", description: "d", nodes, edges: [{ source: "in", target: "out" }] } };
+  const body = { sessionId: "eu;desk", name: "n", description: "d", initiator: "i", projectPath: "p", workflows };
+  await ordo.request("POST", "/api/bus/apply", { body });
+  const run = await ordo.start({ sessionId: "eu;desk", workflowId: "w" }, { n: 1 });
+  expect((await run.wait()).results).toEqual([{ nodeId: "out", payload: { n: 1 } }]);
 });
 
 test("keys and roles", async () => {

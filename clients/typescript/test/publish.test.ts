@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { type Message, OrdoError } from "../src/index.js";
 import { Proxy } from "./proxy.js";
 import { all, clientOf, payloads, range, Server } from "./server.js";
@@ -66,6 +66,33 @@ test("a refusal falls on the guilty message alone, after a lost answer too", asy
   const outcomes = await codes(range(100).map((i) => ordo.publish(guilty.includes(i) ? "no topic" : "T/s/g/id", i)));
   expect(outcomes).toEqual(range(100).map((i) => (guilty.includes(i) ? "invalid-topic" : "stored")));
   expect(await payloads(ordo, "T")).toEqual(range(100).filter((i) => !guilty.includes(i)));
+});
+
+test("after a lost answer, a conflict stands only if no void could let the first attempt in", async () => {
+  const proxy = await Proxy.before(await Server.start());
+  const ordo = clientOf(proxy);
+  const old = await ordo.publish("T/s/g/a", 1);
+  await ordo.publish("T/s/g/a", 2);
+  const outcomes = [];
+  for (const call of [
+    () => ordo.publish("T/s/g/a", 3, { ifSequence: old }),
+    () => ordo.publish("T/s/g/a", 3, { ifSequence: 0 }),
+    () => ordo.publishAtomically([{ topic: "T/s/g/a", payload: 3, ifSequence: 0 }]),
+  ]) {
+    proxy.next(publishing, { cutAfter: 0 });
+    outcomes.push(...(await codes([call()])));
+  }
+  expect(outcomes).toEqual(["conflict", "outcome-unknown", "outcome-unknown"]);
+});
+
+test("a machine that has slept does not repeat what the server may have forgotten", async () => {
+  const server = await Server.start();
+  const [first, second] = await Promise.all([Proxy.before(server), Proxy.before(server)]);
+  vi.useFakeTimers({ toFake: ["Date"] });
+  onTestFinished(() => void vi.useRealTimers());
+  first.next(publishing, { cutAfter: 0, meanwhile: () => vi.setSystemTime(Date.now() + 2 * 3_600_000) });
+  expect(await codes([clientOf([first, second], { timeoutMs: 0 }).publish("T/s/g/a", 1)])).toEqual(["outcome-unknown"]);
+  expect(first.count(publishing) + second.count(publishing)).toBe(1);
 });
 
 test("requests shrink to a server's smaller limit", async () => {
