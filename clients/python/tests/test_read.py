@@ -75,10 +75,11 @@ def test_a_frame_rounds_no_integer(client):
     assert list(client.snapshot("Nothing").to_pandas()) == list(frame)[:7]
 
 
-def test_the_log_goes_on_over_a_kill_and_ends_where_it_began(server, client):
+@pytest.mark.parametrize("to", [None, 10**9])
+def test_the_log_goes_on_over_a_kill_and_ends_where_it_began(server, client, to):
     numbers = client.publish_atomically(ordo.Draft("T/s/g/a", i) for i in range(2100))
     read = []
-    for message in client.log("T"):
+    for message in client.log("T", to=to):
         read.append(message.payload)
         if message.payload == 10:
             server.restart()

@@ -122,6 +122,16 @@ def test_a_position_from_a_cut_snapshot_still_leads_to_its_end(cut_snapshot, cli
     assert mirror == cache(client, end.sequence_number)
 
 
+def test_an_eviction_after_a_cut_snapshots_end_comes_after_it(serve, connect):
+    client = connect(serve("cache.max-bytes=1MiB"))
+    position = client.snapshot().position
+    whole_at = client.publish("Other/s/g/first", 0)
+    for i in range(8):
+        client.publish(f"Other/s/g/{i}", "x" * 200_000)
+    events = client.subscribe("T", after=f"{position}~{whole_at}")
+    assert [event.kind for event in islice(events, 2)] == ["snapshot", "evict"]
+
+
 def test_a_position_is_that_of_the_last_event_handed_over(client):
     client.publish_atomically(ordo.Draft(f"T/s/g/{i}", i) for i in range(5))
     got, position = [], None

@@ -1,5 +1,6 @@
 """The journal and a topic's history, page by page."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,14 +20,18 @@ def read_log(transport: Transport, filters: list[str], from_: Moment | None, to:
         return transport.read_json(answer), answer.headers.get("X-Next-Cursor")
 
     query: dict[str, object] = {"filter": filters, "from": from_, "to": to, "limit": _PAGE}
+    end = math.inf
     while True:
         page, cursor = transport.call("GET", _PATH, query=query, read=page_and_cursor)
         query["cursor"] = cursor
-        if cursor and query["to"] in (None, "now"):
+        if cursor and end == math.inf:
             # Each page would have a later present, and a loop that publishes what it reads would never end.
             present = transport.call("GET", _PATH, query={"filter": filters, "from": "now", "limit": 1})
-            query["to"] = present["sequenceNumber"]
-        yield from map(message_from, page["messages"])
+            end = present["sequenceNumber"]
+        for message in map(message_from, page["messages"]):
+            if message.sequence_number > end:
+                return
+            yield message
         if not cursor:
             return
 

@@ -126,14 +126,15 @@ class Subscription:
             message = message_from(data)
             reached = message.sequence_number
             event = Change("leave" if name == "leave" else "void" if data["header"]["voided"] else "message", message)
-            if self._owed is not None and reached > self._owed:
-                self._end_snapshot(self._owed)
         elif name == "snapshot":
             reached, self._owed = data["sequenceNumber"], data["completeAt"]
         elif name == "heartbeat":
             reached = data["sequenceNumber"]
         elif name == "evict":
             event = Evict(data["through"])
+            reached = int(position.split(".")[2]) if position else 0  # only its id has its own number
+        if event and self._owed is not None and reached > self._owed:
+            self._end_snapshot(self._owed)
         self._received = position or self._received
         if self._owed is None:
             self._ready.append((event, self._received))
