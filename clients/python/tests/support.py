@@ -75,7 +75,7 @@ class Server:
 class Proxy:
     """Passes TCP on to a port. `on_request` and `on_answer` are given each piece, and return whether it goes on.
 
-    One that returns False cuts the connection, and one that returns None swallows the piece.
+    One that returns False cuts the connection, one that returns None swallows the piece, and bytes replace it.
     """
 
     def __init__(self, port):
@@ -144,7 +144,7 @@ class Proxy:
         with contextlib.suppress(OSError):
             while (piece := source.recv(16 << 10)) and (verdict := getattr(self, hook)(piece)) is not False:
                 if verdict:
-                    sink.sendall(piece)
+                    sink.sendall(verdict if isinstance(verdict, bytes) else piece)
         _shut(source, sink)
 
 

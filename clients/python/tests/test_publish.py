@@ -1,4 +1,5 @@
 import dataclasses
+import re
 import threading
 
 import pytest
@@ -223,6 +224,34 @@ def test_a_refusal_that_rules_out_the_lost_attempt_is_raised_as_it_is(proxy, con
         proxy.lose_answer()
         with pytest.raises(kind):
             sender.publish(topic, 3, if_sequence=version)
+
+
+def test_a_repeat_whose_body_does_not_arrive_does_not_deny_what_was_stored(proxy, connect, client):
+    def spoil_the_body():
+        proxy.on_request = lambda piece: re.sub(rb"Content-Length: \d+\r\n", b"Transfer-Encoding: chunked\r\n", piece)
+
+    proxy.lose_answer(then=spoil_the_body)
+    with pytest.raises(ordo.OutcomeUnknownError, match="body cannot be read"):
+        connect(proxy).publish("T/s/g/a", "x" * 5000)
+    assert len(payloads(client)) == 1
+
+
+def test_ctrl_c_as_the_sending_thread_starts_leaves_no_second_one(client, monkeypatch):
+    started, start = [], threading.Thread.start
+
+    def interrupted(thread):
+        start(thread)
+        started.append(thread)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_publisher, "_IDLE_SECONDS", 10 * PATIENCE)
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            client.publish("T/s/g/a", 0)
+    client.publish("T/s/g/a", 1)
+    until(lambda: not started[0].is_alive())
+    assert payloads(client) == [1]
 
 
 def test_a_void_by_filter_is_never_repeated(proxy, connect, client):

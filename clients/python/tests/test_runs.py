@@ -1,5 +1,5 @@
 import pytest
-from support import PATIENCE, until
+from support import PATIENCE, make_key, until
 
 import ordo
 
@@ -47,3 +47,13 @@ def test_a_key_names_one_run_and_a_failure_is_a_result(client):
     assert "reject" in result.error
     with pytest.raises(ordo.NotFoundError):
         client.start("missing")
+
+
+def test_a_run_is_awaited_in_a_session_whose_id_no_path_may_hold(server, connect, client):
+    admin = connect(server, key=make_key(client, "admin", "ADMIN"))  # with keys, no path may hold a semicolon
+    nodes = [{"nodeId": "in", "type": "API_TRIGGER"}, {"nodeId": "out", "type": "CONSOLE_TERMINAL"}]
+    workflow = {"workflowId": "w", "description": "d", "nodes": nodes, "edges": [{"source": "in", "target": "out"}]}
+    labels = dict.fromkeys(["name", "description", "initiator", "projectPath"], "x")
+    admin.request("POST", "/api/bus/apply", body={"sessionId": "eu;desk", "workflows": {"w": workflow}, **labels})
+    run = admin.start("eu;desk/w", {"n": 1})
+    assert (run.session_id, run.wait().results) == ("eu;desk", {"out": [{"n": 1}]})

@@ -8,7 +8,16 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from . import _json
-from ._errors import ConflictError, ForbiddenError, InvalidError, NotFoundError, OrdoError, RejectedError, TimedOutError
+from ._errors import (
+    ConflictError,
+    ForbiddenError,
+    InvalidError,
+    NotFoundError,
+    OrdoError,
+    RejectedError,
+    TimedOutError,
+    faults_content,
+)
 from ._stream import Stream
 from ._transport import Transport, Write
 
@@ -17,7 +26,7 @@ _PROPOSED = object()
 
 
 def _is_outcome(error: OrdoError) -> bool:
-    return isinstance(error, ConflictError | InvalidError | RejectedError | TimedOutError)
+    return faults_content(error) or isinstance(error, ConflictError | RejectedError | TimedOutError)
 
 
 _BY_ID = Write(9 * 60, _is_outcome)  # the server knows an edit's id for ten minutes

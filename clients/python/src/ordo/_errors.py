@@ -138,5 +138,10 @@ def error_from(problem: Mapping[str, str], status: int | None = None) -> OrdoErr
     return kind(problem["cause"], place=problem.get("at"), mend=problem.get("mend"), code=code, status=status)
 
 
+def faults_content(error: OrdoError) -> bool:
+    """Whether every copy of a request would be refused so. A `usage` with no place is a body that did not arrive."""
+    return isinstance(error, InvalidError) and (error.code != InvalidError.code or error.place is not None)
+
+
 def client_closed() -> ClosedError:
     return ClosedError("the client is closed", mend="make a new Client")

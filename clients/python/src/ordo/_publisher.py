@@ -24,11 +24,11 @@ from ._errors import (
     ClosedError,
     ConflictError,
     ForbiddenError,
-    InvalidError,
     OrdoError,
     OutcomeUnknownError,
     UnavailableError,
     client_closed,
+    faults_content,
 )
 from ._transport import Transport, Write, log
 
@@ -92,7 +92,7 @@ class Publisher:
         self._queue: deque[_Entry] = deque()
         self._queued_messages = 0
         self._queued_bytes = 0
-        self._working = False
+        self._worker: threading.Thread | None = None
         self._closed = False
         self._abandoned = False  # closed with no wait for what was queued
         # A failure is noted twice, so that one thread's flush cannot hide it from the thread that sent the message.
@@ -117,9 +117,10 @@ class Publisher:
                 self._changed.wait()
             if self._closed:
                 raise client_closed()
-            if not self._working:
-                threading.Thread(target=self._work, name="ordo-publisher", daemon=True).start()
-                self._working = True
+            if not self._worker:
+                worker = threading.Thread(target=self._work, name="ordo-publisher", daemon=True)
+                worker.start()
+                self._worker = worker
             if not self._queue:
                 self._changed.notify_all()
             self._queue.append(entry)
@@ -183,6 +184,8 @@ class Publisher:
     def _take(self, most: int) -> list[_Entry]:
         """Returns the entries of the next request, or none if the thread is to end."""
         with self._changed:
+            if self._worker is not threading.current_thread():  # Ctrl-C came as it started; two would double messages
+                return []
             self._changed.wait_for(lambda: self._queue or self._closed, _IDLE_SECONDS)
             entries: list[_Entry] = []
             size = 0
@@ -192,7 +195,8 @@ class Publisher:
                 if entries and (size > _REQUEST_BYTES or entry.conditions or entries[0].conditions):
                     break
                 entries.append(entry)
-            self._working = bool(entries)
+            if not entries:
+                self._worker = None
             return entries
 
     def _store(self, entries: Sequence[_Entry]) -> int:
@@ -202,7 +206,7 @@ class Publisher:
             # 0 comes back with a void. Other refusals, such as a revoked key's, are made before the memory is read.
             if isinstance(error, ConflictError):
                 return bool(entries[0].conditions) and all(entries[0].conditions)
-            return isinstance(error, InvalidError) or (isinstance(error, ForbiddenError) and _index(error) is not None)
+            return faults_content(error) or (isinstance(error, ForbiddenError) and _index(error) is not None)
 
         self._number += 1
         answer = self._transport.call(

@@ -5,13 +5,12 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote
 
 from . import _json
-from ._errors import InvalidError, TimedOutError
+from ._errors import TimedOutError, faults_content
 from ._transport import Transport, Write
 
-_BY_KEY = Write(9 * 60, lambda error: isinstance(error, InvalidError))  # the server knows a key for ten minutes
+_BY_KEY = Write(9 * 60, faults_content)  # the server knows a key for ten minutes
 _PAST_ALL_RESULTS = 2**31 - 1
 
 
@@ -48,7 +47,7 @@ class Run:
 
     def wait(self, *, timeout: float = math.inf) -> RunResult:
         """Waits until the run has ended, well or badly. After `timeout` seconds it raises TimedOutError."""
-        path = f"/api/sessions/{quote(self.session_id, safe='')}/executions/{self.id}/results"
+        path = f"/api/executions/{self.id}/results"
         deadline, pause = time.monotonic() + timeout, 0.01
         # Unlike the run's status, this route does not count against a key's rate.
         while not self._transport.call("GET", path, query={"afterCursor": _PAST_ALL_RESULTS})["complete"]:
