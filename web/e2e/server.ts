@@ -7,9 +7,11 @@ import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { ordoBinary, root } from "./programs";
 
+let portsUsed = process.pid * 31;
+
 /** A real server in a process of its own, on loopback. */
 export class Ordo {
-  address = "127.0.0.1:0";
+  address = "";
   /** Sent with every call from the test. The first key made becomes it. */
   key = "";
   private process?: ChildProcess;
@@ -23,18 +25,25 @@ export class Ordo {
 
   /** Starts it, or starts it again on the same port and folder. */
   async start() {
+    if (this.address) return this.launch();
+    for (let tries = 1; ; tries++) {
+      // Below the ports that the system hands out, so that none is taken between a kill and a restart.
+      this.address = `127.0.0.1:${20_000 + (portsUsed++ % 10_000)}`;
+      try {
+        return await this.launch();
+      } catch (error) {
+        if (tries === 10) throw error;
+      }
+    }
+  }
+
+  private async launch() {
     const data = this.command[0] === "serve" ? ["--data", join(this.folder, "data")] : [];
     const child = spawn(ordoBinary(), [...this.command, ...data, "--listen", this.address], { env: this.environment() });
     this.process = child;
     let log = "";
     child.stderr.on("data", (text) => (log = (log + text).slice(-4000)));
-    for await (const line of createInterface(child.stdout)) {
-      const address = /^listening on (\S+)/.exec(line)?.[1];
-      if (address) {
-        this.address = address;
-        return this;
-      }
-    }
+    for await (const line of createInterface(child.stdout)) if (line.startsWith("listening on ")) return this;
     throw new Error(`ordo did not start: ${log}`);
   }
 
