@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/ordo-bus/ordo/internal/httpapi"
+	"github.com/ordo-bus/ordo/internal/problem"
 	st "github.com/ordo-bus/ordo/internal/servertest"
 	"github.com/ordo-bus/ordo/server"
 )
@@ -55,4 +57,19 @@ func TestAPublisherAnswersEditsOverHTTP(t *testing.T) {
 	same(t, "rejected", (<-asked).status, 422)
 	st.Equal(t, "log", st.Payloads(u.list("/api/bus/log").Messages), []string{`{"note":"<b>","max":1}`, string(offer.Proposed)})
 	u.want(403, "another site", "GET", "/api/bus/edits?application=risk", "", "Sec-Fetch-Site", "cross-site")
+}
+
+func TestAnOpenEditIsInDoubtWhenItsAskersKeyIsRevoked(t *testing.T) {
+	t.Parallel()
+	admin := start(t, server.Options{}).withKey(`{"name":"a"}`)
+	asker := admin.withKey(`{"name":"asker","role":"OPERATOR"}`)
+	admin.publish(`{"topic":"L/s/g/a","payload":{"max":1},"header":{"editable":true},"serverEdits":false}`)
+	asked := make(chan answer, 1)
+	go func() {
+		asked <- asker.do("POST", "/api/bus/edit", `{"id":"one","topic":"L/s/g/a","patch":{"max":2},"timeoutMs":60000}`)
+	}()
+	admin.takeEdits("a").expect("edit")
+	admin.want(200, "", "DELETE", "/api/bus/keys/asker", "")
+	same(t, "the asker's answer", decode[httpapi.Failure](t, (<-asked).body).Problems[0].Code, problem.OutcomeUnknown)
+	admin.want(200, "sequenceNumber", "POST", "/api/bus/edits/answer", `{"id":"one","accept":true,"payload":{"max":2}}`)
 }

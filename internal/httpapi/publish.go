@@ -257,8 +257,8 @@ func (a *API) call(w http.ResponseWriter, r *http.Request, method string, reques
 		return err
 	}
 	out, err := a.Transport.Call(r.Context(), caller, method, in.Bytes())
-	if err != nil && errors.Is(err, context.Cause(r.Context())) && problem.Has(err, problem.Unavailable) {
-		// An edit that is open outlasts the wait for its answer.
+	if err != nil && errors.Is(err, context.Cause(r.Context())) {
+		// An edit that is open outlasts the wait for its answer, and its asker's key.
 		return problem.New(problem.OutcomeUnknown, "the change may yet take effect: %s", problem.From(err, problem.Unavailable).Cause).Fix("read the topic before sending it again")
 	} else if err != nil {
 		return err
