@@ -11,6 +11,9 @@ import type { Steps } from "./store";
 /** Full-width signs count too, and some programs pass over spaces and control characters first. */
 const formula = /^[\t\r\n]|^[\s\p{Cc}]*[=+\-@＝＋－＠]/u;
 
+/** Where the separator is a semicolon or a tab, Excel heeds no quote after a comma, and so begins a cell after each of these. */
+const innerStart = /([;\t\r\n][\s\p{Cc}"]*)([=+\-@＝＋－＠]?)/gu;
+
 /** A spreadsheet keeps 15 digits, of a number within the range of a double. */
 function survives(number: string): boolean {
   const digits = number.replace(/e.*/i, "").replace(".", "").replace(/^-?0*/, "");
@@ -21,7 +24,8 @@ function survives(number: string): boolean {
 function safeText(text: string): string {
   // Text such as 007, 1.10 or 12E3 would be taken for a number, and come out as another.
   const altered = /^\s*(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?\s*$/i.test(text) && !(String(Number(text)) === text && survives(text));
-  return altered || formula.test(text) ? `'${text}` : text;
+  const guarded = text.replace(innerStart, (start, lead: string, sign: string) => (sign ? `${lead}'${sign}` : start));
+  return altered || formula.test(text) ? `'${guarded}` : guarded;
 }
 
 function safeCell(value: string | undefined): string {
@@ -31,7 +35,7 @@ function safeCell(value: string | undefined): string {
 }
 
 function line(cells: string[]): string {
-  // Text is always quoted, or a program that splits at semicolons could find a formula inside it.
+  // Text is always quoted, so that a program which splits at semicolons as well as commas keeps it whole.
   return `${Papa.unparse([cells], { quotes: (cell: string) => cell !== "" && !isNumber(cell) })}\r\n`;
 }
 

@@ -39,6 +39,7 @@ describe("edits", () => {
     ["1", "null", undefined],
     ["1", '1,"b":2', undefined],
     ['"a"', "12", '"12"'],
+    ['"a\\nb\\r\\nc"', "a\nB\nc\nd", '"a\\nB\\r\\nc\\r\\nd"'],
     ["true", "FALSE", "false"],
     ["true", "1", undefined],
     ["[]", "[1.0]", "[1.0]"],
@@ -69,7 +70,7 @@ describe("CSV", () => {
 
   test("it has a byte-order mark, safe names, quoted text and exact times", () => {
     expect(csv({ id: "payload.=a", label: "=a" }, '{"=a":"b;=1"}')).toBe(
-      `\uFEFF"'=a","time"\r\n"b;=1","2026-12-25T04:00:00.000090001Z"\r\n`,
+      `\uFEFF"'=a","time"\r\n"b;'=1","2026-12-25T04:00:00.000090001Z"\r\n`,
     );
   });
 
@@ -88,6 +89,7 @@ describe("CSV", () => {
     ['"\\t1"', "'\t1"],
     ['"＝1"', "'＝1"],
     ['"a,\\"b"', 'a,"b'],
+    ['"a; b;\\"=1;\\n @x\\t+2"', `a; b;"'=1;\n '@x\t'+2`],
     ["null", ""],
     ["x00ff", "0x00ff"],
   ])("%s is written as %j", (value, cell) => {
