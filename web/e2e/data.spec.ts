@@ -177,7 +177,19 @@ test("an edit keeps types, digits and its row, and shows each answer", async ({ 
   await expect(field(page, "L/s/g/c")).toContainText(/^3Rejected.*ver the desk's limit/);
   await expectAccessible(page);
 
+  const askedAgain = page.waitForRequest("**/api/bus/edit");
+  await page.keyboard.press("F2");
+  await type(page, "40");
+  await askedAgain;
+  await page.getByRole("link", { name: "Runs" }).click();
+  await expect(grid(page)).toBeHidden();
+  await ordo.call("POST", "/api/bus/edits/answer", { id: await nextEditId(ordo), accept: false, reason: "still too high" });
+  await expect(page.getByText(/^Rejected.*till too high.*L\/s\/g\/c/)).toBeVisible();
+  await page.goBack();
+  await expect(field(page, "L/s/g/c")).toHaveAttribute("aria-readonly", "false");
+
   timeoutMs = 1;
+  await field(page, "L/s/g/c").click();
   await page.keyboard.press("F2");
   await type(page, "31");
   await expect(field(page, "L/s/g/c")).toContainText("Timed out");
@@ -188,6 +200,7 @@ test("an edit keeps types, digits and its row, and shows each answer", async ({ 
   await expect(grid(page)).toBeFocused();
 
   await signIn(page, await ordo.makeKey("desk", "VIEWER"), "?again#/data?filter=L");
+  await expect(grid(page)).toHaveAttribute("aria-readonly", "false");
   await field(page, "L/s/g/a").click();
   await page.keyboard.press("F2");
   await expect(page.getByText("Editing takes a key with the role OPERATOR")).toBeVisible();
@@ -234,6 +247,7 @@ test.describe("in Tokyo", () => {
     await page.getByLabel("As of").fill("999");
     await page.keyboard.press("Enter");
     await expect(page.getByRole("alert")).toContainText("does not exist yet");
+    await expect(page.getByRole("button", { name: "Export CSV" })).toBeDisabled();
     await page.getByRole("button", { name: "Back to live" }).click();
     await expect(field(page, "P/s/g/a")).toHaveText("2");
     await expect(field(page, "P/s/g/a")).toHaveAttribute("aria-readonly", "false");

@@ -8,7 +8,9 @@ import { inSlices } from "./slices";
 
 export function ExportButton({ feed }: { feed: Feed }): ReactNode {
   const [busy, setBusy] = useState(false);
-  const refusal = feed.state.loading ? "Wait until the rows have loaded." : feed.state.shown ? undefined : "There are no rows to export.";
+  const { loading, error } = feed.state;
+  // After an error the store may hold half a snapshot, or another moment than the one asked for.
+  const refusal = loading ? "Wait until the rows have loaded." : error === undefined ? undefined : "The rows could not be read.";
   const onClick = (): void => {
     setBusy(true);
     save(feed)

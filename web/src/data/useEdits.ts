@@ -1,7 +1,7 @@
 import { OrdoError, rawJson } from "@ordo-bus/client";
-import { useRef, useState } from "react";
+import { useEffect, useRef, useState } from "react";
 import { useClient } from "../session";
-import { explain, sentence, type Tone } from "../ui";
+import { explain, sentence, toast, type Tone } from "../ui";
 import { patchFor } from "./patch";
 
 /** A cell as the user saw it when editing began. */
@@ -37,8 +37,15 @@ export function useEdits(): Edits {
   const [list, setList] = useState<readonly Edit[]>([]);
   const [last, setLast] = useState<Edit>();
   const lastId = useRef(0);
+  const gone = useRef(false);
+  useEffect(() => {
+    gone.current = false;
+    return () => void (gone.current = true);
+  }, []);
   const dismiss = (edit: Edit): void => setList((edits) => edits.filter(({ id }) => id !== edit.id));
   const show = (edit: Edit): void => {
+    // The user has moved to another type or page, and must still learn the answer.
+    if (gone.current) toast(`${edit.words} (${edit.topic})`, edit.tone);
     setLast(edit);
     setList((edits) => [...edits.filter(({ topic, column }) => topic !== edit.topic || column !== edit.column), edit].slice(-mostKept));
   };
