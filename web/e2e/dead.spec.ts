@@ -8,7 +8,7 @@ test("dead letters are read, redriven and dropped, and a drop takes only those t
   const letters = async () => (await ordo.call("GET", "/api/bus/dead")).letters;
   await ordo.apply(chain("share", steps.read, divide("ROUTE"), steps.write));
   await ordo.apply(chain("other", steps.read, divide("ROUTE"), steps.write));
-  for (const memo of [markup, "second", "third"]) await ordo.publish("In/a/b/c", { n: 0, memo });
+  for (const memo of [markup, "second", "third"]) await ordo.publish("In/a/b/c", `{"n":0,"memo":${JSON.stringify(memo)},"far":1e999}`);
   await expect.poll(letters).toHaveLength(6);
   await page.goto("/#/dead");
   const [rows, panel, dialog] = [rowsOf(page, "Dead letters"), page.getByRole("complementary"), page.getByRole("dialog")];

@@ -16,7 +16,7 @@ test("a row's panel has its message exactly, and its history with what changed",
   await ordo.call("POST", "/api/bus/void", { topic });
   const payload = `{"z":18446744073709551615,"2":1.50,"1":${JSON.stringify(markup)}}`;
   const header = `{"publicationNanoTime":1700000000123456789,"causeSequenceNumber":${first}}`;
-  const rest = `"traceId":"t-1","metadata":{"n":9007199254740995},"messageHistory":["in","out"]`;
+  const rest = `"traceId":"t-1","metadata":{"n":9007199254740995,"far":1e999},"messageHistory":["in","out"]`;
   const { last } = await ordo.call("POST", "/api/bus/publish", `{"topic":"${topic}","header":${header},${rest},"payload":${payload}}`);
 
   const { panel, section, entries } = await open(page, topic);

@@ -26,6 +26,22 @@ test("a run is paused, restarted, approved in place and followed to its end", as
   await expect(approval).toBeHidden();
 });
 
+test("a run shows its oldest approvals, and a double click answers only one", async ({ page, ordo }) => {
+  await ordo.apply(chain("lines", steps.request, ["split", "SPLITTER", { itemsPath: "payload.lines" }], steps.ask, steps.print));
+  const run = await startRun(ordo, "lines", { lines: ["line-1", "line-2", "line-3", "line-4"] });
+  await page.goto(`/#/runs/${run}`);
+  const approvals = page.getByRole("region", { name: "Waiting for manager" });
+  await expect(approvals).toContainText(["line-1", "line-2", "line-3"]);
+  await press(approvals.first(), "Approve");
+  await expect(approvals).toContainText(["line-2", "line-3", "line-4"]);
+  // The second click comes after the next approval has moved under the pointer.
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await press(approvals.last(), "Approve");
+  await expect(approvals.filter({ hasText: "line-4" })).toBeHidden();
+  await expect(approvals).toContainText(["line-2", "line-3"]);
+});
+
 test("runs are paged and filtered, and a failed one shows the node at fault under its own version", async ({ page, ordo }) => {
   await ordo.apply(chain("share", steps.request, divide(), steps.print));
   const failed = await startRun(ordo, "share", { n: 0 });
@@ -46,17 +62,17 @@ test("the approvals of runs and of bus workflows are in one list, and a workflow
   await ordo.apply(chain("refund", steps.request, steps.ask, steps.print));
   await ordo.apply(chain("trades", steps.read, ["ask", "WAIT_FOR_SIGNAL", { signal: "risk", onReject: "CONTINUE" }], steps.write));
   const [rejected, stopped] = [await startRun(ordo, "refund", { order: "A-1" }), await startRun(ordo, "refund")];
-  await ordo.publish("In/a/b/c", '{"id":9007199254740993}');
+  await ordo.publish("In/a/b/c", '{"id":9007199254740993,"far":1e999}');
   await page.goto("/#/approvals");
   const [rows, panel] = [rowsOf(page, "Open approvals"), page.getByRole("complementary", { name: "Approval" })];
-  await page.getByRole("link", { name: "risk" }).click();
+  await rows.filter({ hasText: "risk" }).getByRole("link", { name: "Answer…" }).click();
   await expect(panel).toContainText(/9007199254740993.*If rejectedThe message is dropped/s);
   await expectAccessible(page);
   await press(panel, "Approve");
   await expect(rows).toHaveCount(2);
   await expect.poll(() => ordo.run("get", "Out")).toContain("9007199254740993");
 
-  await rows.filter({ hasText: "A-1" }).getByRole("link").click();
+  await rows.filter({ hasText: "A-1" }).getByRole("link", { name: "manager" }).click();
   await expect(panel).toContainText("If rejectedThe message fails");
   await press(panel, "Reject");
   const statusOf = async (id: string) => (await ordo.call("GET", `/api/executions/${id}`)).data.status;

@@ -6,6 +6,7 @@ import {
   useQueryClient,
   type UseQueryResult,
 } from "@tanstack/react-query";
+import { parseExactly } from "./message/jsonText";
 import { useClient } from "./session";
 
 export type Query = Record<string, string | number | boolean | string[] | undefined>;
@@ -23,7 +24,7 @@ export function useGet<T>(path: string, query?: Query, { everyMs, enabled, keepP
   const client = useClient();
   return useQuery({
     queryKey: [path, query],
-    queryFn: ({ signal }) => client.request<T>("GET", path, { query, signal, timeoutMs: 0 }),
+    queryFn: ({ signal }) => client.request<T>("GET", path, { query, signal, timeoutMs: 0, parse: parseExactly }),
     refetchInterval: everyMs,
     enabled,
     placeholderData: keepPrevious ? keepPreviousData : undefined,

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { formatBytes, formatNanos } from "./format";
 import { links } from "./links";
+import { jsonText, parseExactly } from "./message/jsonText";
 import { layOut, neighbour } from "./ui/graphLayout";
 import { layOutJson } from "./ui/jsonTokens";
 
@@ -15,6 +16,12 @@ test("laying JSON out keeps every digit, key and string", () => {
       "\n",
     ),
   );
+});
+
+test("a payload inside an answer is shown with every digit, and the answer's own numbers stay numbers", () => {
+  const text = '{"count":2.5,"payload":{"__proto__":[1.10,12345678901234567.89,1e999,-0,9007199254740993],"isLosslessNumber":true}}';
+  const answer = parseExactly(text);
+  expect([jsonText(answer), answer.count]).toEqual([text, 2.5]);
 });
 
 test("a link carries any text, and keeps topics legible", () => {

@@ -1,13 +1,14 @@
-import { stringifyJson } from "@ordo-bus/client";
 import { MailCheck, RotateCcw, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { type Query, useAction, useGet } from "../api";
 import { formatCount, formatTime, plural } from "../format";
 import { links } from "../links";
+import { jsonText } from "../message/jsonText";
 import { setQuery, useRoute } from "../route";
 import { useClient } from "../session";
 import { type Column, Empty, Loading, Notice, Page, Problem, RoleButton, Table, toast } from "../ui";
 import { faultOf, plainly } from "../workflows/answers";
+import { onFirstClick } from "../workflows/clicks";
 import { Confirm } from "../workflows/Confirm";
 import { nameOf } from "../workflows/graph";
 import { Pager } from "../workflows/Pager";
@@ -60,7 +61,7 @@ export function DeadPage(): ReactNode {
           needs="OPERATOR"
           icon={RotateCcw}
           busy={redrive.isPending}
-          onClick={() => (some ? redrive.mutate : setAsking)(plan("redrive"))}
+          onClick={onFirstClick(() => (some ? redrive.mutate : setAsking)(plan("redrive")))}
         >
           Redrive{suffix}
           {!some && "…"}
@@ -163,7 +164,7 @@ function Gist({ letter: { error, message } }: { letter: Letter }): ReactNode {
       <div className="clip" title={error}>
         {plainly(error).slice(0, 300)}
       </div>
-      {message && "payload" in message && <div className="clip mono muted">{stringifyJson(message.payload).slice(0, 300)}</div>}
+      {message && "payload" in message && <div className="clip mono muted">{jsonText(message.payload).slice(0, 300)}</div>}
     </>
   );
 }

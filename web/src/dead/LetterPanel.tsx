@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { formatTime } from "../format";
 import { links } from "../links";
+import { jsonText } from "../message/jsonText";
 import { RunLink } from "../runs/RunTable";
 import { Facts, Json, Notice, Panel } from "../ui";
 import { plainly } from "../workflows/answers";
@@ -40,12 +41,12 @@ export function LetterPanel({ letter, buttons, onClose }: { letter: Letter; butt
       {message && "payload" in message && (
         <section className="field">
           <h3>Payload</h3>
-          <Json value={message.payload} label="Payload" />
+          <Json text={jsonText(message.payload)} label="Payload" />
         </section>
       )}
       <details>
         <summary>The whole message</summary>
-        <Json text={letter.messageText} value={message} label="Message" />
+        <Json text={letter.messageText ?? jsonText(message)} label="Message" />
       </details>
     </Panel>
   );

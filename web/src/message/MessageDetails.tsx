@@ -1,8 +1,9 @@
-import { type Message, stringifyJson } from "@ordo-bus/client";
+import type { Message } from "@ordo-bus/client";
 import { memo, type ReactNode } from "react";
 import { formatBytes, formatCount, formatNanos, formatTime, plural } from "../format";
 import { links } from "../links";
 import { CopyButton, Facts, Json } from "../ui";
+import { jsonText } from "./jsonText";
 import { brief } from "./words";
 import "./Message.css";
 
@@ -76,10 +77,7 @@ function Bytes({ bytes }: { bytes: Uint8Array }): ReactNode {
 function Fields({ title, fields }: { title: string; fields: [string, unknown][] }): ReactNode {
   if (fields.length === 0) return null;
   return (
-    <Section
-      title={title}
-      action={<CopyButton text={stringifyJson(Object.fromEntries(fields))} label={`Copy the ${title.toLowerCase()}`} />}
-    >
+    <Section title={title} action={<CopyButton text={jsonText(Object.fromEntries(fields))} label={`Copy the ${title.toLowerCase()}`} />}>
       <Facts facts={fields.map(([name, value]) => [name, shownAs(name, value)])} />
     </Section>
   );
@@ -90,7 +88,7 @@ function shownAs(name: string, value: unknown): ReactNode {
   if (name.endsWith("NanoTime")) return <Time instant={value as bigint} />;
   switch (name) {
     case "expiration":
-      return typeof value === "number" && value < 8.64e15 ? <Time instant={value} /> : stringifyJson(value);
+      return typeof value === "number" && Math.abs(value) < 8.64e15 ? <Time instant={value} /> : jsonText(value);
     case "causeSequenceNumber":
       return <WhyLinks numbers={[value as number]} />;
     case "inputs":
@@ -104,9 +102,9 @@ function shownAs(name: string, value: unknown): ReactNode {
     case "messageHistory":
       return <code>{brief((value as string[]).join(" → "), mostInAField)}</code>;
     case "metadata":
-      return <Json value={value} label="the metadata" />;
+      return <Json text={jsonText(value)} label="the metadata" />;
     default:
-      return <code>{brief(typeof value === "string" ? value : stringifyJson(value), mostInAField)}</code>;
+      return <code>{brief(typeof value === "string" ? value : jsonText(value), mostInAField)}</code>;
   }
 }
 

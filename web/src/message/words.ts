@@ -1,6 +1,7 @@
-import { type Message, stringifyJson } from "@ordo-bus/client";
+import type { Message } from "@ordo-bus/client";
 import { formatBytes } from "../format";
 import type { Tone } from "../ui";
+import { jsonText } from "./jsonText";
 
 /** What a message says, on one line. */
 export interface Gist {
@@ -50,7 +51,7 @@ export function gistOf(message: Message): Gist {
   if (dead) return { title: `Dead letter at ${dead.nodeId}`, text: brief(dead.error.replace(/^java\.[\w.]+: /, "")), tone: "bad" };
   if (edit?.accepted) return { title: "Edit accepted", text: edit.topic, tone: "good" };
   if (edit?.refusal) return { title: "Edit refused", text: brief(edit.refusal.cause), tone: "bad" };
-  if (edit) return { title: `Edit asked for by ${edit.requester}`, text: brief(stringifyJson(edit.patch)), tone: "violet", verbatim: true };
+  if (edit) return { title: `Edit asked for by ${edit.requester}`, text: brief(jsonText(edit.patch)), tone: "violet", verbatim: true };
   if (message.header.voided) return { title, text: "Voided: it left the cache", tone: "warn" };
   if (message.payloadText === undefined) return { title, text: `${formatBytes(sizeOf(message))}, not JSON`, tone: "neutral" };
   return { title, text: brief(message.payloadText), tone: "neutral", verbatim: true };

@@ -1,9 +1,11 @@
 import { Check, X } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type MouseEventHandler, type ReactNode, useState } from "react";
 import { useAction } from "../api";
 import { formatNanos } from "../format";
+import { jsonText } from "../message/jsonText";
 import { useClient } from "../session";
 import { Facts, Json, Problem, RoleButton, toast } from "../ui";
+import { onFirstClick } from "../workflows/clicks";
 import type { Flow, WorkflowName } from "../workflows/graph";
 import { runPath } from "./run";
 import "./Runs.css";
@@ -16,6 +18,8 @@ export interface Approval extends WorkflowName {
   context: { signal: string; payload?: unknown };
   createdAt: string;
 }
+
+type Decision = "approve" | "reject";
 
 /** What each decision does, by the options of a WAIT_FOR_SIGNAL. */
 function consequences({ onReject, onTimeout, timeoutSeconds = 3600 }: Record<string, unknown>): [string, string][] {
@@ -32,20 +36,21 @@ export function ApprovalForm({ approval, flow, onAnswered }: { approval: Approva
   const client = useClient();
   const [text, setText] = useState("");
   const { id, executionId, version, context } = approval;
-  const answer = useAction(async (decision: "approve" | "reject") => {
+  const answer = useAction(async (decision: Decision) => {
     const body = { decision, text, expectedVersion: version };
     await client.request("POST", runPath(executionId, `/inputs/${encodeURIComponent(id)}/answer`), { body });
     toast(decision === "approve" ? "Approved." : "Rejected.");
-    onAnswered?.();
   });
+  // A callback given to mutate is dropped with the form, so a late answer cannot close another approval's panel.
+  const decide = (decision: Decision): MouseEventHandler => onFirstClick(() => answer.mutate(decision, { onSuccess: onAnswered }));
   const node = flow?.nodes.find(({ nodeId }) => nodeId === approval.nodeId);
   const busy = answer.isPending || answer.isSuccess;
   return (
     <div className="approval">
       {"payload" in context ? (
-        <Json value={context.payload} label="Payload" />
+        <Json text={jsonText(context.payload)} label="Payload" />
       ) : (
-        <p className="muted">Its payload is not JSON, or was too large to keep.</p>
+        <p className="muted">Its payload is not JSON, was too large to keep, or is not for your key to read.</p>
       )}
       <div className="stack">
         {node?.type === "WAIT_FOR_SIGNAL" && node.config && <Facts facts={consequences(node.config)} />}
@@ -60,10 +65,10 @@ export function ApprovalForm({ approval, flow, onAnswered }: { approval: Approva
         </label>
         <Problem error={answer.error} />
         <div className="row">
-          <RoleButton needs="OPERATOR" look="primary" icon={Check} busy={busy} onClick={() => answer.mutate("approve")}>
+          <RoleButton needs="OPERATOR" look="primary" icon={Check} busy={busy} onClick={decide("approve")}>
             Approve
           </RoleButton>
-          <RoleButton needs="OPERATOR" look="danger" icon={X} busy={busy} onClick={() => answer.mutate("reject")}>
+          <RoleButton needs="OPERATOR" look="danger" icon={X} busy={busy} onClick={decide("reject")}>
             Reject
           </RoleButton>
         </div>

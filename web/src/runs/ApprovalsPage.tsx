@@ -1,9 +1,9 @@
-import { stringifyJson } from "@ordo-bus/client";
 import { CircleCheckBig } from "lucide-react";
 import type { ReactNode } from "react";
 import { useGet } from "../api";
 import { formatTime } from "../format";
 import { links } from "../links";
+import { jsonText } from "../message/jsonText";
 import { setQuery, useRoute } from "../route";
 import { useStatus } from "../status";
 import { type Column, Empty, Facts, Loading, Notice, Page, Panel, Problem, Table } from "../ui";
@@ -43,9 +43,17 @@ export function ApprovalsPage(): ReactNode {
     {
       title: "Payload",
       wide: true,
-      cell: ({ context }) => "payload" in context && <code className="muted">{stringifyJson(context.payload).slice(0, 300)}</code>,
+      cell: ({ context }) => "payload" in context && <code className="muted">{jsonText(context.payload).slice(0, 300)}</code>,
     },
     { title: "Since", numeric: true, cell: (a) => formatTime(a.createdAt) },
+    {
+      title: "Answer",
+      cell: (a) => (
+        <a className="button small" href={hrefOf(a)}>
+          Answer…
+        </a>
+      ),
+    },
   ];
   const empty = (
     <Empty icon={CircleCheckBig} title="Nothing waits for an answer">

@@ -1,4 +1,4 @@
-import { Pause, Play, RotateCcw, Square } from "lucide-react";
+import { CircleStop, Pause, Play, RotateCcw } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useAction } from "../api";
 import { links } from "../links";
@@ -6,6 +6,7 @@ import { navigate } from "../route";
 import { useClient } from "../session";
 import { explain, RoleButton, toast } from "../ui";
 import type { Wrapped } from "../workflows/answers";
+import { onFirstClick } from "../workflows/clicks";
 import { Confirm } from "../workflows/Confirm";
 import { type Run, runPath, shortId } from "./run";
 import { StopDialog } from "./StopDialog";
@@ -25,11 +26,11 @@ export function RunActions({ run }: { run: Run }): ReactNode {
             icon={paused ? Play : Pause}
             busy={pause.isPending}
             refusal={steerable ? undefined : "A run that is queued or being stopped cannot be paused."}
-            onClick={() => pause.mutate(undefined, { onError: (error) => toast(explain(error), "bad") })}
+            onClick={onFirstClick(() => pause.mutate(undefined, { onError: (error) => toast(explain(error), "bad") }))}
           >
             {paused ? "Resume" : "Pause"}
           </RoleButton>
-          <RoleButton needs="OPERATOR" icon={Square} onClick={() => setStopping(true)}>
+          <RoleButton needs="OPERATOR" icon={CircleStop} onClick={() => setStopping(true)}>
             Stop…
           </RoleButton>
         </>

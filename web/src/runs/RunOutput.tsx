@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from "react";
 import { formatCount, formatTime } from "../format";
+import { jsonText } from "../message/jsonText";
 import { Button, Card, Json, Problem, type Tone } from "../ui";
 import { faultOf, plainly, type Wrapped } from "../workflows/answers";
 import { type Run, runPath, useFollowed } from "./run";
@@ -31,7 +32,7 @@ export function Results({ run }: { run: Run }): ReactNode {
             <p className="muted">
               {nodeId} · {formatTime(timestamp, { millis: true })}
             </p>
-            {truncated ? <p>Its payload was not kept.</p> : <Json value={payload} label="Result" />}
+            {truncated ? <p>Its payload was not kept.</p> : <Json text={jsonText(payload)} label="Result" />}
           </div>
         ))}
         {results && results.length > most && <Button onClick={() => setMost(most * 5)}>Show more</Button>}

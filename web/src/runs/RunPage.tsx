@@ -136,21 +136,23 @@ function About({ run }: { run: Run }): ReactNode {
   );
 }
 
-const approvalsInPlace = 3;
+const [approvalsInPlace, mostRead] = [3, 20];
 
 function OpenApprovals({ run, flow }: { run: Run; flow: Flow }): ReactNode {
   const { executionId, sessionId } = run;
   const waits = flow.nodes.some(({ waiting }) => waiting > 0);
   const answer = useGet<Wrapped<Approval[]>>(
     "/api/inputs",
-    { sessionId, executionId, limit: approvalsInPlace + 1 },
+    { sessionId, executionId, limit: mostRead + 1 },
     { everyMs: followEveryMs, enabled: waits },
   );
   const open = waits ? (answer.data?.data ?? []) : [];
+  // The newest come first. The oldest are shown, so that a new one never takes the place of one that is being read.
+  const shown = open.length > mostRead ? [] : open.toReversed().slice(0, approvalsInPlace);
   return (
     <>
       <Problem error={faultOf(answer)} retry={answer.refetch} />
-      {open.slice(0, approvalsInPlace).map((approval) => (
+      {shown.map((approval) => (
         <Card
           key={approval.id}
           title={`Waiting for ${approval.context.signal}`}
@@ -163,7 +165,7 @@ function OpenApprovals({ run, flow }: { run: Run; flow: Flow }): ReactNode {
           <ApprovalForm approval={approval} flow={flow} />
         </Card>
       ))}
-      {open.length > approvalsInPlace && <a href={links.approvals({ run: executionId })}>All open approvals of this run</a>}
+      {open.length > shown.length && <a href={links.approvals({ run: executionId })}>All open approvals of this run</a>}
     </>
   );
 }

@@ -1,4 +1,3 @@
-import { stringifyJson } from "@ordo-bus/client";
 import { type ReactNode, useMemo } from "react";
 import { formatCount } from "../format";
 import { CopyButton } from "./Button";
@@ -7,9 +6,8 @@ import "./Json.css";
 
 const mostShown = 20_000;
 
-/** JSON on indented lines. Give it the stored text where there is one, and otherwise a value. */
-export function Json({ text, value, label = "JSON" }: { text?: string; value?: unknown; label?: string }): ReactNode {
-  const whole = useMemo(() => text ?? stringifyJson(value ?? null), [text, value]);
+/** JSON text on indented lines. */
+export function Json({ text: whole, label = "JSON" }: { text: string; label?: string }): ReactNode {
   const parts = useMemo(
     () =>
       layOutJson(whole.slice(0, mostShown)).map(({ kind, text }, index) =>

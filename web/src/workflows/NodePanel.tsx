@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { formatCount, formatTime } from "../format";
 import { links, type Parameters } from "../links";
+import { jsonText } from "../message/jsonText";
 import { setQuery } from "../route";
 import { Badge, Facts, Json, Notice, Panel } from "../ui";
 import { plainly } from "./answers";
@@ -52,7 +53,11 @@ export function NodePanel({ node, letters, facts = [], children }: NodePanelProp
       {node.config && (
         <section className="field">
           <h3>Options</h3>
-          {Object.keys(node.config).length > 0 ? <Json value={node.config} label="Options" /> : <p className="muted">It sets none.</p>}
+          {Object.keys(node.config).length > 0 ? (
+            <Json text={jsonText(node.config)} label="Options" />
+          ) : (
+            <p className="muted">It sets none.</p>
+          )}
         </section>
       )}
     </Panel>

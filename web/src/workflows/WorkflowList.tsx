@@ -41,6 +41,9 @@ const columns: Column<WorkflowStatus>[] = [
   { title: "Version", numeric: true, cell: (w) => w.version },
 ];
 
+// The column stays, since it takes the spare room.
+const columnsWhenWell = columns.map((column) => (column.title === "Problem" ? { ...column, header: "" } : column));
+
 const urgency = (w: WorkflowStatus): number => ["WAITING", "STOPPED"].indexOf(w.state);
 
 export function WorkflowList(): ReactNode {
@@ -61,7 +64,7 @@ export function WorkflowList(): ReactNode {
           <div className="card">
             <Table
               label="Workflows"
-              columns={columns}
+              columns={rows.some((w) => w.error) ? columns : columnsWhenWell}
               rows={rows}
               keyOf={keyOf}
               hrefOf={hrefOf}

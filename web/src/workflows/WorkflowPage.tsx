@@ -1,4 +1,4 @@
-import { Play, Square } from "lucide-react";
+import { CircleStop, Play } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useGet } from "../api";
 import { formatBrief, formatBytes, formatCount, formatTime } from "../format";
@@ -107,7 +107,7 @@ function StartAndStop({ name }: { name: WorkflowName }): ReactNode {
     <>
       <RoleButton
         needs="OPERATOR"
-        icon={Square}
+        icon={CircleStop}
         refusal={going.data?.data.length === 0 ? "None of its runs is going." : undefined}
         onClick={() => setOpen("stop")}
       >
