@@ -2,7 +2,7 @@ import { Table2 } from "lucide-react";
 import { type ReactNode, useEffect, useMemo, useRef, useState, useSyncExternalStore } from "react";
 import { useGet } from "../api";
 import { setQuery, useRoute } from "../route";
-import { useClient } from "../session";
+import { useClient, useSession } from "../session";
 import { Empty, Loading, Page, Problem } from "../ui";
 import { ExportButton } from "./ExportButton";
 import { Feed } from "./feed";
@@ -35,11 +35,15 @@ export function DataPage(): ReactNode {
 
 function EmptyBus(): ReactNode {
   const publish = new URL("api/bus/publish?topic=Quote/demo/fx/EUR", location.href).href;
+  const key = useSession().signOut ? ' -H "Authorization: Bearer $ORDO_KEY"' : "";
   return (
-    <Empty icon={Table2} title="There is nothing to show yet" command={`curl '${publish.replaceAll("'", "%27")}' -d '{"bid":1.0841}'`}>
+    <Empty
+      icon={Table2}
+      title="There is nothing to show yet"
+      command={`curl '${publish.replaceAll("'", "%27")}' -d '{"bid":1.0841}'${key}`}
+    >
       <p>
-        Publish a first message, and it will appear here. On a server with keys, add <code>-H "Authorization: Bearer $ORDO_KEY"</code>. For
-        a bus that is already busy, run <code>ordo demo</code>.
+        Publish a first message, and it will appear here. For a bus that is already busy, run <code>ordo demo</code>.
       </p>
     </Empty>
   );
