@@ -43,13 +43,11 @@ func (a *API) backtest(w http.ResponseWriter, r *http.Request, service *backtest
 	if err = cmp.Or(err, q.err); err != nil {
 		return err
 	}
-	a.streaming.RLock()
-	defer a.streaming.RUnlock()
-	ctx, cancel := a.untilDrained(r.Context())
-	defer cancel()
-	if err := context.Cause(ctx); err != nil {
+	ctx, end, err := a.beginStream(r)
+	if err != nil {
 		return err
 	}
+	defer end()
 	b, err := service.Open(ctx, request)
 	if err != nil {
 		return err

@@ -39,13 +39,13 @@ func (a *API) serveStream(w http.ResponseWriter, r *http.Request, q *query, open
 	if err = cmp.Or(q.err, err); err != nil {
 		return err
 	}
-	a.streaming.RLock()
-	defer a.streaming.RUnlock()
-	ctx, cancel := a.untilDrained(r.Context())
-	defer cancel()
-	if err := context.Cause(ctx); err != nil {
+	ctx, end, err := a.beginStream(r)
+	if err != nil {
 		return err
 	}
+	defer end()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	source, err := open(ctx, caller)
 	if err != nil {
 		return err

@@ -146,6 +146,18 @@ func (a *API) Drain() {
 	defer a.streaming.Unlock()
 }
 
+// beginStream makes Drain end a stream's context, and then wait until end is called.
+func (a *API) beginStream(r *http.Request) (_ context.Context, end func(), _ error) {
+	a.streaming.RLock()
+	ctx, cancel := a.untilDrained(r.Context())
+	end = func() { cancel(); a.streaming.RUnlock() }
+	if err := context.Cause(ctx); err != nil {
+		end()
+		return nil, nil, err
+	}
+	return ctx, end, nil
+}
+
 // untilDrained returns a context for an answer that may outlast the server's patience at shutdown.
 func (a *API) untilDrained(ctx context.Context) (context.Context, context.CancelFunc) {
 	return alsoUntil(ctx, a.draining)

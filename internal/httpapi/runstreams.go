@@ -77,13 +77,13 @@ var lineBreaks = strings.NewReplacer("\r\n", "\ndata: ", "\r", "\ndata: ", "\n",
 // serveEvents has feed send events until it returns, or its context ends.
 func (a *API) serveEvents(w http.ResponseWriter, r *http.Request, feed func(context.Context, *numberedEvents) error) error {
 	const pingEvery = 15 * time.Second
-	a.streaming.RLock()
-	defer a.streaming.RUnlock()
-	ctx, cancel := a.untilDrained(r.Context())
-	defer cancel()
-	if err := context.Cause(ctx); err != nil {
+	ctx, end, err := a.beginStream(r)
+	if err != nil {
 		return err
 	}
+	defer end()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	if w.Header().Set("Content-Type", eventStreamType); r.Method == http.MethodHead {
 		return nil
 	}
@@ -106,7 +106,7 @@ func (a *API) serveEvents(w http.ResponseWriter, r *http.Request, feed func(cont
 			}
 		}
 	})
-	err := feed(ctx, events)
+	err = feed(ctx, events)
 	cancel()
 	if pinging.Wait(); r.Context().Err() != nil {
 		return nil
