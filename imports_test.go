@@ -22,7 +22,7 @@ var floors = [][]string{
 	{"sequencer", "relay", "access", "latency", "registry", "cache", "natsjournal", "journal", "disk"},
 	{"client", "dial", "wire"},
 	{"expr", "codec", "rows"},
-	{"message", "moment", "problem", "traceid", "version"},
+	{"idle", "message", "moment", "problem", "traceid", "version"},
 }
 
 const workflowFloor, clientFloor = 4, 8
