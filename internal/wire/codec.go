@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/ordo-bus/ordo/message"
@@ -24,22 +23,6 @@ type Draft struct {
 	Engine []byte
 	// Routes, if set, saves encoding again a route that the message before had too.
 	Routes *RouteMemo
-}
-
-// RouteMemo is the last route that one goroutine encoded.
-type RouteMemo struct {
-	route  message.Route
-	fields envelopeWriter
-}
-
-func (m *RouteMemo) append(w envelopeWriter, route message.Route) envelopeWriter {
-	if m == nil {
-		return w.route(route)
-	}
-	if route != m.route {
-		m.route, m.fields = route, m.fields[:0].route(route)
-	}
-	return append(w, m.fields...)
 }
 
 // AppendRecord appends the draft as an unstamped record.
@@ -73,34 +56,6 @@ func AppendRecord(dst []byte, d *Draft) []byte {
 	return dst
 }
 
-func appendSections(dst []byte, d *Draft) []byte {
-	var start int
-	if d.Conditional {
-		dst, start = beginSized(append(dst, byte(TagCondition)))
-		dst = endSized(AppendUint(dst, d.Version), start)
-	}
-	if d.Engine != nil {
-		dst = AppendText(append(dst, byte(TagEngine)), d.Engine)
-	}
-	if d.Rest == nil {
-		return dst
-	}
-	if inputs := d.Rest.Inputs(); len(inputs) > 0 {
-		dst, start = beginSized(append(dst, byte(TagInputs)))
-		for _, sequence := range inputs {
-			dst = AppendUint(dst, sequence)
-		}
-		dst = endSized(dst, start)
-	}
-	traceParent, traceState := d.Rest.TraceParent()
-	if envelope, route := d.Rest.Envelope(), d.Rest.Route(); route != (message.Route{}) || !envelope.IsZero() {
-		dst, start = beginSized(append(dst, byte(TagEnvelope)))
-		w := envelopeWriter(dst).envelope(&envelope).text(fieldTraceParent, traceParent).text(fieldTraceState, traceState)
-		dst = endSized(d.Routes.append(w, route), start)
-	}
-	return dst
-}
-
 // Decoder turns records into messages. It is for one goroutine.
 type Decoder struct {
 	Names *Names
@@ -110,9 +65,8 @@ type Decoder struct {
 	lastTypeName        string
 	lastApplication     uint32
 	lastApplicationName string
-	// And most of a workflow's outputs have come the same way.
-	lastRouteFields []byte
-	lastRoute       message.Route
+
+	sectionsMemo
 }
 
 // Decode returns the record's message, whose topic and payload share the record's bytes.
@@ -149,28 +103,4 @@ func (d *Decoder) Decode(r Record, delivery message.Delivery, relayNanoTime int6
 		d.addSections(&m, r)
 	}
 	return m
-}
-
-func (d *Decoder) addSections(m *message.Message, r Record) {
-	if body, found := r.Section(TagEnvelope); found {
-		var envelope envelopeFields
-		fields, onlyRoute := readEnvelope(&envelope, body, d.lastRouteFields)
-		route := d.lastRoute
-		if !bytes.Equal(fields, d.lastRouteFields) {
-			if route = readRoute(fields); onlyRoute {
-				d.lastRouteFields, d.lastRoute = fields, route
-			}
-		}
-		if envelope.traceParent != "" {
-			*m = m.WithTraceParent(envelope.traceParent, envelope.traceState)
-		}
-		*m = m.WithEnvelope(envelope.Envelope).WithRoute(route)
-	}
-	if body, found := r.Section(TagInputs); found {
-		var inputs []uint64
-		for f := ReadFields(body); f.More(); {
-			inputs = append(inputs, f.Uint())
-		}
-		*m = m.WithInputs(inputs...)
-	}
 }
