@@ -59,6 +59,9 @@ func (c *Client) publishNow(ctx context.Context, entries []entry) (Ack, error) {
 // An error means that the message was not sent. A later refusal is reported by
 // the [Pending] and by the next [Client.Flush].
 func (c *Client) Send(ctx context.Context, m message.Message) (Pending, error) {
+	if pending := c.publisher.addUsual(ctx, wire.PartsOf(&m)); pending.frame != nil {
+		return pending, nil
+	}
 	var one [1]entry
 	one[0].set(&m)
 	one[0].ServerEdits = c.options.ServerEdits

@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -93,7 +92,7 @@ func (p *publisher) enqueue(ctx context.Context, entries []entry, pipelined bool
 		f = p.newFrame(pipelined)
 		now = f.begun.UnixNano()
 	} else {
-		now = f.begun.UnixNano() + int64(time.Since(f.begun)) // it reads one clock, where time.Now reads two
+		now = f.now()
 	}
 	before, index, appSequence := len(f.data), f.count, p.appSequence
 	for i := range entries {
@@ -140,7 +139,7 @@ func (p *publisher) awaitTurn(ctx context.Context, entries []entry) error {
 			go p.run()
 		case p.id != 0:
 			asked = p.resolve(entries)
-			if asked == nil && p.bytes < windowBytes && p.units < wire.MaxUnacked && len(p.queue) < wire.MaxUnackedFrames {
+			if asked == nil && p.hasRoom() {
 				return nil
 			}
 		}
@@ -157,6 +156,10 @@ func (p *publisher) awaitTurn(ctx context.Context, entries []entry) error {
 			return context.Cause(ctx)
 		}
 	}
+}
+
+func (p *publisher) hasRoom() bool {
+	return p.bytes < windowBytes && p.units < wire.MaxUnacked && len(p.queue) < wire.MaxUnackedFrames
 }
 
 func (p *publisher) announce() {

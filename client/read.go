@@ -107,8 +107,9 @@ func (s *Snapshot) Len() int { return s.count }
 func (s *Snapshot) All() iter.Seq[message.Message] {
 	return func(yield func(message.Message) bool) {
 		decoder := wire.Decoder{Names: s.names}
+		var m message.Message
 		for r, relayNanoTime := range s.records {
-			if !yield(decoder.Decode(r, message.Cached, relayNanoTime)) {
+			if decoder.DecodeInto(&m, r, message.Cached, relayNanoTime); !yield(m) {
 				return
 			}
 		}

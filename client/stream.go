@@ -140,6 +140,7 @@ func (s *stream) deliverFrame(ctx context.Context, l *link, body []byte, decoder
 	} else if s.stalls++; s.stalls > 1 { // the first may only be the answer to the request
 		l.doubt() // a relay that is cut off sends the same as one whose bus is quiet
 	}
+	var m message.Message
 	for member := s.request.Group != ""; len(records) > 0; {
 		var r wire.Record
 		if r, records, err = wire.Cut(records); err != nil {
@@ -157,7 +158,8 @@ func (s *stream) deliverFrame(ctx context.Context, l *link, body []byte, decoder
 			handler, err = s.handlerFor(r, l, h)
 		}
 		if handler != nil && err == nil {
-			err = handler(decoder.Decode(r, message.Live, relayNanoTime))
+			decoder.DecodeInto(&m, r, message.Live, relayNanoTime)
+			err = handler(m)
 		}
 		if err != nil {
 			s.position.SequenceNumber--

@@ -69,7 +69,7 @@ func (t Topic) Reserved() bool { return strings.HasPrefix(t.Type, reservedPrefix
 // Validate checks that each part is 1 to 255 bytes of UTF-8 with no control
 // character, is not a lone *, and holds no slash unless it is the id.
 func (t Topic) Validate() error {
-	if plainPart(t.Type) && plainPart(t.Source) && plainPart(t.Group) && plainPart(t.ID) {
+	if marksOf(t.Type)|marksOf(t.Source)|marksOf(t.Group)|marksOf(t.ID)&^markSlash == 0 {
 		return nil
 	}
 	for i, part := range [4]string{t.Type, t.Source, t.Group, t.ID} {
@@ -80,19 +80,24 @@ func (t Topic) Validate() error {
 	return nil
 }
 
-// plainPart is the quick test that nearly every part passes.
-func plainPart(part string) bool {
-	var unusual byte
-	for i := range len(part) {
-		unusual |= unusualBytes[part[i]]
+const markSlash, markUnusual = 1, 2
+
+// marksOf is the quick test: nearly every part has none, or is an id with a slash.
+func marksOf(part string) (marks byte) {
+	if uint(len(part)-1) >= MaxTopicPart {
+		return markUnusual
 	}
-	return unusual == 0 && uint(len(part)-1) < MaxTopicPart
+	for i := range len(part) {
+		marks |= byteMarks[part[i]]
+	}
+	return marks
 }
 
-var unusualBytes = func() (table [256]byte) {
+var byteMarks = func() (table [256]byte) {
+	table['/'] = markSlash
 	for c := range table {
-		if c < ' ' || c > '~' || c == '/' || c == '*' {
-			table[c] = 1
+		if c < ' ' || c > '~' || c == '*' {
+			table[c] = markUnusual
 		}
 	}
 	return table

@@ -54,12 +54,12 @@ func Cut(records []byte) (first Record, rest []byte, err error) {
 	if len(records) < HeaderSize {
 		return nil, nil, malformed("a record ends after %d of its %d header bytes", len(records), HeaderSize)
 	}
-	r := Record(records)
-	size := uint64(le.Uint32(r[atLength:]))
-	if size > uint64(len(records)) || size < uint64(r.topicEnd())+uint64(le.Uint32(r[atSectionsSize:])) {
+	fixed := Record(records[:HeaderSize:HeaderSize])
+	size := uint64(le.Uint32(fixed[atLength:]))
+	if size > uint64(len(records)) || size < uint64(fixed.topicEnd())+uint64(le.Uint32(fixed[atSectionsSize:])) {
 		return nil, nil, malformed("a record's length of %d bytes fits neither its parts nor the %d bytes left", size, len(records))
 	}
-	return r[:size:size], records[size:], nil
+	return records[:size:size], records[size:], nil
 }
 
 // First returns the record that starts a run which Cut has already accepted.
@@ -188,23 +188,36 @@ func (r Record) PartSizes() (source, group int) { return int(r[atPartSizes]), in
 
 // ValidTopic reports whether the source, group and id are ones that a topic may have.
 func (r Record) ValidTopic() bool {
-	var unusual byte
-	for _, c := range r[HeaderSize:r.topicEnd()] {
-		unusual |= unusualInTopics[c]
+	fixed := r[:HeaderSize:HeaderSize]
+	source, group, id := int(fixed[atPartSizes]), int(fixed[atPartSizes+1]), int(fixed[atPartSizes+2])
+	topic := r[HeaderSize : HeaderSize+source+group+id]
+	marks := marksOf(topic)
+	if marks == markSlash {
+		marks = marksOf(topic[:source+group])
 	}
-	if unusual == 0 {
-		return r[atPartSizes] > 0 && r[atPartSizes+1] > 0 && r[atPartSizes+2] > 0
+	if marks == 0 {
+		return source > 0 && group > 0 && id > 0
 	}
 	return r.Topic("-").Validate() == nil
 }
 
-// unusualInTopics marks each byte that is not a valid source by itself.
-var unusualInTopics = func() (table [256]byte) {
+func marksOf(text []byte) (marks byte) {
+	for _, c := range text {
+		marks |= topicMarks[c]
+	}
+	return marks
+}
+
+// A slash may be in an id. Whether an unusual byte may be in a topic depends on its neighbours.
+const markSlash, markUnusual = 1, 2
+
+var topicMarks = func() (table [256]byte) {
 	for c := range table {
 		if (message.Topic{Type: "-", Source: string([]byte{byte(c)}), Group: "-", ID: "-"}).Validate() != nil {
-			table[c] = 1
+			table[c] = markUnusual
 		}
 	}
+	table['/'] = markSlash
 	return table
 }()
 
