@@ -1,9 +1,17 @@
 // Package idle is how a goroutine waits for a peer: asleep, or polling.
+//
+// A goroutine that polls keeps a processor from Go's scheduler and a core from
+// the kernel's. So, between two looks:
+//   - Any goroutine that is waiting for a processor runs.
+//   - Any thread that is waiting for the core runs.
+//   - Sockets that others sleep on are checked, if no processor is free to.
+//
+// Where polling cannot pay, because too many poll or the cores have other work, it gives way to sleep.
+// It is done on Linux only.
 package idle
 
 import (
 	"net"
-	"runtime"
 	"time"
 )
 
@@ -13,24 +21,34 @@ type Strategy uint8
 const (
 	// Park sleeps until there is work.
 	Park Strategy = iota
-	// Yield polls for a moment, and then sleeps.
+	// Yield polls for about as long as an answer takes, and then sleeps.
 	Yield
-	// Spin polls for as long as there is traffic.
+	// Spin polls until the peer has been quiet for seconds.
 	Spin
 )
 
-// Await polls until ready, for as long as the strategy likes. If it returns
-// false, the caller must sleep in its own way. Any goroutine may call ready
-// meanwhile, one at a time, so it must be quick and must not block.
+const shortWait, longWait = 250 * time.Microsecond, 2 * time.Second
+
+// Await polls until ready, which must not block, for as long as the strategy
+// likes. If it returns false, the caller must sleep in its own way.
 func (s Strategy) Await(ready func() bool) bool {
-	patience := [...]time.Duration{Yield: 200 * time.Microsecond, Spin: 100 * time.Millisecond}[s]
-	for began := time.Now(); !ready(); runtime.Gosched() {
-		if time.Since(began) >= patience {
-			return false
-		}
+	switch {
+	case ready():
+		return true
+	case s == Yield:
+		return poll(ready, shortWait)
+	case s == Spin:
+		return poll(ready, longWait)
 	}
-	return true
+	return false
 }
 
-// Conn makes a TCP socket's reads poll. Any other is returned as it is.
-func (s Strategy) Conn(socket net.Conn) net.Conn { return socket }
+// StopPolling is for a connection on which nothing urgent will arrive. The goroutine that reads it calls it.
+func StopPolling(conn net.Conn) {
+	switch conn := conn.(type) {
+	case interface{ StopPolling() }:
+		conn.StopPolling()
+	case interface{ NetConn() net.Conn }:
+		StopPolling(conn.NetConn())
+	}
+}
