@@ -20,9 +20,10 @@ var floors = [][]string{
 	{"transport", "follower", "cluster", "edits", "groups", "leaders", "view"},
 	{"bus"},
 	{"sequencer", "relay", "access", "latency", "registry", "cache", "natsjournal", "journal", "disk"},
-	{"client", "dial", "wire"},
+	{"client", "dial", "shm", "wire"},
 	{"expr", "codec", "rows"},
 	{"idle", "message", "moment", "problem", "traceid", "version"},
+	{"jsonscan"},
 }
 
 const workflowFloor, clientFloor = 4, 8
@@ -54,7 +55,7 @@ func TestImportsPointDown(t *testing.T) {
 			}
 			checked++
 			_, below := roomOf(target)
-			if floor < 0 || below < floor || room == "message" || floor == workflowFloor && below > floor && below <= clientFloor {
+			if floor < 0 || below < floor || room == "message" && below == floor || floor == workflowFloor && below > floor && below <= clientFloor {
 				t.Errorf("%s imports %s", path, target)
 			}
 		}

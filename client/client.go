@@ -18,9 +18,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/dial"
+	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
@@ -47,6 +49,11 @@ type Options struct {
 	// Timeout is how long an outage is ridden out before what waits on it
 	// fails. The default is 30 seconds; a negative value is for ever.
 	Timeout time.Duration
+	// SharedMemory has messages go through shared memory where the server is on the
+	// same Linux machine, with the same guarantees. Elsewhere the client uses TCP. See [Client.SharesMemory].
+	SharedMemory bool
+	// Idle is how the client waits for answers and messages. The default is [Park].
+	Idle IdleStrategy
 }
 
 // Client is a connection to one bus.
@@ -59,6 +66,8 @@ type Client struct {
 	life      context.Context // ends at Close
 	end       context.CancelCauseFunc
 
+	sharesMemory atomic.Bool
+
 	mu        sync.Mutex
 	idle      []*link
 	lastWrite ownWrite
@@ -67,6 +76,9 @@ type Client struct {
 // Connect returns a client once a server has answered. It does not wait for one to start,
 // but it rides out an outage that one reports, such as a takeover.
 func Connect(ctx context.Context, options Options) (*Client, error) {
+	if options.Idle > Spin {
+		return nil, public(problem.New(problem.Usage, "%d is not an idle strategy", options.Idle).In("Options.Idle").Fix("use client.Park, client.Yield or client.Spin"))
+	}
 	options.Servers = slices.Clone(options.Servers)
 	if len(options.Servers) == 0 {
 		options.Servers = []string{DefaultServer}
@@ -99,6 +111,9 @@ func newClient(parent context.Context, options Options, fence uint64) *Client {
 	c.publisher.init(c)
 	return c
 }
+
+// SharesMemory reports whether the client's latest connection got the shared memory that [Options.SharedMemory] asks for.
+func (c *Client) SharesMemory() bool { return c.sharesMemory.Load() }
 
 // programName avoids the names that are Ordo's own, such as ordo and ordo.exe.
 func programName(path string) string {

@@ -53,6 +53,7 @@ func (c *Client) Lead(ctx context.Context, options LeadOptions, lead func(contex
 		_ = c.call(ctx, wire.CallResign, term, nil) // or else the lease runs out
 	}()
 	leader := newClient(c.life, c.options, term.Fence)
+	leader.sharesMemory.Store(c.SharesMemory())
 	c.mu.Lock()
 	leader.servers, leader.lastWrite = c.servers, c.lastWrite
 	c.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 	"net"
 
 	"github.com/ordo-bus/ordo/internal/dial"
+	"github.com/ordo-bus/ordo/internal/idle"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
@@ -30,7 +31,7 @@ type link struct {
 }
 
 func (o *Options) hello(fence uint64) dial.Hello {
-	return dial.Hello{Application: o.Application, Key: o.Key, Fence: fence, TLS: o.TLS}
+	return dial.Hello{Application: o.Application, Key: o.Key, Fence: fence, TLS: o.TLS, SharedMemory: o.SharedMemory, Idle: idle.Strategy(o.Idle)}
 }
 
 // dial connects to the first server that answers.
@@ -39,6 +40,7 @@ func (c *Client) dial(ctx context.Context, down *dial.Outage) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.sharesMemory.Store(conn.SharesMemory())
 	l := &link{
 		conn: conn, address: conn.Address, socket: conn.Conn, frames: conn.Frames(),
 		bus: conn.Bus, epoch: conn.Epoch, maxMessageBytes: conn.MaxMessageBytes, names: wire.NewNames(), catalog: &c.catalog,

@@ -9,7 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/httpapi"
+	"github.com/ordo-bus/ordo/internal/idle"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/settings"
 )
@@ -19,6 +21,7 @@ type port struct {
 	address  string
 	loopback bool
 	tls      *tls.Config
+	idle     idle.Strategy
 	logger   *slog.Logger
 
 	listener net.Listener
@@ -31,7 +34,7 @@ func newPort(address string, config *tls.Config, values *settings.Settings, logg
 	if err != nil {
 		return nil, problem.New(problem.Usage, "%.100q is not an address to listen on", address).Fix("write HOST:PORT, such as 127.0.0.1:9858")
 	}
-	p := &port{address: address, loopback: httpapi.IsLoopback(host), tls: config.Clone(), logger: logger}
+	p := &port{address: address, loopback: httpapi.IsLoopback(host), tls: config.Clone(), idle: values.Idle, logger: logger}
 	if p.tls == nil && (values.CertFile != "" || values.KeyFile != "") {
 		certificate, err := tls.LoadX509KeyPair(values.CertFile, values.KeyFile)
 		if err != nil {
@@ -62,12 +65,26 @@ func (p *port) listen() (string, error) {
 		return "", problem.New(problem.Unavailable, "cannot listen: %w", err).Fix("stop what has the port, or choose another")
 	}
 	if p.tls != nil {
-		listener = tls.NewListener(listener, p.tls)
+		listener = tls.NewListener(pollable{listener, p.idle}, p.tls)
 	} else if !p.loopback {
 		p.logger.Warn("keys and messages cross the network unencrypted; set tls.cert-file and tls.key-file", "address", p.address)
 	}
 	p.listener = listener
 	return listener.Addr().String(), nil
+}
+
+// pollable makes the sockets under TLS ready for an idle strategy, which cannot be done after the handshake.
+type pollable struct {
+	net.Listener
+	idle idle.Strategy
+}
+
+func (l pollable) Accept() (net.Conn, error) {
+	socket, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return dial.Pollable(socket, l.idle), nil
 }
 
 // serve starts answering. failed is told if that ends.

@@ -42,7 +42,10 @@ func (p *plan) indexOptions() lineage.Options {
 
 func (p *plan) transportOptions() transport.Options {
 	v := &p.values
-	options := transport.Options{MaxMessageBytes: int(v.MaxMessageBytes), MaxConnections: v.MaxConnections, MaxSubscriptions: v.MaxSubscriptions, Logger: p.logger}
+	options := transport.Options{
+		MaxMessageBytes: int(v.MaxMessageBytes), MaxConnections: v.MaxConnections, MaxSubscriptions: v.MaxSubscriptions,
+		SharedMemory: v.SharedMemory, Idle: v.Idle, Logger: p.logger,
+	}
 	if p.node != nil {
 		options.Current = p.node.Current
 	}

@@ -16,7 +16,9 @@ import (
 	"strconv"
 	"sync/atomic"
 
+	"github.com/ordo-bus/ordo/internal/idle"
 	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/shm"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
@@ -26,6 +28,9 @@ type Hello struct {
 	Key         string
 	Fence       uint64
 	TLS         *tls.Config // nil for plain TCP
+	// SharedMemory asks for it, where the server is on this machine.
+	SharedMemory bool
+	Idle         idle.Strategy
 }
 
 // Conn is an upgraded connection, and what the server said of itself.
@@ -61,22 +66,30 @@ func one(ctx context.Context, address string, hello Hello, limits *Limits) (*Con
 		return nil, problem.New(problem.Unavailable, "no server answers (%w)", err).In("%s", address).
 			Fix("start one with `ordo serve`, or check the address")
 	}
+	socket = Pollable(socket, hello.Idle)
 	c := &Conn{Conn: socket, Address: address, limits: limits}
 	stop := context.AfterFunc(ctx, func() { socket.Close() })
 	if hello.TLS != nil {
 		err = c.secure(host, hello.TLS)
 	}
 	if err == nil {
-		err = c.upgrade(hello)
+		err = c.upgrade(ctx, hello)
 	}
 	if !stop() {
 		err = c.Lost(ctx.Err())
 	}
 	if err != nil {
-		socket.Close()
+		beneathTLS(c.Conn).Close()
 		return nil, err
 	}
+	SetIdle(c.Conn, hello.Idle)
 	return c, nil
+}
+
+// SharesMemory reports whether the connection's bytes go through shared memory.
+func (c *Conn) SharesMemory() bool {
+	_, shared := c.Conn.(*shm.Conn)
+	return shared
 }
 
 func (c *Conn) secure(host string, config *tls.Config) error {
@@ -101,7 +114,7 @@ func (c *Conn) secure(host string, config *tls.Config) error {
 	return nil
 }
 
-func (c *Conn) upgrade(hello Hello) error {
+func (c *Conn) upgrade(ctx context.Context, hello Hello) error {
 	request := &http.Request{
 		Method: http.MethodGet, URL: &url.URL{Path: wire.Path}, Host: c.Address,
 		Header: http.Header{"Connection": {"Upgrade"}, "Upgrade": {wire.Protocol}, wire.HeaderApplication: {url.PathEscape(hello.Application)}},
@@ -111,6 +124,10 @@ func (c *Conn) upgrade(hello Hello) error {
 	}
 	if hello.Fence != 0 {
 		request.Header.Set(wire.HeaderFence, strconv.FormatUint(hello.Fence, 10))
+	}
+	sharing := shm.Request(c)
+	if hello.SharedMemory && sharing != "" {
+		request.Header.Set(shm.Header, sharing)
 	}
 	if err := request.Write(c); err != nil {
 		return c.Lost(err)
@@ -133,6 +150,11 @@ func (c *Conn) upgrade(hello Hello) error {
 	c.MaxMessageBytes = int(min(number(wire.HeaderMaxMessage), wire.MaxMessageCeiling))
 	if c.Application, err = url.PathUnescape(answer.Header.Get(wire.HeaderApplication)); err != nil || c.Bus == 0 || c.MaxMessageBytes == 0 {
 		return problem.New(problem.Protocol, "what answers is not an Ordo server").In("%s", c.Address).Fix("check the address")
+	}
+	if offer := answer.Header.Get(shm.Header); offer != "" && request.Header.Get(shm.Header) != "" {
+		if c.Conn, err = shm.Take(ctx, c.Conn, offer); err != nil {
+			return c.Lost(err)
+		}
 	}
 	return nil
 }

@@ -2,11 +2,11 @@ package dial
 
 import (
 	"context"
-	"net"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/idle"
 	"github.com/ordo-bus/ordo/internal/problem"
 )
 
@@ -58,6 +58,7 @@ type fault struct {
 
 // NewServers returns Servers that are asked about their health as someone, until life ends.
 func NewServers(life context.Context, addresses []string, asking Hello) *Servers {
+	asking.SharedMemory, asking.Idle = false, idle.Park // a question a second needs neither
 	return &Servers{
 		Limits: UsualLimits(), life: life, addresses: slices.Clone(addresses), asking: asking,
 		faults: make([]fault, len(addresses)), inquiries: make([]*inquiry, len(addresses)),
@@ -189,9 +190,5 @@ func (s *Servers) explain(since time.Time, last error) error {
 // abandon closes the socket without a word, which a mute server would not take, and has reads and writes say why.
 func (c *Conn) abandon(why error) {
 	c.abandoned.CompareAndSwap(nil, &why)
-	socket := c.Conn
-	if secured, ok := socket.(interface{ NetConn() net.Conn }); ok {
-		socket = secured.NetConn()
-	}
-	socket.Close()
+	beneathTLS(c.Conn).Close()
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/cache"
 	"github.com/ordo-bus/ordo/internal/cluster"
+	"github.com/ordo-bus/ordo/internal/idle"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
@@ -31,6 +32,8 @@ type Settings struct {
 	JournalMaxAge                    time.Duration
 	IndexOnDemand                    bool
 	MaxConnections, MaxSubscriptions int
+	SharedMemory                     bool
+	Idle                             idle.Strategy
 	ShutdownTimeout                  time.Duration
 	CertFile, KeyFile                string
 	ConcurrencyGroups                map[string]int
@@ -50,12 +53,16 @@ type Key struct {
 
 // Keys lists every setting.
 var Keys = slices.Concat([]Key{
+	{"bus.idle", "", "park", "How the server waits for a publisher: park sleeps, yield polls for a moment first, and spin polls while there is traffic.",
+		setIdle},
 	{"bus.max-connections", "", "10000", "How many connections may speak the binary protocol at once.",
 		count(func(s *Settings) *int { return &s.MaxConnections })},
 	{"bus.max-subscriptions", "", "10000", "How many subscriptions, snapshots and reads of the log may be open at once.",
 		count(func(s *Settings) *int { return &s.MaxSubscriptions })},
 	{"bus.max-message-bytes", "", "65MiB", "The largest message, or atomic batch, with its header and envelope.",
 		size(func(s *Settings) *int64 { return &s.MaxMessageBytes }, 1<<10, wire.MaxMessageCeiling)},
+	{"bus.shared-memory", "", "true", "Gives shared memory to clients on this machine that ask for it.",
+		boolean(func(s *Settings) *bool { return &s.SharedMemory })},
 	{"cache.max-bytes", "", "1GiB", "Past this the oldest CACHE values are evicted, and CACHE_FOREVER values may not grow.",
 		size(func(s *Settings) *int64 { return &s.CacheMaxBytes }, 1<<10, cache.MaxBytes)},
 	{"cache.ttl", "", "7d", "CACHE values older than this are evicted.",
@@ -183,6 +190,14 @@ func boolean(field func(*Settings) *bool) func(*Settings, string) error {
 		}
 		return nil
 	}
+}
+
+func setIdle(s *Settings, text string) error {
+	var known bool
+	if s.Idle, known = map[string]idle.Strategy{"park": idle.Park, "yield": idle.Yield, "spin": idle.Spin}[text]; !known {
+		return problem.New(problem.Usage, "%.40q is not an idle strategy", text).Fix("use park, yield or spin")
+	}
+	return nil
 }
 
 func text(field func(*Settings) *string) func(*Settings, string) error {

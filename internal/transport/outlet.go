@@ -4,13 +4,14 @@ import (
 	"syscall"
 
 	"github.com/ordo-bus/ordo/internal/relay"
+	"github.com/ordo-bus/ordo/internal/shm"
 )
 
 // outlet lets the relay write to a subscriber's socket while the connection's goroutine sleeps.
 type outlet struct {
 	*connection
-	raw   syscall.RawConn
-	write func(fd uintptr) bool // made once, so that Put allocates nothing
+	// offer takes from unsent what can be written without waiting. A fault is left for drain to meet.
+	offer func()
 	// unsent is what the socket had no room for. It must go out before anything else.
 	unsent []byte
 }
@@ -19,16 +20,19 @@ type outlet struct {
 func (c *connection) openOutlet(stream Stream) *outlet {
 	o := &outlet{connection: c}
 	subscription, plain := stream.(counted).Stream.(*relay.Subscription)
-	socket, bare := c.socket.(syscall.Conn)
-	if !plain || !bare || !canWriteAtOnce {
-		return o
-	}
-	var err error
-	if o.raw, err = socket.SyscallConn(); err == nil {
-		o.write = func(fd uintptr) bool {
+	switch socket := c.socket.(type) {
+	case *shm.Conn:
+		o.offer = func() { o.unsent = o.unsent[socket.WriteAtOnce(o.unsent):] }
+	case syscall.Conn:
+		write := func(fd uintptr) bool {
 			o.unsent = o.unsent[writeAtOnce(fd, o.unsent):]
 			return true
 		}
+		if raw, err := socket.SyscallConn(); err == nil && canWriteAtOnce {
+			o.offer = func() { _ = raw.Write(write) }
+		}
+	}
+	if plain && o.offer != nil {
 		subscription.UseOutlet(o)
 	}
 	return o
@@ -42,7 +46,7 @@ func (o *outlet) Ready() bool {
 // Put implements relay.Outlet.
 func (o *outlet) Put(frames []byte) bool {
 	o.unsent = frames
-	_ = o.raw.Write(o.write) // drain meets the same fault
+	o.offer()
 	o.unsent = append([]byte(nil), o.unsent...)
 	return len(o.unsent) == 0
 }

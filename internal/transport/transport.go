@@ -21,6 +21,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/edits"
 	"github.com/ordo-bus/ordo/internal/groups"
+	"github.com/ordo-bus/ordo/internal/idle"
 	"github.com/ordo-bus/ordo/internal/leaders"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/registry"
@@ -44,6 +45,10 @@ type Options struct {
 	MaxMessageBytes int
 	// MaxConnections bounds connections of the protocol, and MaxSubscriptions streams of any kind.
 	MaxConnections, MaxSubscriptions int
+	// SharedMemory is given to those who ask for it, up to mostSharing connections.
+	SharedMemory bool
+	// Idle is how a publisher's next frame is waited for.
+	Idle idle.Strategy
 	// Current is set on a cluster's node. While it fails, only publishers that are already open are served.
 	Current func() error
 	Logger  *slog.Logger
@@ -76,6 +81,7 @@ type Server struct {
 	mu            sync.Mutex
 	draining      bool
 	connections   map[*connection]struct{}
+	sharing       map[*connection]bool // those that have a place; false until the client has taken the memory
 	subscriptions int
 	serving       sync.WaitGroup
 }
@@ -83,6 +89,7 @@ type Server struct {
 func newServer(r *relay.Relay, names *registry.Registry, options Options) *Server {
 	s := &Server{
 		Options: options, relay: r, names: names, methods: map[string]method{}, connections: map[*connection]struct{}{},
+		sharing:     map[*connection]bool{},
 		largeFrames: semaphore.NewWeighted(int64(max(largeFrameBytes, options.MaxMessageBytes+wire.FrameSlack))),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -137,6 +144,7 @@ func (s *Server) leave(c *connection) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.connections, c)
+	delete(s.sharing, c)
 	s.serving.Done()
 }
 

@@ -12,8 +12,10 @@ import (
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/access"
+	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/registry"
+	"github.com/ordo-bus/ordo/internal/shm"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
@@ -59,17 +61,27 @@ func (s *Server) Upgrade(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return problem.New(problem.Protocol, "the connection cannot be upgraded: %v", err).Fix("connect with HTTP/1.1")
 	}
-	defer socket.Close()
-	var source io.Reader = socket
-	if early := buffered.Reader.Buffered(); early > 0 {
-		source = io.MultiReader(io.LimitReader(buffered, int64(early)), socket)
+	c.socket = dial.Pollable(socket, s.Idle)
+	defer func() { c.socket.Close() }()
+	early := buffered.Reader.Buffered()
+	var offer *shm.Offer
+	if early == 0 { // frames that are already on the socket would be taken for the answer to an offer
+		offer = c.offerMemory(r.Header.Get(shm.Header))
 	}
-	c.socket, c.frames = socket, wire.NewFrameReader(source, maxRequestBytes)
+	if err = c.greet(offer); offer != nil {
+		err = cmp.Or(err, c.settle(offer))
+	}
+	if err != nil {
+		return nil //nolint:nilerr // the socket is past answering
+	}
+	var source io.Reader = c.socket
+	if early > 0 {
+		source = io.MultiReader(io.LimitReader(buffered, int64(early)), c.socket)
+	}
+	c.frames = wire.NewFrameReader(source, maxRequestBytes)
 	c.frames.Admit = c.admitLargeFrame
-	c.out.socket, c.out.wake = socket, make(chan struct{}, 1)
-	if c.greet() == nil {
-		c.serve()
-	}
+	c.out.socket, c.out.wake = c.socket, make(chan struct{}, 1)
+	c.serve()
 	return nil
 }
 
@@ -105,13 +117,17 @@ func offers(list, protocol string) bool {
 	return false
 }
 
-func (c *connection) greet() error {
+func (c *connection) greet(offer *shm.Offer) error {
 	c.greeted, _ = c.relay.Head()
 	if err := c.socket.SetDeadline(time.Time{}); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(c.socket, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n%s: %s\r\n%s: %d\r\n%s: %d\r\n%s: %d\r\n\r\n",
+	var offered string
+	if offer != nil {
+		offered = shm.Header + ": " + offer.Text() + "\r\n"
+	}
+	_, err := fmt.Fprintf(c.socket, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n%s: %s\r\n%s: %d\r\n%s: %d\r\n%s: %d\r\n%s\r\n",
 		wire.Protocol, wire.HeaderApplication, url.PathEscape(c.caller.Application),
-		wire.HeaderBus, c.greeted.Bus, wire.HeaderEpoch, c.greeted.Epoch, wire.HeaderMaxMessage, c.MaxMessageBytes)
+		wire.HeaderBus, c.greeted.Bus, wire.HeaderEpoch, c.greeted.Epoch, wire.HeaderMaxMessage, c.MaxMessageBytes, offered)
 	return err
 }
