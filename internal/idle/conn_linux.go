@@ -33,7 +33,8 @@ type polled struct {
 	err     error
 }
 
-func (c *polled) StopPolling() { c.strategy = Park }
+// SetIdle may not be called during a Read.
+func (c *polled) SetIdle(s Strategy) { c.strategy = s }
 
 func (c *polled) Read(p []byte) (int, error) {
 	if c.strategy != Park && len(p) > 0 {

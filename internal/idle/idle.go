@@ -10,10 +10,7 @@
 // It is done on Linux only.
 package idle
 
-import (
-	"net"
-	"time"
-)
+import "time"
 
 // Strategy trades processor time for latency.
 type Strategy uint8
@@ -41,14 +38,4 @@ func (s Strategy) Await(ready func() bool) bool {
 		return poll(ready, longWait)
 	}
 	return false
-}
-
-// StopPolling is for a connection on which nothing urgent will arrive. The goroutine that reads it calls it.
-func StopPolling(conn net.Conn) {
-	switch conn := conn.(type) {
-	case interface{ StopPolling() }:
-		conn.StopPolling()
-	case interface{ NetConn() net.Conn }:
-		StopPolling(conn.NetConn())
-	}
 }

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"github.com/ordo-bus/ordo/internal/dial"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/sequencer"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -30,6 +31,7 @@ func (c *connection) open(body []byte) error {
 	}
 	c.proposal = &sequencer.Proposal{Publisher: publisher, Fence: author.Fence, Reply: &c.out}
 	c.isPublisher.Store(true)
+	dial.SetIdle(c.socket, c.Idle)
 	c.frames.MaxBody = c.MaxMessageBytes + wire.FrameSlack
 	opened := wire.Opened{Known: true}
 	if opened.LastAppSequence, err = c.bus.Sequencer.LastNumber(application); err != nil {

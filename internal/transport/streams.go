@@ -11,7 +11,6 @@ import (
 	"github.com/ordo-bus/ordo/internal/access"
 	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/internal/groups"
-	"github.com/ordo-bus/ordo/internal/idle"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/view"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -234,7 +233,6 @@ func (c *connection) stream(body []byte) error {
 // listen reads what a client says while it follows a stream, and ends the connection once it has gone.
 func (c *connection) listen(member *groups.Member, handled chan<- struct{}) {
 	c.frames.MaxBody, c.frames.Admit = 1<<10, nil
-	idle.StopPolling(c.socket)
 	var silence *time.Timer
 	if member != nil {
 		silence = time.AfterFunc(memberSilence, c.cancel)
