@@ -144,7 +144,7 @@ func TestVerifyReportsATornTailButAcceptsIt(t *testing.T) {
 	commit(t, b, wiretest.Draft("torn", strings.Repeat("7", 9000)))
 	segments := files(folder, ".journal")
 	name := segments[len(segments)-1]
-	flip(folder, name, bytesIn(folder, name)-100)
+	flip(folder, name, bytesIn(folder, name)-disk.BlockBytes-100) // before the zeros that fill its last block
 	if report, err := bus.Verify(t.Context(), folder, nil); err != nil || report.Last != last || report.TornBytes < 9000 {
 		t.Errorf("%+v, %v", report, err)
 	}

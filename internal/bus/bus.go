@@ -40,7 +40,8 @@ func Open(folder disk.Folder, options Options) (*Bus, error) {
 	}
 	// Every start begins an epoch, because a folder that was put back from a
 	// copy cannot be told from one that was closed cleanly.
-	b, err := s.lead("", sequencer.Config{Journal: s.Journal, Fold: func(_ *journal.Draft, batch journal.Batch) error { return s.fold(batch) }})
+	fold := func(_ *journal.Draft, batch journal.Batch) error { return s.fold(batch) }
+	b, err := s.lead("", sequencer.Config{Journal: s.Journal, Expect: s.Journal.Expect, Fold: fold})
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

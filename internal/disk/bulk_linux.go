@@ -8,10 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	blockBytes   = 4096 // O_DIRECT needs offsets, lengths and memory aligned to the device's blocks
-	stagingBytes = 4 << 20
-)
+const stagingBytes = 4 << 20
 
 // bulkWriter sends the whole blocks of a large write straight to the device.
 // Filling fresh pages of the page cache costs several times as much, above all
@@ -19,7 +16,7 @@ const (
 // usual; Linux keeps the two views of the file in step.
 type bulkWriter struct {
 	direct      *os.File
-	staging     []byte
+	staging     []byte // for memory that is not aligned as its offset is
 	unsupported bool
 }
 
@@ -27,11 +24,18 @@ func (w *bulkWriter) writeAt(file *os.File, p []byte, offset int64) (written int
 	if len(p) < BulkBytes || !w.open(file) {
 		return file.WriteAt(p, offset)
 	}
-	written, err = file.WriteAt(p[:-offset&(blockBytes-1)], offset)
-	for err == nil && len(p)-written >= blockBytes {
+	aligned := (addressOf(p)-offset)%BlockBytes == 0
+	if !aligned && !w.stage() {
+		return file.WriteAt(p, offset)
+	}
+	written, err = file.WriteAt(p[:-offset&(BlockBytes-1)], offset)
+	for err == nil && len(p)-written >= BlockBytes {
 		var n int
-		blocks := w.staging[:copy(w.staging, p[written:])&^(blockBytes-1)]
-		n, err = w.direct.WriteAt(blocks, offset+int64(written))
+		blocks := p[written:]
+		if !aligned {
+			blocks = w.staging[:copy(w.staging, blocks)]
+		}
+		n, err = w.direct.WriteAt(blocks[:len(blocks)&^(BlockBytes-1)], offset+int64(written))
 		if written += n; errors.Is(err, unix.EINVAL) {
 			w.unsupported, err = true, nil
 			break
@@ -44,17 +48,38 @@ func (w *bulkWriter) writeAt(file *os.File, p []byte, offset int64) (written int
 	return written + n, err
 }
 
+// writeThrough writes and syncs in one call. If it is not done and has no error, the caller must do both.
+func (w *bulkWriter) writeThrough(file *os.File, blocks []byte, offset int64) (done bool, _ error) {
+	if !w.open(file) {
+		return false, nil
+	}
+	n, err := unix.Pwritev2(int(w.direct.Fd()), [][]byte{blocks}, offset, unix.RWF_DSYNC)
+	switch err {
+	case nil, unix.EINTR:
+		return n == len(blocks), nil
+	case unix.EINVAL, unix.ENOSYS, unix.EOPNOTSUPP, unix.EPERM: // EPERM is how some sandboxes refuse a call
+		w.unsupported = true
+		return false, nil
+	}
+	return false, &os.PathError{Op: "write", Path: file.Name(), Err: err}
+}
+
 func (w *bulkWriter) open(file *os.File) bool {
 	if w.direct == nil && !w.unsupported {
+		var err error
 		// By descriptor, since the file may have been renamed.
-		direct, err := os.OpenFile(fmt.Sprintf("/proc/self/fd/%d", file.Fd()), os.O_WRONLY|unix.O_DIRECT, 0)
-		if err == nil {
-			w.direct = direct
-			w.staging, err = unix.Mmap(-1, 0, stagingBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
-		}
+		w.direct, err = os.OpenFile(fmt.Sprintf("/proc/self/fd/%d", file.Fd()), os.O_WRONLY|unix.O_DIRECT, 0)
 		w.unsupported = err != nil
 	}
 	return !w.unsupported
+}
+
+func (w *bulkWriter) stage() bool {
+	if w.staging == nil {
+		w.staging, _ = unix.Mmap(-1, 0, stagingBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE) // nil if it fails
+		useHugePages(w.staging)
+	}
+	return w.staging != nil
 }
 
 func (w *bulkWriter) close() (err error) {
@@ -66,4 +91,10 @@ func (w *bulkWriter) close() (err error) {
 	}
 	*w = bulkWriter{unsupported: true}
 	return err
+}
+
+// useHugePages asks that memory of zeros be given huge pages when it is next touched. Both calls are only hints.
+func useHugePages(zeros []byte) {
+	_ = unix.Madvise(zeros, unix.MADV_HUGEPAGE)
+	_ = unix.Madvise(zeros, unix.MADV_DONTNEED)
 }

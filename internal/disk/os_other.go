@@ -13,3 +13,7 @@ func (*bulkWriter) writeAt(file *os.File, p []byte, offset int64) (int, error) {
 }
 
 func (*bulkWriter) close() error { return nil }
+
+func (*bulkWriter) writeThrough(*os.File, []byte, int64) (done bool, _ error) { return false, nil }
+
+func useHugePages([]byte) {}

@@ -29,12 +29,7 @@ const (
 	eagerSyncBytes = 8 << 20
 	// The newest bytes stay in the page cache for subscribers that fall a little behind.
 	warmBytes = 32 << 20
-	// Syncing a small batch takes less than half as long over blocks that
-	// already exist, so zeros are written ahead while batches are small.
-	smallBatchBytes = 16 << 10
 )
-
-var zeros [256 << 10]byte
 
 // Options configure a Journal.
 type Options struct {
@@ -68,6 +63,8 @@ type Journal struct {
 	unvouched bool  // the last batch holds something, and no later batch says that it was synced
 	reserve   reserve
 	tail      *Tail
+	edge      edge
+	end       atomic.Int64 // of the last write, for Expect
 
 	syncMu    sync.Mutex
 	synced    atomic.Int64 // within the active segment
@@ -144,7 +141,7 @@ func (j *Journal) fail(err error) error {
 func (j *Journal) Append(d *Draft) (Batch, error) {
 	j.appendMu.Lock()
 	defer j.appendMu.Unlock()
-	batch, err := j.write(d)
+	batch, err := j.write(d, !j.options.Lazy)
 	if err != nil {
 		return Batch{}, err
 	}
@@ -157,40 +154,6 @@ func (j *Journal) Append(d *Draft) (Batch, error) {
 		default:
 		}
 	}
-	return batch, nil
-}
-
-func (j *Journal) write(d *Draft) (Batch, error) {
-	if err := j.Err(); err != nil {
-		return Batch{}, err
-	}
-	if j.active.end.Load() >= j.options.SegmentBytes {
-		if err := j.roll(); err != nil {
-			return Batch{}, j.undo(err)
-		}
-	}
-	batch, raw := d.encode(j.tip)
-	offset := j.active.end.Load()
-	header(raw).seal(j.active.salt, offset, j.synced.Load())
-	if _, err := j.file.WriteAt(raw, offset); err != nil {
-		return Batch{}, j.undo(err)
-	}
-	end := offset + int64(len(raw))
-	j.counters.written.Add(uint64(len(raw)))
-	if end > j.allocated {
-		j.allocated = end
-		if !j.options.Lazy && len(raw) <= smallBatchBytes && !j.reserve.spent.Load() {
-			ahead := min(max(0, j.options.SegmentBytes-end), int64(len(zeros)))
-			n, _ := j.file.WriteAt(zeros[:ahead], end) // they only speed things up
-			j.allocated += int64(n)
-		}
-	}
-	if len(raw) >= disk.BulkBytes { // a smaller one is cheap to read back
-		d.written = written{j.tail, j.active, offset, raw}
-	}
-	j.active.note(landmark{offset, j.tip})
-	j.active.end.Store(end)
-	j.tip, j.unvouched = batch.Tip, d.Size() > 0
 	return batch, nil
 }
 
@@ -273,7 +236,12 @@ func (j *Journal) syncThrough(end int64) error {
 	if err := j.file.Sync(); err != nil {
 		return j.fail(err)
 	}
-	j.counters.synced(time.Since(began))
+	j.didSync(end, time.Since(began))
+	return nil
+}
+
+func (j *Journal) didSync(end int64, took time.Duration) {
+	j.counters.synced(took)
 	j.synced.Store(end)
 	// Reusing page cache is much faster than growing it.
 	if cold := end - warmBytes; cold >= j.forgotten+eagerSyncBytes {
@@ -281,7 +249,6 @@ func (j *Journal) syncThrough(end int64) error {
 		j.file.Forget(0, cold)
 		j.forgotten = cold
 	}
-	return nil
 }
 
 func (j *Journal) dropCooling() {
@@ -318,7 +285,7 @@ func (j *Journal) tend() {
 // vouch adds an empty batch, so that damage to the one before cannot pass as a torn tail.
 func (j *Journal) vouch() {
 	if j.unvouched && !j.options.Copy && j.Sync() == nil {
-		_, _ = j.write(&Draft{}) // on a full disk it waits for the next call
+		_, _ = j.write(&Draft{}, false) // on a full disk it waits for the next call
 	}
 }
 

@@ -3,6 +3,8 @@ package journal
 import (
 	"slices"
 	"sync"
+
+	"github.com/ordo-bus/ordo/internal/disk"
 )
 
 const (
@@ -20,7 +22,7 @@ type Tail struct {
 
 	mu      sync.Mutex
 	waiting []written // oldest first
-	lent    []byte    // the reader's present batch
+	lent    []byte    // the memory of the reader's present batch
 	spare   [][]byte
 	closed  bool
 }
@@ -31,6 +33,7 @@ type written struct {
 	segment *segment
 	offset  int64
 	raw     []byte
+	memory  []byte // the draft's
 }
 
 // Tail returns the journal's tail, in place of any earlier one.
@@ -61,9 +64,9 @@ func (t *Tail) Last() uint64 {
 func (t *Tail) exchange(w written) []byte {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	held, unread := cap(w.raw), len(w.raw)
+	held, unread := len(w.memory), len(w.raw)
 	for _, other := range t.waiting {
-		held, unread = held+cap(other.raw), unread+len(other.raw)
+		held, unread = held+len(other.memory), unread+len(other.raw)
 	}
 	if unread >= tailWakeBytes || len(t.waiting)+1 >= tailWakeBatches {
 		select {
@@ -72,10 +75,10 @@ func (t *Tail) exchange(w written) []byte {
 		}
 	}
 	if held > mostTailBytes || t.closed {
-		return w.raw
+		return w.memory
 	}
 	if t.waiting = append(t.waiting, w); len(t.spare) == 0 {
-		return make([]byte, 0, cap(w.raw))
+		return disk.Memory(len(w.memory))
 	}
 	last := len(t.spare) - 1
 	buf := t.spare[last]
@@ -88,7 +91,7 @@ func (t *Tail) exchange(w written) []byte {
 func (t *Tail) take(s *segment, offset int64) (raw []byte, next int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.lent != nil {
+	if len(t.lent) > 0 {
 		t.spare, t.lent = append(t.spare, t.lent), nil
 	}
 	for len(t.waiting) > 0 {
@@ -99,10 +102,10 @@ func (t *Tail) take(s *segment, offset int64) (raw []byte, next int64) {
 			return nil, w.offset
 		}
 		if t.waiting = slices.Delete(t.waiting, 0, 1); w.segment == s && w.offset == offset {
-			t.lent = w.raw
+			t.lent = w.memory
 			return w.raw, 0
 		}
-		t.spare = append(t.spare, w.raw)
+		t.spare = append(t.spare, w.memory)
 	}
 	return nil, 0
 }

@@ -38,7 +38,9 @@ func (s *Sequencer) claimAppend() bool {
 func (s *Sequencer) commit() (more bool) {
 	defer s.settled.Broadcast()
 	c, b := &s.core, s.core.open
-	c.open, c.storing = c.storing, b
+	if c.open, c.storing = c.storing, b; s.config.Expect != nil {
+		s.config.Expect(&c.open.draft, &b.draft)
+	}
 	s.settled.Broadcast()
 	batch, err := s.append(b)
 	if s.appending = false; err != nil {

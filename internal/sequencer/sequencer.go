@@ -21,7 +21,8 @@ import (
 )
 
 // Proposals wait while the open batch has this many bytes, by default, or this many answers.
-const fullBatchBytes, fullBatchReplies = 2 << 20, 1 << 16
+// The frame that passes it still fits in two huge pages.
+const fullBatchBytes, fullBatchReplies = 3584 << 10, 1 << 16
 
 // Journal stores batches.
 type Journal interface {
@@ -33,6 +34,8 @@ type Journal interface {
 // Config is what a Sequencer starts from.
 type Config struct {
 	Journal Journal
+	// Expect, if set, is told which empty draft will follow the one that is about to be appended.
+	Expect func(empty, next *journal.Draft)
 	// Fold brings Values and Ledger up to date with a stored batch, and the draft that it was. An error is final.
 	Fold   func(*journal.Draft, journal.Batch) error
 	Values Values
