@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -88,7 +89,7 @@ func (s *Subscription) push(record *span) {
 	}
 	in.through = record.last
 	if n := len(in.spans); n > in.taken {
-		if last := &in.spans[n-1]; last.to == record.from && last.block == record.block &&
+		if last := &in.spans[n-1]; last.to == record.from && !last.framed && last.block == record.block &&
 			last.relayNanoTime == record.relayNanoTime && last.to-last.from < frameBytes {
 			last.to, last.last = record.to, record.last
 			return
@@ -128,6 +129,7 @@ type delivery struct {
 	spans  []span
 	bytes  int // of the spans' records
 	frames []byte
+	lender *block // set if the spans go out as they lie there
 }
 
 func (d *delivery) size() int { return cap(d.frames) + cap(d.spans)*spanBytes }
@@ -207,8 +209,8 @@ func (s *Subscription) takeInbox(quiet bool) (through uint64, behind bool) {
 		in.through = r.head
 	}
 	waiting := in.waiting()
-	count, bytes := 0, 0
-	for ; count < len(waiting) && bytes < s.stride; count++ {
+	count, bytes, lendable := 0, 0, s.lendable()
+	for ; count < cmp.Or(lendable, len(waiting)) && bytes < s.stride; count++ {
 		bytes += int(waiting[count].to - waiting[count].from)
 		if count == 0 || waiting[count].block != waiting[count-1].block {
 			waiting[count].block.readers.Add(1)
@@ -223,6 +225,9 @@ func (s *Subscription) takeInbox(quiet bool) (through uint64, behind bool) {
 	case count > 0:
 		s.delivery = r.deliveries.get()
 		s.delivery.spans, s.delivery.bytes = append(s.delivery.spans, waiting[:count]...), bytes
+		if lendable > 0 {
+			s.delivery.lender = r.recent.lend(waiting[0].block)
+		}
 		s.spend(count)
 		s.pace.took(&r.crowd, bytes)
 	case !in.joined:
@@ -239,6 +244,9 @@ func (s *Subscription) takeInbox(quiet bool) (through uint64, behind bool) {
 
 // gather copies the spans into frames, and lets go of their blocks.
 func (d *delivery) gather(through uint64) []byte {
+	if d.lender != nil {
+		return d.borrowed()
+	}
 	frames := liveFrames{data: slices.Grow(d.frames[:0], d.bytes)}
 	for i, s := range d.spans {
 		frames.add(s.block.data[s.from:s.to], s.last, s.relayNanoTime)
@@ -255,6 +263,7 @@ func (d *delivery) gather(through uint64) []byte {
 // releaseDelivery is called once the frames of the last delivery are no longer in use.
 func (s *Subscription) releaseDelivery() {
 	if s.delivery != nil {
+		s.endLoan()
 		s.relay.deliveries.put(s.delivery)
 	}
 	s.delivery = nil

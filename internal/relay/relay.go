@@ -131,21 +131,39 @@ func (r *Relay) route(records []byte, at int, now int64) (to int, _ error) {
 				return 0, err
 			}
 		}
+		routes, size := r.router.match(record), len(record)
+		if r.router.byTypeAlone() {
+			size, record = cutRun(records[at:], end-at)
+		}
 		var kept span
-		for _, route := range r.router.match(record) {
+		for _, route := range routes {
 			if len(route.sole) > 0 {
 				r.sorter.add(route, at)
 			}
 			if len(route.others) > 0 && kept.last == 0 {
-				kept = r.keep(records[at:], now)
+				kept = r.keep(records[at:], size, record.Sequence(), now)
 			}
 			for _, s := range route.others {
 				s.push(&kept)
 			}
 		}
-		r.headTime, at = record.Time(), at+len(record)
+		r.headTime, at = record.Time(), at+size
 	}
 	return at, nil
+}
+
+// cutRun returns the size of the first record and of those of its type that follow it within a limit, and the last of them.
+func cutRun(records []byte, limit int) (size int, last wire.Record) {
+	last = wire.First(records)
+	id := last.Type()
+	for size = len(last); size < limit; size += len(last) {
+		next := wire.First(records[size:])
+		if next.Type() != id || len(next) > frameBytes {
+			break
+		}
+		last = next
+	}
+	return size, last
 }
 
 // warm reads a byte of each cache line, so that the waits on memory overlap.
@@ -165,7 +183,7 @@ func (r *Relay) fold(record wire.Record, now int64) error {
 	case wire.TypeKey:
 		return r.Keys.Fold(record)
 	case wire.TypeEviction:
-		kept := r.keep(record, now)
+		kept := r.keepOne(record, now)
 		for s := range r.subscriptions {
 			s.push(&kept)
 		}

@@ -181,6 +181,16 @@ func (x *router) match(record wire.Record) []*route {
 	return x.matches
 }
 
+// byTypeAlone reports whether the last match holds for any record of that type.
+func (x *router) byTypeAlone() bool {
+	for _, r := range x.last {
+		if len(r.shapes) > 0 {
+			return false
+		}
+	}
+	return !x.lastID.System()
+}
+
 func (x *router) routesFor(id wire.TypeID) []*routes {
 	found, known := x.byID[id]
 	if known {

@@ -45,7 +45,7 @@ func (r *Relay) deal(records []byte, now int64) {
 	}
 	for _, route := range s.routes {
 		for at := route.pile.first; at != 0; {
-			kept := r.keep(records[s.picks[at-1].offset:], now)
+			kept := r.keepOne(records[s.picks[at-1].offset:], now)
 			for at = s.picks[at-1].next; at != 0 && kept.extend(wire.First(records[s.picks[at-1].offset:])); {
 				at = s.picks[at-1].next
 			}

@@ -139,8 +139,8 @@ func (s *Subscription) TakeLongStrides() { s.stride = longStrideBytes }
 // InSnapshot reports whether the subscription still holds part of the cache.
 func (s *Subscription) InSnapshot() bool { return s.snapshot != nil }
 
-// Next returns one or more whole frames, valid until the next call. The first
-// call does not wait. After the frame of KindEnd it returns io.EOF.
+// Next returns one or more whole frames, which must not be changed, and are valid until the next
+// call or Close. The first call does not wait. After the frame of KindEnd it returns io.EOF.
 func (s *Subscription) Next(ctx context.Context) ([]byte, error) {
 	s.handled.Store(s.position.Load())
 	s.releaseDelivery()
@@ -282,7 +282,9 @@ func (s *Subscription) Close() {
 	if !s.follow {
 		return
 	}
-	s.ticker.Stop()
+	if s.ticker.Stop(); s.delivery != nil {
+		s.endLoan()
+	}
 	r := s.relay
 	r.mu.Lock()
 	defer r.mu.Unlock()
