@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math/bits"
 	"unicode/utf8"
+
+	"github.com/ordo-bus/ordo/internal/jsonscan"
 )
 
 // MaxJSONDepth is how deeply objects and arrays may nest.
@@ -28,6 +30,9 @@ func compactJSON(text []byte) ([]byte, error) {
 	end := len(text)
 	for end > 0 && isSpace(text[end-1]) {
 		end--
+	}
+	if jsonscan.Compact(text[:end], nil) {
+		return text[:end:end], nil
 	}
 	c := checker{text: text[:end:end]}
 	i := c.value(c.skipSpace(0), 0)

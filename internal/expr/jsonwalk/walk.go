@@ -39,10 +39,15 @@ func StringEnd(text string, start int) (end int, escaped bool) {
 // quotesOrBackslashes marks bytes by their top bit. Only the lowest mark is exact.
 func quotesOrBackslashes(b string) uint64 {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	w := word(b)
+	return ((w ^ ones*'"' - ones) | (w ^ ones*'\\' - ones)) &^ w & tops
+}
+
+// word reads eight bytes, with the first lowest.
+func word(b string) uint64 {
 	_ = b[7]
-	word := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
+	return uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
 		uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
-	return ((word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) &^ word & tops
 }
 
 // ValueEnd returns the offset after the value that begins at start.

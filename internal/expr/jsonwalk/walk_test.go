@@ -7,12 +7,14 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/ordo-bus/ordo/internal/jsonscan"
 )
 
 // FuzzWalk holds every reader against encoding/json.
 func FuzzWalk(f *testing.F) {
 	var wide strings.Builder
-	for i := range maxIndexed + 1 {
+	for i := range jsonscan.MaxMembers + 1 {
 		fmt.Fprintf(&wide, `"k%d":%d,`, i, i)
 	}
 	for _, seed := range []string{
