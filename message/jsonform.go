@@ -28,7 +28,8 @@ func (m Message) AppendJSON(dst []byte) []byte {
 		o = append(o, '{').header(&m.header).close()
 	}
 	if !m.Plain() {
-		o = o.envelope(&m.more().envelope, m.route).text("traceparent", m.links().traceparent).text("tracestate", m.links().tracestate)
+		envelope := m.Envelope()
+		o = o.envelope(&envelope, m.route).text("traceparent", m.links().traceparent).text("tracestate", m.links().tracestate)
 		o = list(o, "inputs", m.links().inputs, func(dst []byte, n uint64) []byte { return strconv.AppendUint(dst, n, 10) })
 	}
 	if text, err := m.payload.JSON(); err == nil {

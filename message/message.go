@@ -18,6 +18,8 @@ type Message struct {
 	payload Payload
 	route   Route
 	extras  *extras // nil on a plain bus message; never written once shared
+	// packed is set only by a decoder, in place of extras. It shares the payload's buffer.
+	packed *identity
 }
 
 type extras struct {
@@ -71,7 +73,7 @@ func (m Message) Payload() Payload { return m.payload }
 func (m Message) Route() Route { return m.route }
 
 // Envelope returns the identity and labels; it is zero on a plain bus message.
-func (m Message) Envelope() Envelope { return m.more().envelope }
+func (m Message) Envelope() Envelope { return envelopeOf(m.packed, m.extras) }
 
 // Metadata returns the envelope's labels.
 func (m Message) Metadata() Metadata { return m.more().envelope.Metadata }
@@ -80,7 +82,7 @@ func (m Message) Metadata() Metadata { return m.more().envelope.Metadata }
 func (m Message) Inputs() []uint64 { return slices.Clone(m.links().inputs) }
 
 // Plain reports whether the message has only a header and a payload.
-func (m Message) Plain() bool { return m.extras == nil && m.route == Route{} }
+func (m Message) Plain() bool { return m.extras == nil && m.packed == nil && m.route == Route{} }
 
 func (m *Message) more() *extras {
 	if m.extras == nil {
@@ -138,11 +140,12 @@ func (m Message) WithMetadata(metadata Metadata) Message {
 func (m Message) WithInputs(sequenceNumbers ...uint64) Message {
 	l := *m.links()
 	l.inputs = slices.Clone(sequenceNumbers)
-	return m.withExtras(&m.more().envelope, l.shared())
+	envelope := m.Envelope()
+	return m.withExtras(&envelope, l.shared())
 }
 
 func (m Message) withExtras(envelope *Envelope, l *links) Message {
-	if l == nil && envelope.ID == "" && envelope.IsZero() {
+	if m.packed = nil; l == nil && envelope.ID == "" && envelope.IsZero() {
 		m.extras = nil
 	} else {
 		m.extras = &extras{envelope: *envelope, links: l}
@@ -156,5 +159,8 @@ func (m Message) withExtras(envelope *Envelope, l *links) Message {
 func (m Message) Clone() Message {
 	m.payload.data = slices.Clone(m.payload.data)
 	m.header.Topic = m.header.Topic.clone()
+	if m.packed != nil {
+		m.packed = new(*m.packed)
+	}
 	return m
 }

@@ -33,7 +33,7 @@ func (m Message) Because(cause Message, inputs ...Message) Message {
 }
 
 func (m *Message) traceToJoin() string {
-	if id := m.more().envelope.TraceID; id != "" || m.header.SequenceNumber == 0 {
+	if id := m.Envelope().TraceID; id != "" || m.header.SequenceNumber == 0 {
 		return id
 	}
 	// The time tells it from the message with this number on another bus.

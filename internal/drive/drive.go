@@ -52,6 +52,12 @@ type Output interface {
 	Flush() error
 }
 
+// PayloadOutput is an Output that needs no more of a result than its payload, which spares building the rest.
+type PayloadOutput interface {
+	// AddPayload is Add for valid and compact JSON, which it must not keep.
+	AddPayload(text []byte) (full bool)
+}
+
 // Job is one run and what surrounds it.
 type Job struct {
 	Session  *engine.Session

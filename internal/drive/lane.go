@@ -8,6 +8,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/internal/nodes/waiting"
+	"github.com/ordo-bus/ordo/message"
 )
 
 // lane is one goroutine with a run of its own. Where several share the rows,
@@ -22,6 +23,10 @@ type lane struct {
 	idle   bool          // it shares the rows and has none in hand, so it has nothing to flush
 	turn   chan struct{} // nil once it has come
 	err    error         // of the job's own parts; it ends the run
+
+	shortcut *engine.Shortcut // nil unless the output is a PayloadOutput
+	payloads PayloadOutput
+	header   message.Header // of the row that it is tried with
 
 	// The engine's callbacks may not call the run, so these wait for attend.
 	parked  []engine.Record
@@ -46,6 +51,9 @@ func newLane(ctx context.Context, job *Job, shared bool) *lane {
 		}
 	}
 	l.run = job.Workflow.NewRun(options)
+	if l.payloads, _ = l.output.(PayloadOutput); l.payloads != nil {
+		l.shortcut = l.run.Shortcut(job.Trigger)
+	}
 	return l
 }
 
@@ -144,6 +152,10 @@ func (l *lane) take(b *batch) {
 	}
 	for i := 0; i < len(b.rows) && l.going(); {
 		row := &b.rows[i]
+		if l.takeShortcut(row) {
+			i++
+			continue
+		}
 		origin := engine.Origin{Seed: l.Options.Seed.Derive(b.before + uint64(i) + 1), Cause: row.Cause, Time: row.Time}
 		if origin.Time.IsZero() {
 			origin.Time = now
@@ -171,6 +183,23 @@ func (l *lane) take(b *batch) {
 			close(b.done)
 		}
 	}
+}
+
+// takeShortcut reports whether it has done all that pushing the row would have.
+func (l *lane) takeShortcut(row *Row) bool {
+	way := l.shortcut
+	if !way.Worthwhile() || row.Port != node.DefaultPort || !row.Message.Plain() {
+		return false
+	}
+	payload := row.Message.Payload()
+	text, err := payload.JSON()
+	if l.header = row.Message.Header(); err != nil || len(text) != payload.Size() || !way.Try(&l.header, message.Route{}, text, true) {
+		return false
+	}
+	if way.Take(); way.Terminal != nil && l.payloads.AddPayload(way.Payload) {
+		l.flush()
+	}
+	return true
 }
 
 func (l *lane) flush() {

@@ -71,9 +71,13 @@ func (s *stage) hasExpired(m *message.Message) bool {
 	return expiration > 0 && s.run.now().UnixMilli() >= expiration
 }
 
+func (r *Run) fits(size int) bool {
+	return size <= r.options.MaxPayloadBytes || r.options.MaxPayloadBytes <= 0
+}
+
 func (r *Run) checkSize(size int) error {
-	if limit := r.options.MaxPayloadBytes; limit > 0 && size > limit {
-		return node.PayloadTooLarge.Errorf("the payload has %d bytes, over the limit of %d (messaging.max-payload-bytes)", size, limit)
+	if !r.fits(size) {
+		return node.PayloadTooLarge.Errorf("the payload has %d bytes, over the limit of %d (messaging.max-payload-bytes)", size, r.options.MaxPayloadBytes)
 	}
 	return nil
 }

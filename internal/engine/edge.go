@@ -43,13 +43,18 @@ type knownRoute struct {
 
 func (s *stage) routeAfter(from message.Route, port string) message.Route {
 	for i := range s.routes {
-		if known := &s.routes[i]; known.from == from && known.port == port && known.to != (message.Route{}) {
+		if known := &s.routes[i]; known.from == from && known.port == port {
 			return known.to
 		}
 	}
+	const mostKept = 16
 	to := from.Through(s.run.workflow.ID, s.node.ID, port)
-	s.routes[s.oldest] = knownRoute{from, to, port}
-	s.oldest = (s.oldest + 1) % len(s.routes)
+	if len(s.routes) < mostKept {
+		s.routes = append(s.routes, knownRoute{from, to, port})
+	} else {
+		s.routes[s.oldest] = knownRoute{from, to, port}
+		s.oldest = (s.oldest + 1) % mostKept
+	}
 	return to
 }
 

@@ -20,6 +20,13 @@ const (
 	saltOwnCall
 )
 
+// Identity returns the bits of the id that a trigger gives a message pushed with this
+// seed, and those of its traceId unless it has one.
+func (n *Node) Identity(pushed node.Seed) (id, trace node.Seed) {
+	seed := pushed.Derive(n.salt)
+	return seed.Derive(saltID).AsUUID(), seed.Derive(saltTrace)
+}
+
 // giveIdentity does what a trigger does to a message.
 func giveIdentity(envelope *message.Envelope, seed node.Seed, at time.Time) {
 	const idLength, traceLength = 36, 32

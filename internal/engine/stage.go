@@ -39,8 +39,8 @@ type stage struct {
 	working      int    // workers under way
 	claim        *claim // nil unless its concurrencyGroup has a cap
 
-	routes [4]knownRoute // the last few, since a join or a branch alternates
-	oldest int           // which of them to replace
+	routes []knownRoute // the last few, since a join or a branch alternates
+	oldest int          // which of them to replace
 
 	memory      *memory
 	timers      map[string]*timer
@@ -88,7 +88,7 @@ func (s *stage) receive(t *task) {
 	r.tickets++
 	s.counts.In++
 	t.ticket = r.tickets
-	if !s.fused || !t.ordinary || t.item.Split != nil || s.status != Running || s.queue.len+s.inHand.len+s.fullChildren > 0 || r.paused {
+	if !s.fused || !t.ordinary || t.item.Split != nil || !s.isClear() || r.paused {
 		s.enqueue(t)
 		return
 	}
@@ -113,6 +113,11 @@ func (s *stage) receive(t *task) {
 		}
 	}
 	s.releaseTaken()
+}
+
+// isClear reports whether nothing would be in the way of an input.
+func (s *stage) isClear() bool {
+	return s.status == Running && s.queue.len+s.inHand.len+s.fullChildren == 0
 }
 
 func (s *stage) enqueue(t *task) {

@@ -113,9 +113,10 @@ func multiply(s *Scope, a, b Value) (Value, error) {
 	return Value{}, errOperands("*", a, b)
 }
 
+// checkedProduct spares small numbers its division.
 func checkedProduct(a, b int64) (product int64, ok bool) {
 	product = a * b
-	return product, a == 0 || product/a == b && (a != -1 || b != math.MinInt64)
+	return product, a == int64(int32(a)) && b == int64(int32(b)) || a == 0 || product/a == b && (a != -1 || b != math.MinInt64)
 }
 
 func divide(_ *Scope, a, b Value) (Value, error) {

@@ -1,6 +1,10 @@
 package expr
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/ordo-bus/ordo/internal/expr/jsonwalk"
+)
 
 // Steps from a value to a part of it: properties, indexes, selections and projections.
 
@@ -37,9 +41,10 @@ func (c compiler) property(n *node) evalFunc {
 	})
 	switch {
 	case c.names(n.target, "payload"):
+		key := new(jsonwalk.NewKey(name))
 		return func(s *Scope) (Value, error) {
 			if s.indexed && s.index.Usable() {
-				if text := s.index.Field(name); text != "" {
+				if text := s.index.Find(key); text != "" {
 					return fromJSON(text), nil
 				}
 			}
@@ -72,8 +77,8 @@ func (c compiler) headerProperty(n *node, general evalFunc) evalFunc {
 		return general
 	}
 	return func(s *Scope) (Value, error) {
-		if m := s.current(); hasHeader(m) {
-			return read(m), nil
+		if h := s.currentHeader(); hasHeader(h) {
+			return read(h), nil
 		}
 		return general(s)
 	}

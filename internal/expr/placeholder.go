@@ -133,9 +133,9 @@ func (p *placeholder) bind(body string) {
 			return label, nil
 		}
 	case "message":
-		p.read = p.messageField(namespace, name, placeholderFields)
+		p.read = p.messageField(name)
 	case "header":
-		p.read = p.messageField(namespace, name, headerFields)
+		p.read = p.headerField(name)
 	case "start":
 		p.origin, p.read = fromRun, startField(name)
 	case "context":
@@ -164,17 +164,31 @@ var placeholderFields = slices.DeleteFunc(slices.Clone(envelopeFields), func(fie
 	return field.name == "exceptionDetail" || field.name == "controlMessage"
 })
 
-func (p *placeholder) messageField(namespace, name string, fields []messageField) evalFunc {
-	read, needsHeader := findField(fields, name), namespace == "header"
+func (p *placeholder) messageField(name string) evalFunc {
+	read := findField(placeholderFields, name)
 	if read == nil {
-		p.warnOfUnknown(name, fieldNames(fields))
+		p.warnOfUnknown(name, fieldNames(placeholderFields))
 		return absent
 	}
 	return func(s *Scope) (Value, error) {
-		if s.message == nil || needsHeader && !hasHeader(s.message) {
-			return Value{}, nil
+		if m := s.current(); m != &emptyMessage {
+			return read(m), nil
 		}
-		return read(s.message), nil
+		return Value{}, nil
+	}
+}
+
+func (p *placeholder) headerField(name string) evalFunc {
+	read := findField(headerFields, name)
+	if read == nil {
+		p.warnOfUnknown(name, fieldNames(headerFields))
+		return absent
+	}
+	return func(s *Scope) (Value, error) {
+		if h := s.currentHeader(); hasHeader(h) {
+			return read(h), nil
+		}
+		return Value{}, nil
 	}
 }
 

@@ -2,16 +2,18 @@ package expr
 
 import "github.com/ordo-bus/ordo/message"
 
-// messageField reads one named field of a message.
-type messageField struct {
+// field reads one named field of a message, or of its header.
+type field[T any] struct {
 	name string
-	read func(*message.Message) Value
+	read func(*T) Value
 }
+
+type messageField = field[message.Message]
 
 // envelopeFields are the root's names, but for payload and metadata, which the Scope reads.
 var envelopeFields = []messageField{
 	{"topic", func(m *message.Message) Value { return optional(m.Topic().String()) }},
-	{"header", headerMap},
+	{"header", func(m *message.Message) Value { return headerMap(new(m.Header())) }},
 	{"id", func(m *message.Message) Value { return optional(m.Envelope().ID) }},
 	{"traceId", func(m *message.Message) Value { return optional(m.Envelope().TraceID) }},
 	{"correlationId", func(m *message.Message) Value { return optional(m.Envelope().CorrelationID) }},
@@ -34,27 +36,27 @@ var envelopeFields = []messageField{
 	{"exceptionDetail", func(m *message.Message) Value { return optional(m.Envelope().ExceptionDetail) }},
 }
 
-var headerFields = []messageField{
-	{"sequenceNumber", func(m *message.Message) Value { return unsigned(m.Header().SequenceNumber) }},
-	{"sequencerNanoTime", func(m *message.Message) Value { return Int(m.Header().SequencerNanoTime) }},
-	{"relayNanoTime", func(m *message.Message) Value { return Int(m.Header().RelayNanoTime) }},
-	{"messageType", func(m *message.Message) Value { return constant(deliveries, m.Header().MessageType) }},
-	{"applicationId", func(m *message.Message) Value { return Int(int64(m.Header().ApplicationID)) }},
-	{"applicationName", func(m *message.Message) Value { return optional(m.Header().ApplicationName) }},
-	{"applicationSequenceNumber", func(m *message.Message) Value { return unsigned(m.Header().ApplicationSequenceNumber) }},
-	{"publicationNanoTime", func(m *message.Message) Value { return Int(m.Header().PublicationNanoTime) }},
-	{"voided", func(m *message.Message) Value { return Bool(m.Header().Voided) }},
-	{"editable", func(m *message.Message) Value { return Bool(m.Header().Editable) }},
-	{"cacheMode", func(m *message.Message) Value { return constant(cacheModes, m.Header().CacheMode) }},
-	{"payloadSchemaId", func(m *message.Message) Value { return Int(int64(m.Header().PayloadSchemaID)) }},
-	{"payloadTemplateId", func(m *message.Message) Value { return Int(int64(m.Header().PayloadTemplateID)) }},
-	{"topicSource", func(m *message.Message) Value { return String(m.Topic().Source) }},
-	{"topicGroup", func(m *message.Message) Value { return String(m.Topic().Group) }},
-	{"topicId", func(m *message.Message) Value { return String(m.Topic().ID) }},
+var headerFields = []field[message.Header]{
+	{"sequenceNumber", func(h *message.Header) Value { return unsigned(h.SequenceNumber) }},
+	{"sequencerNanoTime", func(h *message.Header) Value { return Int(h.SequencerNanoTime) }},
+	{"relayNanoTime", func(h *message.Header) Value { return Int(h.RelayNanoTime) }},
+	{"messageType", func(h *message.Header) Value { return constant(deliveries, h.MessageType) }},
+	{"applicationId", func(h *message.Header) Value { return Int(int64(h.ApplicationID)) }},
+	{"applicationName", func(h *message.Header) Value { return optional(h.ApplicationName) }},
+	{"applicationSequenceNumber", func(h *message.Header) Value { return unsigned(h.ApplicationSequenceNumber) }},
+	{"publicationNanoTime", func(h *message.Header) Value { return Int(h.PublicationNanoTime) }},
+	{"voided", func(h *message.Header) Value { return Bool(h.Voided) }},
+	{"editable", func(h *message.Header) Value { return Bool(h.Editable) }},
+	{"cacheMode", func(h *message.Header) Value { return constant(cacheModes, h.CacheMode) }},
+	{"payloadSchemaId", func(h *message.Header) Value { return Int(int64(h.PayloadSchemaID)) }},
+	{"payloadTemplateId", func(h *message.Header) Value { return Int(int64(h.PayloadTemplateID)) }},
+	{"topicSource", func(h *message.Header) Value { return String(h.Topic.Source) }},
+	{"topicGroup", func(h *message.Header) Value { return String(h.Topic.Group) }},
+	{"topicId", func(h *message.Header) Value { return String(h.Topic.ID) }},
 	{"causeSequenceNumber", cause},
 }
 
-func findField(fields []messageField, name string) (read func(*message.Message) Value) {
+func findField[T any](fields []field[T], name string) (read func(*T) Value) {
 	for _, field := range fields {
 		if field.name == name {
 			return field.read
@@ -63,7 +65,7 @@ func findField(fields []messageField, name string) (read func(*message.Message) 
 	return nil
 }
 
-func fieldNames(fields []messageField, more ...string) []string {
+func fieldNames[T any](fields []field[T], more ...string) []string {
 	for _, field := range fields {
 		more = append(more, field.name)
 	}
@@ -77,6 +79,8 @@ func rootField(name string) evalFunc {
 		return (*Scope).Payload
 	case "metadata":
 		return func(s *Scope) (Value, error) { return s.Metadata(), nil }
+	case "topic":
+		return func(s *Scope) (Value, error) { return optional(s.currentHeader().Topic.String()), nil }
 	}
 	read := findField(envelopeFields, name)
 	if read == nil {
@@ -102,15 +106,15 @@ func (s *Scope) Root() (Value, error) {
 }
 
 // hasHeader is false for a message that has never had to do with the bus.
-func hasHeader(m *message.Message) bool { return m.Topic().Type != "" }
+func hasHeader(h *message.Header) bool { return h.Topic.Type != "" }
 
-func headerMap(m *message.Message) Value {
-	if !hasHeader(m) {
+func headerMap(h *message.Header) Value {
+	if !hasHeader(h) {
 		return Value{}
 	}
 	members := make([]Member, len(headerFields))
 	for i, field := range headerFields {
-		members[i] = Member{field.name, field.read(m)}
+		members[i] = Member{field.name, field.read(h)}
 	}
 	return Map(members...)
 }
@@ -124,8 +128,8 @@ func optional(text string) Value {
 
 func count(n int) Value { return Int(int64(n)) }
 
-func cause(m *message.Message) Value {
-	if n := m.Header().CauseSequenceNumber; n != 0 {
+func cause(h *message.Header) Value {
+	if n := h.CauseSequenceNumber; n != 0 {
 		return unsigned(n)
 	}
 	return Value{}

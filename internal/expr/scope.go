@@ -22,6 +22,10 @@ type Scope struct {
 
 	message   *message.Message
 	variables []Member
+	// bare stands in for message, and outgrown says that it was not enough: see SetBare.
+	bare     *message.Header
+	outgrown bool
+	header   message.Header // scratch
 
 	payload     Value
 	payloadRead bool
@@ -53,15 +57,41 @@ var emptyMessage message.Message
 // message. Call it again whenever *m, or the bytes under its payload, change.
 func (s *Scope) SetMessage(m *message.Message) {
 	s.message, s.metadata, s.payloadRead, s.indexed = m, Value{}, false, false
+	s.bare = nil
 }
+
+// SetBare is SetMessage for only a header and a payload, which must be valid and
+// compact JSON. Nothing else of the message is known: see [Scope.Outgrown].
+func (s *Scope) SetBare(header *message.Header, payload []byte) {
+	s.message, s.bare, s.outgrown = nil, header, false
+	s.metadata, s.payload, s.payloadRead, s.indexed = Value{}, FromJSON(payload), true, false
+}
+
+// CheckBare is SetBare for text that has not been checked, which takes the same pass
+// as finding its fields. It returns the text as valid and compact JSON, or else nil.
+func (s *Scope) CheckBare(header *message.Header, text []byte) []byte {
+	indexed := s.index.Check(text)
+	if !indexed {
+		payload, _ := message.ParseJSON(text)
+		text = payload.Bytes()
+	}
+	s.SetBare(header, text)
+	s.indexed = indexed
+	return text
+}
+
+// Outgrown reports whether anything since SetBare has asked for more than it gave. Every answer since is then void.
+func (s *Scope) Outgrown() bool { return s.outgrown }
 
 // SetDerived is SetMessage for a caller who knows that the bytes of the previous
 // message's payload have not been overwritten since it was set, as when one node
 // hands its input to the next. If m has that very payload, it is not walked again.
 func (s *Scope) SetDerived(m *message.Message) {
-	if m != nil && s.indexed && m.Payload().IsJSON() && sameMemory(shared(m.Payload().Bytes()), s.payload.raw()) {
-		s.message, s.metadata = m, Value{}
-		return
+	if m != nil && s.indexed && s.bare == nil {
+		if payload := m.Payload(); payload.IsJSON() && sameMemory(shared(payload.Bytes()), s.payload.raw()) {
+			s.message, s.metadata = m, Value{}
+			return
+		}
 	}
 	s.SetMessage(m)
 }
@@ -89,9 +119,18 @@ func (s *Scope) variable(name string) Value {
 
 func (s *Scope) current() *message.Message {
 	if s.message == nil {
+		s.outgrown = s.bare != nil
 		return &emptyMessage
 	}
 	return s.message
+}
+
+func (s *Scope) currentHeader() *message.Header {
+	if s.bare != nil {
+		return s.bare
+	}
+	s.header = s.current().Header()
+	return &s.header
 }
 
 // Payload returns the message's payload. An empty one, as on a void, is null;

@@ -124,18 +124,39 @@ func (t *topicShape) LiteralType() (name string, ok bool) {
 
 // Eval returns the topic for the Scope's message. The topic is valid, and shares
 // no bytes with that message. A value that does not fit its part is a BadValue error.
-func (t *TopicTemplate) Eval(s *Scope) (message.Topic, error) {
-	_, parts, err := t.render(s)
-	return message.Topic{Type: parts[0], Source: parts[1], Group: parts[2], ID: parts[3]}, err
+func (t *TopicTemplate) Eval(s *Scope) (topic message.Topic, err error) {
+	var parts [topicParts]string
+	if err = t.render(s, &parts); err != nil {
+		return topic, err
+	}
+	for i, part := range t.parts {
+		if len(part) > 1 || !isLiteral(part) {
+			parts[i] = s.keep(bytesOf(parts[i]))
+		}
+	}
+	return message.Topic{Type: parts[0], Source: parts[1], Group: parts[2], ID: parts[3]}, nil
+}
+
+// Fill is Eval for a topic that is needed only until the Scope is used again or the message's bytes change.
+func (t *TopicTemplate) Fill(s *Scope, topic *message.Topic) error {
+	var parts [topicParts]string
+	err := t.render(s, &parts)
+	topic.Type, topic.Source, topic.Group, topic.ID = parts[0], parts[1], parts[2], parts[3]
+	return err
 }
 
 // Eval returns the filter for the Scope's message.
 func (t *FilterTemplate) Eval(s *Scope) (message.Filter, error) {
-	text, _, err := t.render(s)
-	if err != nil {
+	var parts [topicParts]string
+	if err := t.render(s, &parts); err != nil {
 		return message.Filter{}, err
 	}
-	return message.ParseFilter(text)
+	var buffer [topicParts * (message.MaxTopicPart + 1)]byte
+	text := buffer[:0]
+	for _, part := range parts[:len(t.parts)] {
+		text = append(append(text, part...), '/')
+	}
+	return message.ParseFilter(s.keep(text[:len(text)-1]))
 }
 
 // HasWildcard reports whether the filter can match more than one topic.
@@ -148,33 +169,32 @@ func (t *FilterTemplate) HasWildcard() bool {
 	return len(t.parts) < topicParts
 }
 
-// render returns the whole text, and each part as a slice of it.
-func (t *topicShape) render(s *Scope) (whole string, parts [topicParts]string, err error) {
-	var ends [topicParts]int
+// render fills in each part. They may share the Scope's scratch, and the message's bytes.
+func (t *topicShape) render(s *Scope, parts *[topicParts]string) error {
 	s.meter.reset()
 	text := s.scratch
 	for i, part := range t.parts {
-		if i > 0 {
-			text = append(text, '/')
-		}
 		start := len(text)
-		for _, p := range part {
-			if p.placeholder == nil {
-				text = append(text, p.text...)
-			} else if text, err = p.placeholder.appendToPart(text, i, s); err != nil {
-				return "", parts, err
+		for j := range part {
+			before, value := len(text), part[j].text
+			if p := part[j].placeholder; p != nil {
+				var err error
+				if value, text, err = p.valueInPart(text, i, s); err != nil {
+					return err
+				}
 			}
+			if len(part) > 1 {
+				text = append(text[:before], value...)
+				value = shared(text[start:])
+			}
+			parts[i] = value
 		}
-		if len(text)-start > message.MaxTopicPart {
-			return "", parts, errPartTooLong(part, i, len(text)-start)
+		if len(parts[i]) > message.MaxTopicPart {
+			return errPartTooLong(part, i, len(parts[i]))
 		}
-		ends[i] = len(text)
 	}
-	whole = s.keepScratch(text)
-	for i, start := 0, 0; i < len(t.parts); i++ {
-		parts[i], start = whole[start:ends[i]], ends[i]+1
-	}
-	return whole, parts, nil
+	s.scratch = text[:0] // no part is long, so neither is this
+	return nil
 }
 
 var partNames = [topicParts]string{"type", "source", "group", "id"}
@@ -188,28 +208,33 @@ func errPartTooLong(part []piece, index, length int) *Error {
 		fix("keep it to %d", message.MaxTopicPart)))
 }
 
-// appendToPart appends the placeholder's value, if it may stand in the part with this index.
-func (p *placeholder) appendToPart(text []byte, index int, s *Scope) ([]byte, error) {
+// valueInPart returns the placeholder's value as text, if that may stand in the part with
+// this index. Unless it is text already, it is written at the end of scratch.
+func (p *placeholder) valueInPart(scratch []byte, index int, s *Scope) (value string, _ []byte, err error) {
 	v, err := p.eval(s)
-	if err != nil {
-		return nil, err
+	switch {
+	case err != nil:
+		return "", nil, err
+	case v.form == formString || v.form == formJSONString:
+		value = v.text()
+	case v.IsNull():
+		return "", nil, p.refuseInPart(index, "missing or null", "give every message a value there, or filter out those without one")
+	case v.isList() || v.isMap():
+		return "", nil, p.refuseInPart(index, p.describe(v), "name a string or number inside it")
+	default:
+		start := len(scratch)
+		scratch = v.AppendText(scratch)
+		value = shared(scratch[start:])
 	}
-	refuse := func(what, mend string) error {
-		return invalidTopic(p.at.place(newError(BadValue, "%s is %s, which cannot stand in the topic's %s", p.written, what, partNames[index]).
-			fix("%s", mend)))
+	if mend := partMend(value, index); mend != "" {
+		return "", nil, p.refuseInPart(index, p.describe(v), mend)
 	}
-	if v.IsNull() {
-		return nil, refuse("missing or null", "give every message a value there, or filter out those without one")
-	}
-	if v.isList() || v.isMap() {
-		return nil, refuse(p.describe(v), "name a string or number inside it")
-	}
-	start := len(text)
-	text = v.AppendText(text)
-	if mend := partMend(shared(text[start:]), index); mend != "" {
-		return nil, refuse(p.describe(v), mend)
-	}
-	return text, nil
+	return value, scratch, nil
+}
+
+func (p *placeholder) refuseInPart(index int, what, mend string) error {
+	return invalidTopic(p.at.place(newError(BadValue, "%s is %s, which cannot stand in the topic's %s", p.written, what, partNames[index]).
+		fix("%s", mend)))
 }
 
 // partMend says what to do about a value that a part cannot hold, or "" if it can.

@@ -136,6 +136,9 @@ func fromJSON(text string) Value {
 // shared views bytes as a string without copying them.
 func shared(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
+// bytesOf views a string as bytes, which must not be changed.
+func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
 func sameMemory(a, b string) bool {
 	return len(a) == len(b) && unsafe.StringData(a) == unsafe.StringData(b)
 }

@@ -1,6 +1,7 @@
 package lineage
 
 import (
+	"encoding/hex"
 	"slices"
 	"sync"
 
@@ -112,7 +113,9 @@ func (d *draft) postSections(r wire.Record, place uint64) {
 		}
 		d.tables[byInput] = append(inputs, posting(input, place))
 	}
-	if id := r.TraceID(); len(id) > 0 {
+	if packed := r.PackedTraceID(); packed != nil {
+		d.tables[byTrace] = append(d.tables[byTrace], posting(xxhash.Sum64(packed), place))
+	} else if id := r.TraceID(); len(id) > 0 {
 		d.tables[byTrace] = append(d.tables[byTrace], posting(traceKey(id), place))
 	}
 }
@@ -123,10 +126,12 @@ func topicKey(key []byte) uint64 { return xxhash.Sum64(key) }
 func passingKey(key []byte) uint64 { return ^topicKey(key) }
 
 func traceKey(id []byte) uint64 {
-	if traceid.Valid(id) {
-		return xxhash.Sum64(id)
+	if !traceid.Valid(id) {
+		id = []byte(traceid.W3C(string(id)))
 	}
-	return xxhash.Sum64String(traceid.W3C(string(id)))
+	var packed [16]byte
+	_, _ = hex.Decode(packed[:], id) // it is valid
+	return xxhash.Sum64(packed[:])
 }
 
 // addPage lets small batches share a page.

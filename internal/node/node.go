@@ -42,6 +42,8 @@ type Plan struct {
 	// Handle takes one message. Every processor and terminal has it; a trigger
 	// has none, since a pushed message goes straight out of its port.
 	Handle func(Call) error
+	// Pure is offered beside Handle by a node whose work depends on nothing but its scope.
+	Pure Pure
 	// Start is called on a trigger when the run starts.
 	Start func(Call) error
 	// Timer is called when a timer set through the Call is due.

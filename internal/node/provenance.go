@@ -109,10 +109,13 @@ func hexDigits(word uint32) uint64 {
 // UUID returns the seed as a message id: a UUID of version 8.
 func (s Seed) UUID() string { return string(s.AppendUUID(make([]byte, 0, 36))) }
 
+// AsUUID returns the bits that UUID spells.
+func (s Seed) AsUUID() Seed { return Seed{s.High&^0xf000 | 0x8000, s.Low&^(3<<62) | 2<<62} }
+
 // AppendUUID appends what UUID returns.
 func (s Seed) AppendUUID(dst []byte) []byte {
 	var digits [32]byte
-	Seed{s.High&^0xf000 | 0x8000, s.Low&^(3<<62) | 2<<62}.AppendHex(digits[:0])
+	s.AsUUID().AppendHex(digits[:0])
 	dst = append(append(dst, digits[:8]...), '-')
 	dst = append(append(dst, digits[8:12]...), '-')
 	dst = append(append(dst, digits[12:16]...), '-')

@@ -36,15 +36,17 @@ type feed struct {
 	at        progress
 	fault     error // the first failure; nothing counts after it
 
-	names    *registry.Mirror
-	decoder  wire.Decoder
-	lastType wire.TypeID
-	lastName string
-	record   wire.Record // the latest input
-	blocks   bool        // some node works on other goroutines, which may outlast their message
-	section  []byte      // scratch
-	routes   wire.RouteMemo
-	ownNodes map[message.Route]int // see nodesPassed
+	names          *registry.Mirror
+	input          message.Message // the record in hand, whose bytes are the subscription's
+	shortcuts      *shortcuts      // nil in a replay
+	decoder        wire.Decoder
+	lastType       wire.TypeID
+	lastName       string
+	record         wire.Record // the latest input
+	blocks         bool        // some node works on other goroutines, which may outlast their message
+	section, steps []byte      // scratch
+	routes         wire.RouteMemo
+	ownNodes       map[message.Route]int // see nodesPassed
 
 	taken   bool // a trigger has taken something since the last commit
 	crowded bool // it has stored too much to take input

@@ -193,7 +193,8 @@ func (f *feed) lookUp(c node.Call, filter message.Filter) ([]message.Message, er
 	records := p.find(filter, asOf)
 	found := make([]message.Message, len(records))
 	for i, r := range records {
-		if found[i], err = f.asJSON(f.decoder.Decode(r, message.Cached, 0), r.Type()); err != nil {
+		f.decoder.DecodeInto(&found[i], r, message.Cached, 0)
+		if err = f.asJSON(&found[i], r.Type()); err != nil {
 			return nil, node.IllegalArgument.Errorf("message %d (%s) cannot be decoded: %w", r.Sequence(), found[i].Topic(), err)
 		}
 	}

@@ -83,9 +83,13 @@ var busTerminal = node.Define("BUS_TERMINAL", node.Terminal,
 		if name, literal := o.topic.LiteralType(); literal && (message.Topic{Type: name}).Reserved() {
 			s.Refuse("topic", "choose another name", "types that start with ordo. are Ordo's own")
 		}
-		return node.Plan{Handle: o.handle}
+		return node.Plan{Handle: o.handle, Pure: o.pure}
 	},
 )
+
+func (o *terminalOptions) pure(scope *expr.Scope, w *node.Workspace) (string, bool) {
+	return "", o.topic.Fill(scope, &w.Topic) == nil
+}
 
 func (o *terminalOptions) handle(c node.Call) error {
 	topic, err := o.topic.Eval(c.Scope())

@@ -115,7 +115,7 @@ func (o *Outlet) publish(c node.Call, topic message.Topic, t *terminalOptions) e
 	}
 	before := o.Batch
 	o.Batch.Add(&wire.Draft{
-		Type: id, Payload: payload, Rest: &m, Engine: section.Append(nil, 0), ServerEdits: true,
+		Type: id, Payload: payload, Rest: &m, Engine: section.Append(nil), ServerEdits: true,
 		Header: message.Header{
 			Topic: topic, CacheMode: t.cacheMode, Editable: t.editable, Voided: t.void,
 			CauseSequenceNumber: from.Cause, PublicationNanoTime: c.Now().UnixNano(),

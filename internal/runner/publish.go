@@ -28,11 +28,9 @@ func (f *feed) addOutput(batch *runstate.Batch, c node.Call, topic message.Topic
 	if len(from.Inputs) > 0 || len(m.Inputs()) > 0 {
 		m = m.WithInputs(from.Inputs...)
 	}
-	section := wire.Provenance{
-		Hops: from.Hops + 1, Attempts: from.Attempts, Version: f.workflow.stored.Version, Definition: f.workflow.sequence,
-		SessionID: f.name.SessionID, TerminalID: t.nodeID, Trail: from.Trail, Nodes: f.nodesPassed(m.Route()), Lookups: from.Lookups,
-	}
-	f.section = section.Append(f.section[:0], from.Cause)
+	section := f.provenance(t, from.Hops, from.Trail, from.Attempts, f.nodesPassed(m.Route()))
+	section.Lookups = from.Lookups
+	f.section = section.Append(f.section[:0])
 	d := wire.Draft{
 		Type: id, Payload: payload, Rest: &m, Engine: f.section, ServerEdits: true, Routes: &f.routes,
 		Header: message.Header{
@@ -46,6 +44,13 @@ func (f *feed) addOutput(batch *runstate.Batch, c node.Call, topic message.Topic
 	}
 	f.at.Outputs++
 	return nil
+}
+
+func (f *feed) provenance(t *terminalOptions, hopsBefore int, trail string, attempts, nodes int) wire.Provenance {
+	return wire.Provenance{
+		Hops: hopsBefore + 1, Attempts: attempts, Version: f.workflow.stored.Version, Definition: f.workflow.sequence,
+		SessionID: f.name.SessionID, TerminalID: t.nodeID, Trail: trail, Nodes: nodes,
+	}
 }
 
 // nodesPassed returns how many of a history's last nodes are this workflow's: those from its trigger on. It is 0 if all are.

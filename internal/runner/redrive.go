@@ -218,7 +218,7 @@ func (f *feed) requeue(letter engine.DeadLetter) (err error) {
 	header := m.Header()
 	if slices.ContainsFunc(f.triggers, func(t *trigger) bool { return t.node.ID == letter.NodeID }) {
 		if !m.Payload().IsJSON() {
-			*m, err = f.asJSON(*m, wire.NewTypeID(header.PayloadSchemaID, header.PayloadTemplateID))
+			err = f.asJSON(m, wire.NewTypeID(header.PayloadSchemaID, header.PayloadTemplateID))
 		}
 		if err != nil {
 			return problem.New(problem.InvalidMessage, "message %d still cannot be decoded: %w", header.SequenceNumber, err).Fix("drop its letter")

@@ -49,6 +49,7 @@ func (k *worker) workShift(from outset, stopBefore uint64) error {
 		return err
 	}
 	defer s.run.Close()
+	s.shortcuts = newShortcuts(s)
 	s.metering.begin(k.workflow.meter, s.run)
 	defer s.metering.end()
 	s.discardDropped()

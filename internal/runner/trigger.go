@@ -68,29 +68,24 @@ func portOf(voided bool) string {
 
 // take gives a record to the triggers that want it. The position must stand just before it.
 func (f *feed) take(r wire.Record, delivery message.Delivery, relayNanoTime int64) error {
-	topic, sequence := r.Topic(f.typeName(r.Type())), r.Sequence()
-	var m message.Message
-	var undecodable error
+	sequence, input := r.Sequence(), wire.PartsOf(&f.input)
+	f.decoder.DecodeInto(&f.input, r, delivery, relayNanoTime)
 	for i, t := range f.triggers {
-		if !t.wants(&topic, r.Voided(), delivery, sequence > f.at.Start) ||
+		if !t.wants(&input.Header.Topic, r.Voided(), delivery, sequence > f.at.Start) ||
 			f.at.Partly.Sequence == sequence && slices.Contains(f.at.Partly.Triggers, t.node.ID) {
 			continue
 		}
-		if m.Topic().Type == "" {
-			m, undecodable = f.asJSON(f.decoder.Decode(f.own(r), delivery, relayNanoTime), r.Type())
-		}
-		hops, steps := r.Ancestry()
-		before := trail(steps)
 		// A power cut may give the number to another message, which must not get the same ids.
-		seed := t.seed.Derive(sequence).Derive(uint64(r.Time()))
-		origin := engine.Origin{Seed: seed, Cause: sequence, Hops: hops, Trail: t.firstStep, Time: time.Unix(0, r.Time())}
-		if why := cmp.Or(t.loops.cutOff(hops, before), f.unfit(&m, undecodable)); why != "" {
-			f.buryAtTrigger(t, m, origin, why)
-		} else {
-			if len(before) > 0 {
-				origin.Trail = before.entering(t.loops.mark)
+		origin := engine.Origin{Seed: t.seed.Derive(sequence).Derive(uint64(r.Time())), Cause: sequence, Trail: t.firstStep}
+		var cutOff string
+		if r.HasSections() {
+			origin.Hops, f.steps = r.Ancestry(f.steps[:0])
+			if cutOff = t.loops.cutOff(origin.Hops, f.steps); len(f.steps) > 0 {
+				origin.Trail = trail(f.steps).entering(t.loops.mark)
 			}
-			if err := f.push(t, &m, &origin); err != nil {
+		}
+		if cutOff != "" || !f.shortcuts.take(i, r, &origin) {
+			if err := f.give(t, r, &origin, cutOff); err != nil {
 				return err
 			}
 		}
@@ -108,6 +103,20 @@ func (f *feed) take(r wire.Record, delivery message.Delivery, relayNanoTime int6
 	return nil
 }
 
+// give pushes the input, or makes it a dead letter.
+func (f *feed) give(t *trigger, r wire.Record, origin *engine.Origin, cutOff string) error {
+	header := &wire.PartsOf(&f.input).Header
+	var m message.Message
+	f.decoder.DecodeInto(&m, f.own(r), header.MessageType, header.RelayNanoTime)
+	undecodable := f.asJSON(&m, r.Type())
+	origin.Time = time.Unix(0, r.Time())
+	if why := cmp.Or(cutOff, f.unfit(&m, undecodable)); why != "" {
+		f.buryAtTrigger(t, m, *origin, why)
+		return nil
+	}
+	return f.push(t, &m, origin)
+}
+
 // own copies a record out of the subscription's buffer, since the run may keep
 // its message. The last copy's memory is used again if nothing can still see it.
 func (f *feed) own(r wire.Record) wire.Record {
@@ -120,17 +129,18 @@ func (f *feed) own(r wire.Record) wire.Record {
 }
 
 // asJSON decodes a payload by its type. Malformed JSON is left for the first node that reads it to refuse.
-func (f *feed) asJSON(m message.Message, id wire.TypeID) (message.Message, error) {
-	if m.Payload().Size() == 0 && m.Header().Voided {
-		return m, nil
+func (f *feed) asJSON(m *message.Message, id wire.TypeID) error {
+	parts := wire.PartsOf(m)
+	if parts.Payload.Size() == 0 && parts.Header.Voided {
+		return nil
 	}
-	payload, err := f.runner.bus.Names.ToJSON(id, m.Payload())
+	payload, err := f.runner.bus.Names.ToJSON(id, parts.Payload)
 	if err == nil {
-		return m.WithPayload(payload), nil
+		parts.Payload = payload
 	} else if id.JSON() {
-		return m, nil
+		return nil
 	}
-	return m, err
+	return err
 }
 
 // unfit says why a message is a dead letter from the start, or returns "". One
@@ -147,7 +157,7 @@ func (f *feed) unfit(m *message.Message, undecodable error) string {
 
 func (f *feed) tooLarge(m *message.Message) bool {
 	limit := f.runner.options.MaxPayloadBytes
-	return limit > 0 && m.Payload().Size() > limit
+	return limit > 0 && wire.PartsOf(m).Payload.Size() > limit
 }
 
 func (f *feed) buryAtTrigger(t *trigger, m message.Message, origin engine.Origin, why string) {
@@ -159,7 +169,7 @@ func (f *feed) buryAtTrigger(t *trigger, m message.Message, origin engine.Origin
 func (f *feed) push(t *trigger, m *message.Message, origin *engine.Origin) error {
 	for {
 		if !f.crowded {
-			err := f.run.Push(t.node, portOf(m.Header().Voided), *m, *origin)
+			err := f.run.Push(t.node, portOf(wire.PartsOf(m).Header.Voided), *m, *origin)
 			if err != engine.ErrBusy { //nolint:errorlint // Push returns it bare
 				return cmp.Or(f.fault, err)
 			}

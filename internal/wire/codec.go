@@ -137,7 +137,7 @@ func (d *Decoder) DecodeInto(m *message.Message, r Record, delivery message.Deli
 	} else {
 		parts.Payload = message.Bytes(payload)
 	}
-	if parts.route, parts.extras = (message.Route{}), nil; fixed.HasSections() {
+	if parts.route, parts.extras, parts.packed = (message.Route{}), nil, nil; fixed.HasSections() {
 		d.addSections(m, r)
 	}
 }

@@ -14,10 +14,11 @@ type Parts struct {
 	Payload message.Payload
 	route   message.Route
 	extras  unsafe.Pointer
+	packed  *Identity
 }
 
 // PartsOf returns the parts of a message. Only one that nobody else has yet may be changed.
 func PartsOf(m *message.Message) *Parts { return (*Parts)(unsafe.Pointer(m)) }
 
 // Plain is [message.Message.Plain].
-func (p *Parts) Plain() bool { return p.extras == nil && p.route == message.Route{} }
+func (p *Parts) Plain() bool { return p.extras == nil && p.packed == nil && p.route == message.Route{} }

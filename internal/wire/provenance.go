@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"encoding/hex"
 	"iter"
 	"slices"
 
@@ -15,7 +16,7 @@ type Provenance struct {
 	Definition uint64 // the sequence number of the ordo.workflow message
 	SessionID  string
 	TerminalID string
-	// Trail lists the triggers that led to it. The record's cause completes its last step.
+	// Trail lists the triggers that led to it. Its last step lacks a number, which is the record's cause.
 	Trail string
 	// Nodes is how many of the history's last nodes are this workflow's; 0 is all.
 	Nodes int
@@ -25,20 +26,16 @@ type Provenance struct {
 	ExecutionID string
 }
 
-// Append appends the section's body for a record with this cause.
-func (p *Provenance) Append(dst []byte, cause uint64) []byte {
+// Append appends the section's body.
+func (p *Provenance) Append(dst []byte) []byte {
 	for _, n := range [...]uint64{uint64(p.Hops), uint64(p.Attempts), uint64(p.Version), p.Definition} {
 		dst = AppendUint(dst, n)
 	}
-	dst = AppendText(AppendText(dst, p.SessionID), p.TerminalID)
-	dst, start := beginSized(dst)
-	if p.Trail != "" {
-		dst = AppendUint(append(dst, p.Trail...), cause)
-	}
-	if dst = AppendUint(endSized(dst, start), uint64(p.Nodes)); len(p.Lookups) == 0 && p.ExecutionID == "" {
+	dst = AppendText(AppendText(AppendText(dst, p.SessionID), p.TerminalID), p.Trail)
+	if dst = AppendUint(dst, uint64(p.Nodes)); len(p.Lookups) == 0 && p.ExecutionID == "" {
 		return dst
 	}
-	dst, start = beginSized(dst)
+	dst, start := beginSized(dst)
 	for _, sequence := range p.Lookups {
 		dst = AppendUint(dst, sequence)
 	}
@@ -58,13 +55,19 @@ func (r Record) Provenance() (p Provenance, found bool) {
 	return p, found
 }
 
-// Ancestry returns how many workflows in a row led to the record, and its whole trail.
-func (r Record) Ancestry() (hops int, trail []byte) {
-	body, _ := r.Section(TagEngine)
+// Ancestry returns how many workflows in a row led to the record, and appends its whole trail.
+func (r Record) Ancestry(dst []byte) (hops int, trail []byte) {
+	body, found := r.Section(TagEngine)
+	if !found {
+		return 0, dst
+	}
 	f := ReadFields(body)
 	hops = int(f.Uint())
 	_, _, _, _, _ = f.Uint(), f.Uint(), f.Uint(), f.Bytes(), f.Bytes()
-	return hops, f.Bytes()
+	if steps := f.Bytes(); len(steps) > 0 {
+		dst = AppendUint(append(dst, steps...), r.Cause())
+	}
+	return hops, dst
 }
 
 // Inputs yields the sequence numbers that the publisher used beside the cause.
@@ -76,19 +79,29 @@ func (r Record) Inputs() iter.Seq[uint64] {
 	}
 }
 
-// TraceID returns the envelope's, in the record's own bytes.
+// TraceID returns the envelope's, perhaps in the record's own bytes.
 func (r Record) TraceID() []byte {
 	body, _ := r.Section(TagEnvelope)
-	for f := ReadFields(body); f.More(); {
-		if field, value := f.Uint(), f.Bytes(); field == fieldTraceID {
-			return value
-		}
+	if identity, _ := find(body, fieldIdentity); len(identity) == identitySize {
+		return hex.AppendEncode(nil, identity[atTrace:atTimestamp])
 	}
-	return nil
+	text, _ := find(body, fieldTraceID)
+	return text
+}
+
+// PackedTraceID returns the 16 bytes of a traceId that is packed and is a valid W3C trace id, or else nil.
+func (r Record) PackedTraceID() []byte {
+	body, _ := r.Section(TagEnvelope)
+	identity, _ := find(body, fieldIdentity)
+	if len(identity) != identitySize || le.Uint64(identity[atTrace:])|le.Uint64(identity[atTrace+8:]) == 0 {
+		return nil
+	}
+	return identity[atTrace:atTimestamp]
 }
 
 // Route returns the envelope's.
 func (r Record) Route() message.Route {
 	body, _ := r.Section(TagEnvelope)
-	return readRoute(slices.Clone(body))
+	value, _ := find(body, fieldRoute)
+	return readRoute(slices.Clone(value))
 }

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"time"
 
 	"github.com/ordo-bus/ordo/message"
@@ -22,10 +21,23 @@ const (
 )
 
 // Section returns the body of the record's first section with this tag.
-func (r Record) Section(tag Tag) (body []byte, found bool) {
-	for f := ReadFields(r.sections()); f.More(); {
-		if t, body := Tag(f.Uint()), f.Bytes(); t == tag {
-			return body, f.Err() == nil
+func (r Record) Section(tag Tag) (body []byte, found bool) { return find(r.sections(), uint64(tag)) }
+
+// find returns the first value with this number, in a list of numbers and values.
+func find(list []byte, number uint64) (value []byte, found bool) {
+	// Nearly every number and length is one byte.
+	for len(list) >= 2 && list[0]|list[1] < 0x80 {
+		end := 2 + int(list[1])
+		if end > len(list) {
+			return nil, false
+		} else if uint64(list[0]) == number {
+			return list[2:end:end], true
+		}
+		list = list[end:]
+	}
+	for f := ReadFields(list); f.More(); {
+		if n, value := f.Uint(), f.Bytes(); n == number {
+			return value, f.Err() == nil
 		}
 	}
 	return nil, false
@@ -76,9 +88,13 @@ func sectionWellFormed(tag Tag, body []byte) bool {
 	switch tag {
 	case TagEnvelope:
 		for f.More() {
-			if field, value := f.Uint(), f.Bytes(); field == fieldMetadata {
-				text, err := message.JSON(value).JSON()
-				if err != nil || text[0] != '{' {
+			switch field, value := f.Uint(), f.Bytes(); field {
+			case fieldMetadata:
+				if text, err := message.JSON(value).JSON(); err != nil || text[0] != '{' {
+					return false
+				}
+			case fieldIdentity:
+				if len(value) != identitySize {
 					return false
 				}
 			}
@@ -114,12 +130,10 @@ const (
 	fieldOrigDest
 	fieldFailureReason
 	fieldExceptionDetail
-	fieldWorkflowID
-	fieldSourceNodeID
-	fieldSourcePort
-	fieldHistory // repeated, oldest first
+	fieldRoute
 	fieldTraceParent
 	fieldTraceState
+	fieldIdentity // in place of the id, the traceId and the timestamp
 )
 
 type envelopeWriter []byte
@@ -140,7 +154,7 @@ func (w envelopeWriter) int(field byte, value int64) envelopeWriter {
 }
 
 func (w envelopeWriter) envelope(e *message.Envelope) envelopeWriter {
-	w = w.text(fieldID, e.ID).text(fieldTraceID, e.TraceID).text(fieldCorrelationID, e.CorrelationID).
+	w = w.identity(e).text(fieldCorrelationID, e.CorrelationID).
 		text(fieldSequenceID, e.SequenceID).
 		int(fieldSequenceNumber, int64(e.SequenceNumber)).
 		int(fieldSequenceSize, int64(e.SequenceSize)).
@@ -155,10 +169,6 @@ func (w envelopeWriter) envelope(e *message.Envelope) envelopeWriter {
 	if e.ControlMessage {
 		w = w.int(fieldControlMessage, 1)
 	}
-	if !e.Timestamp.IsZero() {
-		b, start := beginSized(append(w, fieldTimestamp))
-		w = endSized(AppendUint(AppendUint(b, uint64(e.Timestamp.Unix())), uint64(e.Timestamp.Nanosecond())), start)
-	}
 	if !e.Metadata.IsZero() {
 		b, start := beginSized(append(w, fieldMetadata))
 		w = endSized(e.Metadata.AppendJSON(b), start)
@@ -166,35 +176,60 @@ func (w envelopeWriter) envelope(e *message.Envelope) envelopeWriter {
 	return w
 }
 
-func (w envelopeWriter) route(r message.Route) envelopeWriter {
-	w = w.text(fieldWorkflowID, r.WorkflowID()).text(fieldSourceNodeID, r.SourceNodeID()).text(fieldSourcePort, r.SourcePort())
-	for _, nodeID := range r.History() {
-		w = AppendText(append(w, fieldHistory), nodeID)
+func (w envelopeWriter) identity(e *message.Envelope) envelopeWriter {
+	var packed Identity
+	if pack(&packed, e) {
+		return append(append(w, fieldIdentity, identitySize), packed[:]...)
 	}
-	return w
+	if w = w.text(fieldID, e.ID).text(fieldTraceID, e.TraceID); e.Timestamp.IsZero() {
+		return w
+	}
+	w, start := beginSized(append(w, fieldTimestamp))
+	return endSized(AppendUint(AppendUint(w, uint64(e.Timestamp.Unix())), uint64(e.Timestamp.Nanosecond())), start)
 }
 
-func isRouteField(field uint64) bool { return field >= fieldWorkflowID && field <= fieldHistory }
+// What a route leaves out, since it is as usual.
+const (
+	sourceIsLast = 1 << iota
+	portIsDefault
 
-// envelopeFields are those of the envelope section, but for the route.
+	defaultPort = "default"
+)
+
+func (w envelopeWriter) route(r message.Route) envelopeWriter {
+	if r == (message.Route{}) {
+		return w
+	}
+	w, start := beginSized(append(w, fieldRoute))
+	w = AppendText(append(w, 0), r.WorkflowID())
+	history := r.History()
+	if len(history) > 0 && history[len(history)-1] == r.SourceNodeID() {
+		w[start] |= sourceIsLast
+	} else {
+		w = AppendText(w, r.SourceNodeID())
+	}
+	if r.SourcePort() == defaultPort {
+		w[start] |= portIsDefault
+	} else {
+		w = AppendText(w, r.SourcePort())
+	}
+	for _, nodeID := range history {
+		w = AppendText(w, nodeID)
+	}
+	return endSized(w, start)
+}
+
+// envelopeFields are those of the envelope section.
 type envelopeFields struct {
 	message.Envelope
 	traceParent, traceState string
+	route                   []byte
 }
 
-// readEnvelope decodes a well-formed envelope section, whose strings then share one copy of it. It
-// returns the section from its first route field on. known is such a tail that has only route fields.
-func readEnvelope(e *envelopeFields, body, known []byte) (routeFields []byte, onlyRoute bool) {
+// readEnvelope decodes a well-formed envelope section, whose strings then share one copy of it.
+func readEnvelope(e *envelopeFields, body []byte) {
 	for f := ReadFields([]byte(string(body))); f.More(); {
-		rest := f.rest
 		field, value := f.Uint(), f.Bytes()
-		if !isRouteField(field) {
-			onlyRoute = false
-		} else if routeFields == nil {
-			if routeFields, onlyRoute = rest, true; bytes.Equal(rest, known) {
-				break
-			}
-		}
 		text, number := view(value), ReadFields(value)
 		switch field {
 		case fieldID:
@@ -235,27 +270,40 @@ func readEnvelope(e *envelopeFields, body, known []byte) (routeFields []byte, on
 			e.traceParent = text
 		case fieldTraceState:
 			e.traceState = text
+		case fieldRoute:
+			e.route = value
+		case fieldIdentity:
+			e.unpack(value)
 		}
 	}
-	return routeFields, onlyRoute
 }
 
-func readRoute(fields []byte) message.Route {
-	var workflowID, sourceNodeID, sourcePort string
+func (e *envelopeFields) unpack(identity []byte) {
+	if len(identity) == identitySize {
+		var m message.Message
+		PartsOf(&m).packed = (*Identity)(identity)
+		spelt := m.Envelope()
+		e.ID, e.TraceID, e.Timestamp = spelt.ID, spelt.TraceID, spelt.Timestamp
+	}
+}
+
+// readRoute decodes the value of a route field, and keeps its bytes.
+func readRoute(value []byte) message.Route {
+	f := ReadFields(value)
+	usual, workflowID, sourceNodeID, sourcePort := f.Uint(), view(f.Bytes()), "", defaultPort
+	if usual&sourceIsLast == 0 {
+		sourceNodeID = view(f.Bytes())
+	}
+	if usual&portIsDefault == 0 {
+		sourcePort = view(f.Bytes())
+	}
 	history := make([]string, 0, 8)
-	for f := ReadFields(fields); f.More(); {
-		switch field, text := f.Uint(), view(f.Bytes()); field {
-		case fieldWorkflowID:
-			workflowID = text
-		case fieldSourceNodeID:
-			sourceNodeID = text
-		case fieldSourcePort:
-			sourcePort = text
-		case fieldHistory:
-			if len(history) == 2*message.MaxHistory {
-				history = append(history[:0], history[message.MaxHistory:]...)
-			}
-			history = append(history, text)
+	for f.More() {
+		if len(history) == 2*message.MaxHistory {
+			history = append(history[:0], history[message.MaxHistory:]...)
+		}
+		if history = append(history, view(f.Bytes())); usual&sourceIsLast != 0 {
+			sourceNodeID = history[len(history)-1]
 		}
 	}
 	return message.NewRoute(workflowID, sourceNodeID, sourcePort, history)

@@ -43,6 +43,15 @@ func (p *jsonPrinter) Add(terminal *engine.Node, result *node.Item) bool {
 	return p.lines.Size() >= mostBytesHeld
 }
 
+// payloadPrinter is a jsonPrinter that is not asked for whole messages.
+type payloadPrinter struct{ jsonPrinter }
+
+func (p *payloadPrinter) AddPayload(text []byte) bool {
+	p.count++
+	p.lines.Add(text)
+	return p.lines.Size() >= mostBytesHeld
+}
+
 func (p *jsonPrinter) Flush() error {
 	p.results.Add(p.count)
 	p.count = 0

@@ -117,7 +117,10 @@ func (s *session) job() drive.Job {
 		if inTable {
 			return &tablePrinter{session: s, outlet: outlet, table: s.Screen.Table("TERMINAL", "RESULT")}
 		}
-		return &jsonPrinter{session: s, outlet: outlet}
+		if s.Messages {
+			return &jsonPrinter{session: s, outlet: outlet}
+		}
+		return &payloadPrinter{jsonPrinter{session: s, outlet: outlet}}
 	}
 	return job
 }

@@ -63,7 +63,16 @@ func planBranch(c *branch, s *node.Setup) node.Plan {
 		}
 	}
 	named = append(named, c.defaultPort)
-	return node.Plan{MustWire: node.Ports(named...), Ports: node.Ports(append(named, c.ErrorPort)...), Handle: c.handle}
+	return node.Plan{MustWire: node.Ports(named...), Ports: node.Ports(append(named, c.ErrorPort)...), Handle: c.handle, Pure: c.pure}
+}
+
+func (b *branch) pure(scope *expr.Scope, _ *node.Workspace) (port string, ok bool) {
+	var few [4]string
+	ports, err := b.match(scope, few[:0])
+	if len(ports) > 0 {
+		return ports[0], len(ports) == 1
+	}
+	return b.defaultPort, err == nil && (b.defaultPort != "" || !b.Strict)
 }
 
 func (b *branch) handle(c node.Call) error {

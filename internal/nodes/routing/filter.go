@@ -50,16 +50,29 @@ func planFilter(c *filterConfig, s *node.Setup) node.Plan {
 	default:
 		ports = append(ports, c.DiscardPort)
 	}
-	return node.Plan{Ports: ports, Handle: func(call node.Call) error {
-		switch passes, err := test(call.Scope()); {
+	choose := func(scope *expr.Scope) (port string, _ error) {
+		switch passes, err := test(scope); {
 		case err != nil && c.Strict:
-			return node.FilterEvaluation.Evaluating("the condition", err)
+			return "", node.FilterEvaluation.Evaluating("the condition", err)
 		case err != nil:
+			return "", nil
 		case passes:
-			call.Forward(node.DefaultPort)
-		case c.DiscardPort != "":
-			call.Forward(c.DiscardPort)
+			return node.DefaultPort, nil
 		}
-		return nil
-	}}
+		return c.DiscardPort, nil
+	}
+	return node.Plan{
+		Ports: ports,
+		Handle: func(call node.Call) error {
+			port, err := choose(call.Scope())
+			if port != "" {
+				call.Forward(port)
+			}
+			return err
+		},
+		Pure: func(scope *expr.Scope, _ *node.Workspace) (string, bool) {
+			port, err := choose(scope)
+			return port, err == nil
+		},
+	}
 }

@@ -4,6 +4,7 @@ package terminal
 import (
 	"log/slog"
 
+	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/internal/node"
 )
 
@@ -11,7 +12,7 @@ import (
 var Console = node.Define("CONSOLE_TERMINAL", node.Terminal,
 	"Makes each input a result of the run, and logs its payload at debug level.",
 	nil,
-	func(*struct{}, *node.Setup) node.Plan { return node.Plan{Handle: logPayload} },
+	func(*struct{}, *node.Setup) node.Plan { return node.Plan{Handle: logPayload, Pure: end} },
 	node.Example("End a workflow", `{}`, `{"total":12}`),
 )
 
@@ -21,3 +22,6 @@ func logPayload(c node.Call) error {
 	}
 	return nil
 }
+
+// end is never asked while the debug log is kept.
+func end(*expr.Scope, *node.Workspace) (string, bool) { return "", true }

@@ -60,7 +60,11 @@ func planMapper(c *mapperConfig, s *node.Setup) node.Plan {
 			return c.emitValue(call, text)
 		}}
 	}
-	return node.Plan{Handle: newProjection(c, s).handle}
+	p := newProjection(c, s)
+	if c.Mode == "TEMPLATE" || len(c.envelope) > 0 { // both need the whole message
+		return node.Plan{Handle: p.handle}
+	}
+	return node.Plan{Handle: p.handle, Pure: p.pure}
 }
 
 func (c *mapperConfig) emitValue(call node.Call, v expr.Value) error {
@@ -121,45 +125,52 @@ func newProjection(c *mapperConfig, s *node.Setup) *projection {
 	return p
 }
 
-// workspace lets a payload be built with one allocation, of just its size.
-type workspace struct {
-	values []expr.Value
-	text   []byte
-}
-
-var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+// workspaces let a payload be built with one allocation, of just its size.
+var workspaces = sync.Pool{New: func() any { return new(node.Workspace) }}
 
 func (p *projection) handle(call node.Call) error {
-	w := workspaces.Get().(*workspace)
-	payload, err := p.build(call.Scope(), w)
-	const largestKept = 64 << 10
-	if clear(w.values); cap(w.text) <= largestKept {
-		workspaces.Put(w)
+	w := workspaces.Get().(*node.Workspace)
+	var payload message.Payload
+	err := p.build(call.Scope(), w)
+	if err == nil {
+		payload, err = node.JSONPayload(slices.Clone(w.Payload))
 	}
-	if err != nil {
+	clear(w.Values)
+	w.Trim()
+	if workspaces.Put(w); err != nil {
 		return err
 	}
 	return p.envelope.emit(call, payload)
 }
 
-func (p *projection) build(scope *expr.Scope, w *workspace) (message.Payload, error) {
-	w.values = w.values[:0]
+func (p *projection) pure(scope *expr.Scope, w *node.Workspace) (string, bool) {
+	err := p.build(scope, w)
+	// A layout writes valid JSON, whose only fault can be its depth.
+	if err == nil && len(w.Payload) > 2*message.MaxJSONDepth {
+		_, err = message.ParseJSON(w.Payload)
+	}
+	return node.DefaultPort, err == nil
+}
+
+func (p *projection) build(scope *expr.Scope, w *node.Workspace) error {
+	values := slices.Grow(w.Values[:0], len(p.sources))[:len(p.sources)]
+	w.Values = values
 	for i, value := range p.sources {
 		v, err := value(scope)
 		switch {
 		case err != nil && p.Strict:
-			return message.Payload{}, node.Runtime.Evaluating(fmt.Sprintf("the target %q", p.targets[i]), err)
+			return node.Runtime.Evaluating(fmt.Sprintf("the target %q", p.targets[i]), err)
 		case !p.Strict && (err != nil || v.IsNull()):
 			v = expr.Omitted()
 		}
-		w.values = append(w.values, v)
+		values[i] = v
 	}
 	original, err := p.original(scope)
 	if err != nil {
-		return message.Payload{}, node.Runtime.Evaluating("keeping the original", err)
+		return node.Runtime.Evaluating("keeping the original", err)
 	}
-	w.text = p.layout.AppendJSON(w.text[:0], original, w.values)
-	return node.JSONPayload(slices.Clone(w.text))
+	w.Payload = p.layout.AppendJSON(w.Payload[:0], original, values)
+	return nil
 }
 
 // original returns the map that the targets are written over, or null.
