@@ -4,8 +4,6 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 var started = time.Now()
@@ -15,52 +13,41 @@ func clock() time.Duration { return time.Since(started) }
 // pollers counts the goroutines in poll.
 var pollers atomic.Int32
 
-// Pollers take turns on a processor, and beyond this many a round is slower than waking up.
-const mostPerProcessor = 4
+const (
+	// Pollers take turns on a processor, and beyond this many a round is slower than waking up.
+	mostPerProcessor = 4
+	// askEvery is how often a poller looks whether a goroutine is waiting for its processor.
+	askEvery = 2 * time.Microsecond
+)
 
 func poll(ready func() bool, patience time.Duration) bool {
 	began := clock()
-	if cores.contended(began) {
-		return false
-	}
 	defer pollers.Add(-1)
 	if pollers.Add(1) > mostPerProcessor*processors(began) {
 		return false
 	}
-	for now := began; ; {
-		procs := processors(now)
-		if pollers.Load() >= procs {
-			network.check(now, procs)
+	for now, askAt := began, began; !cores.contended(now); {
+		procs, all := processors(now), pollers.Load()
+		// Among too many, those whose peers are quiet make room.
+		if waited := now - began; waited > patience || waited > shortWait && all > procs+1 {
+			break
 		}
-		if queue.waiting() {
-			runtime.Gosched()
-		} else {
-			// Gosched would wake a thread for nothing, which takes longer than most waits.
-			_, _ = unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		network.check(now, procs)
+		cores.share(now)
+		if all > procs || now >= askAt {
+			// If nobody waits, Gosched wakes a thread for nothing, which takes longer than most waits.
+			if all > procs || runnable.reaches(1) {
+				runtime.Gosched()
+				network.makeWay()
+			} else {
+				askAt = now + askEvery
+			}
 		}
 		last := now
 		now = clock()
-		cores.away(now, now-last)
-		if ready() {
+		if cores.away(now, now-last); ready() {
 			return true
 		}
-		// Among too many, those whose peers are quiet make room.
-		if waited := now - began; waited > patience || waited > shortWait && pollers.Load() > procs+1 || cores.contended(now) {
-			return false
-		}
 	}
-}
-
-var known struct {
-	processors atomic.Int32
-	until      atomic.Int64
-}
-
-// processors is a recent GOMAXPROCS, which takes the scheduler's lock to ask.
-func processors(now time.Duration) int32 {
-	if int64(now) >= known.until.Load() {
-		known.processors.Store(int32(runtime.GOMAXPROCS(0)))
-		known.until.Store(int64(now + 10*time.Millisecond))
-	}
-	return known.processors.Load()
+	return false
 }

@@ -1,88 +1,44 @@
 package idle
 
 import (
-	"encoding/binary"
-	"os"
+	"runtime"
 	"runtime/metrics"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
-// runQueue looks at Go's scheduler.
-type runQueue struct {
+// gauge counts goroutines in one state. Reading it takes the scheduler's lock.
+type gauge struct {
 	mu     sync.Mutex
 	sample [1]metrics.Sample
 }
 
-var queue = runQueue{sample: [1]metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}}
+var (
+	runnable = gauge{sample: [1]metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}}
+	running  = gauge{sample: [1]metrics.Sample{{Name: "/sched/goroutines/running:goroutines"}}}
+)
 
-// waiting reports whether some goroutine wants a processor.
-func (q *runQueue) waiting() bool {
-	if !q.mu.TryLock() {
+// reaches is false, rather than wait, while another goroutine asks.
+func (g *gauge) reaches(count int32) bool {
+	if !g.mu.TryLock() {
 		return false
 	}
-	defer q.mu.Unlock()
-	metrics.Read(q.sample[:])
-	return q.sample[0].Value.Uint64() > 0
+	defer g.mu.Unlock()
+	metrics.Read(g.sample[:])
+	return g.sample[0].Value.Uint64() >= uint64(count)
 }
 
-// netpoller has Go look at the sockets that goroutines sleep on. It does so only
-// on a processor with nothing to run, or else every 10 ms. So a poller leaves
-// one with nothing, by sleeping on an event that has already happened.
-type netpoller struct {
-	due atomic.Int64
-	// away counts the pollers that are asleep for the check under way.
-	away atomic.Int32
-
-	mu    sync.Mutex
-	sleep func()
+var known struct {
+	processors atomic.Int32
+	until      atomic.Int64
 }
 
-var network netpoller
-
-const checkEvery = 50 * time.Microsecond
-
-func (n *netpoller) check(now time.Duration, processors int32) {
-	if away := n.away.Load(); away > 0 {
-		if pollers.Load()-away >= processors {
-			n.away.Add(1)
-			n.mu.Lock()
-			n.away.Add(-1)
-			n.mu.Unlock()
-		}
-	} else if int64(now) >= n.due.Load() && n.mu.TryLock() {
-		n.away.Add(1)
-		if n.sleep == nil {
-			n.sleep = newSleep()
-		}
-		if n.sleep != nil {
-			n.sleep()
-		}
-		n.due.Store(int64(clock() + checkEvery))
-		n.away.Add(-1)
-		n.mu.Unlock()
+// processors is a recent GOMAXPROCS, which takes the same lock.
+func processors(now time.Duration) int32 {
+	if int64(now) >= known.until.Load() {
+		known.processors.Store(int32(runtime.GOMAXPROCS(0)))
+		known.until.Store(int64(now + 10*time.Millisecond))
 	}
-}
-
-// newSleep returns nil if the process is out of descriptors.
-func newSleep() func() {
-	fd, err := unix.Eventfd(0, unix.EFD_NONBLOCK|unix.EFD_CLOEXEC)
-	if err != nil {
-		return nil
-	}
-	event, _ := os.NewFile(uintptr(fd), "idle").SyscallConn() // it fails only for a nil file
-	one, rung := make([]byte, 8), false
-	binary.NativeEndian.PutUint64(one, 1)
-	// Each write is an edge, so the count is never read. It has room for millions of years.
-	ring := func(uintptr) (done bool) {
-		if rung = !rung; rung {
-			_, err := unix.Write(fd, one)
-			rung = err == nil
-		}
-		return !rung
-	}
-	return func() { _ = event.Read(ring) } // after a failure the runtime's own checks are left
+	return known.processors.Load()
 }
