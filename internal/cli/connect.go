@@ -35,6 +35,7 @@ func (in *invocation) addSharedFlags(root *cobra.Command) {
 	flags.String("timeout", defaultTimeout, "the `TIME` to wait for a server that has gone, or forever")
 	flags.Bool("tls", false, "connect with TLS, trusting the system's authorities")
 	flags.String("tls-ca", "", "connect with TLS, trusting the authorities in this PEM `FILE`")
+	flags.Bool("shared-memory", false, "use shared memory if the server is on this machine")
 	flags.BoolVar(&in.json, "json", false, "print JSON Lines on a terminal too")
 	flags.StringArrayVar(&in.sources.Set, "set", nil, "a setting, as `KEY=VALUE`; may be repeated")
 	flags.StringVar(&in.sources.ConfigFile, "config", "", "a YAML or JSON `FILE` of settings")
@@ -72,6 +73,9 @@ func (in *invocation) clientOptions() (options client.Options, err error) {
 	if options.TLS, err = in.tlsConfig(); err != nil {
 		return options, err
 	}
+	if options.SharedMemory, err = in.switchedOn("shared-memory"); err != nil {
+		return options, err
+	}
 	if timeout := cmp.Or(given["timeout"], defaultTimeout); timeout == "forever" {
 		options.Timeout = -1
 	} else if options.Timeout, err = time.ParseDuration(timeout); err != nil || options.Timeout <= 0 {
@@ -100,13 +104,23 @@ func (in *invocation) addresses(setting, fallback string) (all []string, _ error
 	return all, nil
 }
 
+// switchedOn reads a setting that is true or false.
+func (in *invocation) switchedOn(setting string) (bool, error) {
+	given := in.settings.Flags[setting]
+	on, err := strconv.ParseBool(cmp.Or(given, "false"))
+	if err != nil {
+		return false, problem.New(problem.Usage, "%.40q is neither true nor false", given).In("%s", in.settings.Places[setting]).Fix("write one of them")
+	}
+	return on, nil
+}
+
 // tlsConfig returns how to secure connections to a server, or nil not to.
 func (in *invocation) tlsConfig() (*tls.Config, error) {
 	given, places := in.settings.Flags, in.settings.Places
-	wanted, err := strconv.ParseBool(cmp.Or(given["tls"], "false"))
+	wanted, err := in.switchedOn("tls")
 	switch {
 	case err != nil:
-		return nil, problem.New(problem.Usage, "%.40q is neither true nor false", given["tls"]).In("%s", places["tls"]).Fix("write one of them")
+		return nil, err
 	case given["tls-ca"] == "" && wanted:
 		return &tls.Config{}, nil
 	case given["tls-ca"] == "":

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -99,7 +100,11 @@ func showServer(out *screen.Screen, s *httpapi.Status) {
 		}
 		row("Cache", cached, " of ", screen.Size(s.Cache.MaxBytes))
 	}
-	row("Clients", screen.Count(s.Connections, "connection"), ", ", screen.Count(s.Applications, "application"), " registered")
+	var shared string
+	if s.SharedConnections > 0 {
+		shared = fmt.Sprintf(" (%d over shared memory)", s.SharedConnections)
+	}
+	row("Clients", screen.Count(s.Connections, "connection"), shared, ", ", screen.Count(s.Applications, "application"), " registered")
 	if s.Keys {
 		row("Access", "by key")
 	} else {

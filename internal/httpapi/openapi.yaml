@@ -1422,6 +1422,7 @@ components:
         types: *integer
         applications: *integer
         connections: *integer
+        sharedConnections: *integer
         keys: *boolean
         connected:
           type: array

@@ -43,6 +43,8 @@ type Status struct {
 	Types        int `json:"types"`
 	Applications int `json:"applications"`
 	Connections  int `json:"connections"`
+	// SharedConnections counts those of the Connections that use shared memory.
+	SharedConnections int `json:"sharedConnections"`
 
 	// Keys is whether the server asks for one.
 	Keys      bool                    `json:"keys"`
@@ -105,7 +107,7 @@ func describeCopy(values *relay.Relay, names *registry.Registry, protocol *trans
 	s.Bus, s.Epoch, s.SequenceNumber = head.Bus, head.Epoch, head.Sequence
 	values.View(func(c *cache.Cache, _ uint64) { s.Cache.Topics, s.Cache.Bytes = c.Topics(), c.Usage().Applications() })
 	s.Types, s.Applications = names.Counts()
-	s.Connections = protocol.Connections()
+	s.Connections, s.SharedConnections = protocol.Connections(), protocol.SharedConnections()
 	s.Keys, s.Connected = values.Keys.Any(), append([]transport.Application{}, protocol.Applications()...)
 	for _, sub := range values.Subscribers() {
 		application := sub.Name

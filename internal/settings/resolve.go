@@ -23,7 +23,7 @@ var onlyComments = regexp.MustCompile(`\A(\s*#.*)+\s*\z`)
 
 // FlagKeys are the settings that have a flag of the same name. Commands read
 // them; a server is handed only [Keys].
-var FlagKeys = []string{"app", "data", "journal", "key", "listen", "server", "sync", "timeout", "tls", "tls-ca", "upstream"}
+var FlagKeys = []string{"app", "data", "journal", "key", "listen", "server", "shared-memory", "sync", "timeout", "tls", "tls-ca", "upstream"}
 
 // Sources are where settings come from, the strongest first.
 type Sources struct {

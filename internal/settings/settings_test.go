@@ -20,6 +20,7 @@ func TestValuesAsPeopleWriteThem(t *testing.T) {
 func TestBadValuesNameTheKeyAndTheMend(t *testing.T) {
 	for _, c := range [][3]string{
 		{"cache.tll", "1h", `did you mean "cache.ttl"?`},
+		{"bus.idle", "busy", "use park, yield or spin"},
 		{"cache.ttl", "7", "cache.ttl: \"7\" is not a time span"},
 		{"cache.ttl", "NaNd", "is not a time span"},
 		{"cache.ttl", "-1h", "is not a time span"},
