@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ordo-bus/ordo/bench/internal/chart"
 	"github.com/ordo-bus/ordo/bench/internal/host"
 	"github.com/ordo-bus/ordo/bench/internal/load"
 	"github.com/ordo-bus/ordo/bench/internal/report"
@@ -29,12 +30,16 @@ import (
 // allocate for each message, which are the peers'.
 const clientGCPercent = 800
 
+// farEnds are the bare servers that this program starts itself as, by their one argument.
+var farEnds = map[string]func(announce io.Writer) error{
+	suite.EmptyCommand: suite.ServeEmpty,
+	suite.EchoCommand:  suite.ServeEcho,
+	suite.DrainCommand: suite.ServeDrain,
+}
+
 func main() {
-	if len(os.Args) == 2 && os.Args[1] == suite.EmptyCommand {
-		log.Fatal(suite.ServeEmpty(os.Stdout))
-	}
-	if len(os.Args) == 2 && os.Args[1] == suite.EchoCommand {
-		if err := suite.ServeEcho(os.Stdout); err != nil {
+	if len(os.Args) == 2 && farEnds[os.Args[1]] != nil {
+		if err := farEnds[os.Args[1]](os.Stdout); err != nil {
 			log.Fatal(err)
 		}
 		return
@@ -55,7 +60,15 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 		return 2
 	}
 	progress := log.New(stderr, "", 0)
-	if err := benchmark(ctx, o, stdout, progress); err != nil {
+	if o.chartDir != "" {
+		err = os.MkdirAll(o.chartDir, 0o755) // Now, so that a bad path is known before minutes of measuring.
+	}
+	if err == nil && o.savedPath != "" {
+		err = showSaved(o, stdout)
+	} else if err == nil {
+		err = benchmark(ctx, o, stdout, progress)
+	}
+	if err != nil {
 		progress.Println("bench:", err)
 		return 1
 	}
@@ -85,12 +98,33 @@ func benchmark(ctx context.Context, o options, stdout io.Writer, progress *log.L
 	if results.Sections, err = runSuites(ctx, o, dataDir, progress); err != nil {
 		return err
 	}
-	err = results.WriteMarkdown(stdout)
+	err = show(results, o, stdout)
 	if jsonFile != nil {
 		err = errors.Join(err, results.WriteJSON(jsonFile))
 	}
 	if failures := results.Failures(); failures > 0 {
 		err = errors.Join(err, fmt.Errorf("%d of the rows failed", failures))
+	}
+	return err
+}
+
+func showSaved(o options, stdout io.Writer) error {
+	file, err := os.Open(o.savedPath)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	results, err := report.ReadJSON(file)
+	if err != nil {
+		return fmt.Errorf("%s is not a report: %w; give -from a file that -json wrote", o.savedPath, err)
+	}
+	return show(results, o, stdout)
+}
+
+func show(results *report.Report, o options, stdout io.Writer) error {
+	err := results.WriteMarkdown(stdout)
+	if o.chartDir != "" {
+		err = errors.Join(err, chart.Write(o.chartDir, suite.Charts, results))
 	}
 	return err
 }
@@ -123,7 +157,7 @@ func newReport(o options, dataDir string) *report.Report {
 func preparePrograms(ctx context.Context, o options, buildDir string, progress *log.Logger) ([]report.Program, error) {
 	var programs []*system.Program
 	for _, s := range o.suites {
-		for _, trial := range s.Trials(o.plan) {
+		for _, trial := range s.Planned(o.plan) {
 			for _, program := range trial.Programs {
 				if !slices.Contains(programs, program) {
 					programs = append(programs, program)
@@ -155,10 +189,12 @@ func runSuites(ctx context.Context, o options, dataDir string, progress *log.Log
 		defer pprof.StopCPUProfile()
 	}
 	for _, s := range o.suites {
+		start := time.Now()
 		section, err := s.Run(ctx, o.plan, dataDir, progress)
 		if err != nil {
 			return nil, err
 		}
+		progress.Printf("%s took %v", s.Name, time.Since(start).Round(100*time.Millisecond))
 		sections = append(sections, section)
 	}
 	return sections, nil

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,10 +13,11 @@ import (
 
 	"github.com/ordo-bus/ordo/bench/internal/report"
 	"github.com/ordo-bus/ordo/bench/internal/suite"
+	"github.com/ordo-bus/ordo/bench/internal/system"
 )
 
 func TestMain(m *testing.M) {
-	if slices.Contains(os.Args, suite.EchoCommand) || slices.Contains(os.Args, suite.EmptyCommand) {
+	if len(os.Args) == 2 && farEnds[os.Args[1]] != nil {
 		main()
 		return
 	}
@@ -35,6 +38,9 @@ func bench(t *testing.T, args ...string) (exitCode int, stdout, stderr string) {
 func TestWrongUsageNamesTheMend(t *testing.T) {
 	for args, want := range map[string]string{
 		"-systems kafka":              "choose from",
+		"-subjects (":                 "missing closing",
+		"-subjects kafka":             "nothing to run",
+		"-from a -json b":             "leave one of them out",
 		"-runs 0":                     "above zero",
 		"-duration -1s":               "above zero",
 		"-suites latency throughput":  "commas",
@@ -43,6 +49,17 @@ func TestWrongUsageNamesTheMend(t *testing.T) {
 		if code, _, stderr := bench(t, strings.Fields(args)...); code != 2 || !strings.Contains(stderr, want) {
 			t.Errorf("%s: exit %d with %q, want 2 with %q", args, code, stderr, want)
 		}
+	}
+}
+
+func TestAGroupStandsForItsSuites(t *testing.T) {
+	o, err := parseOptions([]string{"-suites", "soak,headline"}, io.Discard)
+	var names []string
+	for _, s := range o.suites {
+		names = append(names, s.Name)
+	}
+	if got := strings.Join(names, " "); err != nil || got != "throughput fanout latency joiner jq workflow soak" {
+		t.Errorf("got %q (error %v)", got, err)
 	}
 }
 
@@ -55,7 +72,7 @@ func TestMissingValkeySaysHowToInstallIt(t *testing.T) {
 }
 
 func TestAServerThatDoesNotStartFailsItsRow(t *testing.T) {
-	code, stdout, _ := bench(t, "-suites", "latency", "-systems", "nats", "-nats-server", "true")
+	code, stdout, _ := bench(t, "-suites", "latency", "-subjects", "nats", "-nats-server", "true")
 	if code != 1 || !strings.Contains(stdout, "nats (none) failed") {
 		t.Errorf("exit %d with:\n%s", code, stdout)
 	}
@@ -73,15 +90,53 @@ func TestEveryRowRunsAgainstTheRealServers(t *testing.T) {
 		}
 	}
 	t.Log("systems:", systems)
-	jsonPath, profilePath := filepath.Join(t.TempDir(), "report.json"), filepath.Join(t.TempDir(), "cpu.prof")
-	code, stdout, stderr := bench(t, "-systems", systems, "-runs", "1", "-duration", "20ms", "-json", jsonPath, "-cpuprofile", profilePath)
-	if code != 0 || !strings.Contains(stdout, "Not fit to quote") {
-		t.Fatalf("exit %d with:\n%s\n%s", code, stdout, stderr)
+	common := []string{"-systems", systems, "-runs", "1", "-duration", "20ms"}
+	for _, program := range []*system.Program{system.Ordo.Program, system.CoreNATS.Program} {
+		program.Path = "" // An earlier test may have named one.
+		if err := program.Prepare(t.Context(), t.TempDir()); err != nil {
+			t.Fatal(err)
+		}
+		common = append(common, "-"+program.Name, program.Path)
 	}
+	// These suites' other rows differ only in a rate, or in a set-up that `replicated` has too.
+	narrowed := map[string][]string{
+		"paced":              {"-subjects", "100,000|pacer"},
+		"replicated-text":    {"-modes", "interval"},
+		"replicated-latency": {"-modes", "always"},
+	}
+	var whole []string
+	for _, s := range suite.All {
+		if narrowing, found := narrowed[s.Name]; found {
+			checkRows(t, slices.Concat(common, narrowing, []string{"-suites", s.Name})...)
+		} else {
+			whole = append(whole, s.Name)
+		}
+	}
+	profilePath, drawn, redrawn := filepath.Join(t.TempDir(), "cpu.prof"), t.TempDir(), t.TempDir()
+	tables, jsonPath := checkRows(t, append(common, "-suites", strings.Join(whole, ","), "-cpuprofile", profilePath, "-charts", drawn)...)
 	if profile, err := os.ReadFile(profilePath); len(profile) == 0 {
 		t.Errorf("no profile (error %v)", err)
 	}
 
+	if code, again, stderr := bench(t, "-from", jsonPath, "-charts", redrawn); code != 0 || again != tables {
+		t.Errorf("from the saved report, exit %d with:\n%s\n%s", code, again, stderr)
+	}
+	for _, chart := range suite.Charts {
+		first, err := os.ReadFile(filepath.Join(drawn, chart.File))
+		if second, _ := os.ReadFile(filepath.Join(redrawn, chart.File)); err != nil || !bytes.Equal(first, second) {
+			t.Errorf("%s differs when drawn from the saved report (error %v)", chart.File, err)
+		}
+	}
+}
+
+// checkRows runs the benchmark, and wants a figure in each row and a verdict on each target.
+func checkRows(t *testing.T, args ...string) (tables, jsonPath string) {
+	t.Helper()
+	jsonPath = filepath.Join(t.TempDir(), "report.json")
+	code, tables, stderr := bench(t, append(args, "-json", jsonPath)...)
+	if code != 0 || !strings.Contains(tables, "Not fit to quote") {
+		t.Fatalf("exit %d with:\n%s\n%s", code, tables, stderr)
+	}
 	var results report.Report
 	text, err := os.ReadFile(jsonPath)
 	if err == nil {
@@ -101,4 +156,5 @@ func TestEveryRowRunsAgainstTheRealServers(t *testing.T) {
 			}
 		}
 	}
+	return tables, jsonPath
 }

@@ -90,6 +90,9 @@ func (p *Process) Watch(ctx context.Context) (context.Context, context.CancelFun
 // PeakMemory returns the most bytes that the process has had resident.
 func (p *Process) PeakMemory() (uint64, error) { return host.PeakMemory(p.command.Process.Pid) }
 
+// ResidentMemory returns the bytes that the process has resident now.
+func (p *Process) ResidentMemory() (uint64, error) { return host.ResidentMemory(p.command.Process.Pid) }
+
 // Stop asks the process to end, kills it if it lingers, and waits for it.
 func (p *Process) Stop() { p.stopWithin(stopGrace) }
 

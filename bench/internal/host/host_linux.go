@@ -26,12 +26,22 @@ func SyncData(file *os.File) error {
 
 // PeakMemory returns the most bytes that a running process has had resident.
 func PeakMemory(pid int) (uint64, error) {
+	status, err := statusOf(pid)
+	return status.VmHWM, err
+}
+
+// ResidentMemory returns the bytes that a running process has resident now.
+func ResidentMemory(pid int) (uint64, error) {
+	status, err := statusOf(pid)
+	return status.VmRSS, err
+}
+
+func statusOf(pid int) (procfs.ProcStatus, error) {
 	process, err := procfs.NewProc(pid)
 	if err != nil {
-		return 0, err
+		return procfs.ProcStatus{}, err
 	}
-	status, err := process.NewStatus()
-	return status.VmHWM, err
+	return process.NewStatus()
 }
 
 func cpuModel(proc procfs.FS) string {

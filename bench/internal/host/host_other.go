@@ -24,9 +24,12 @@ func Wake(*os.Process) error { return errNoFreezing }
 // SyncData is a full sync, for want of fdatasync.
 func SyncData(file *os.File) error { return file.Sync() }
 
+var errNoMemory = errors.New("memory is read from /proc; run this suite on Linux")
+
 // PeakMemory always fails.
-func PeakMemory(int) (uint64, error) {
-	return 0, errors.New("peak memory is read from /proc; run this suite on Linux")
-}
+func PeakMemory(int) (uint64, error) { return 0, errNoMemory }
+
+// ResidentMemory always fails.
+func ResidentMemory(int) (uint64, error) { return 0, errNoMemory }
 
 func cpuModel(procfs.FS) string { return "" }

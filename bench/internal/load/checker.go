@@ -17,11 +17,16 @@ var (
 // checker accepts the messages numbered 0, 1, 2 and so on, and nothing else.
 // One goroutine observes; any may ask for the count.
 type checker struct {
+	// due is the next number. It is the observer's alone.
+	due uint64
+	// accepted is due as others see it.
 	accepted atomic.Uint64
+	// inBursts lets accepted move only at multiples of burst, since each store is a fence.
+	inBursts atomic.Bool
 }
 
 func (c *checker) observe(payload []byte) error {
-	due := c.accepted.Load()
+	due := c.due
 	switch number, intact := numberOf(payload); {
 	case !intact:
 		return fmt.Errorf("%w: got %d bytes that were never sent when number %d was due", ErrDamaged, len(payload), due)
@@ -30,7 +35,9 @@ func (c *checker) observe(payload []byte) error {
 	case number < due:
 		return fmt.Errorf("%w: got number %d when %d was due", ErrRepeated, number, due)
 	}
-	c.accepted.Store(due + 1)
+	if c.due++; c.due%burst == 0 || !c.inBursts.Load() {
+		c.accepted.Store(c.due)
+	}
 	return nil
 }
 

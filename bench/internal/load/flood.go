@@ -43,26 +43,42 @@ func (r *Rig) touchTopics() error {
 // Flood publishes as fast as the bus allows. The clock stops when the last
 // message has been both acknowledged and received.
 func (r *Rig) Flood(span Span) (Flow, error) {
+	r.countInBursts(true)
+	defer r.countInBursts(false)
 	first, start := r.sent, time.Now()
 	bursts := Span{Duration: span.Duration, MaxCount: span.MaxCount / burst}
 	if err := bursts.Repeat(r.ctx, r.sendBurst); err != nil {
 		return Flow{}, err
 	}
-	if err := r.publisher.Flush(r.ctx); err != nil {
-		return Flow{}, fmt.Errorf("flushing: %w", err)
-	}
-	if err := r.awaitDelivery(r.sent); err != nil {
+	if err := r.drain(); err != nil {
 		return Flow{}, err
 	}
 	return Flow{Messages: r.sent - first, Elapsed: time.Since(start)}, nil
 }
 
+// drain waits until all that was sent is both acknowledged and received.
+func (r *Rig) drain() error {
+	if err := r.publisher.Flush(r.ctx); err != nil {
+		return fmt.Errorf("flushing: %w", err)
+	}
+	return r.awaitDelivery(r.sent)
+}
+
+func (r *Rig) countInBursts(on bool) {
+	for _, s := range r.subscribers {
+		s.inBursts.Store(on)
+	}
+}
+
+// sendBurst ends on a multiple of burst, where subscribers tell their count.
 func (r *Rig) sendBurst() error {
-	if err := r.send(burst); err != nil {
+	if err := r.send(burst - int(r.sent%burst)); err != nil {
 		return err
 	}
-	return r.awaitDelivery(r.sent - min(r.sent, maxLead))
+	return r.limitLead()
 }
+
+func (r *Rig) limitLead() error { return r.awaitDelivery(r.sent - min(r.sent, maxLead)) }
 
 func (r *Rig) send(count int) error {
 	for range count {

@@ -13,6 +13,10 @@ type Latencies struct {
 	histogram *hdrhistogram.Histogram
 }
 
+func newLatencies() Latencies { return Latencies{hdrhistogram.New(1, int64(time.Minute), 3)} }
+
+func (l Latencies) record(took time.Duration) error { return l.histogram.RecordValue(int64(took)) }
+
 // Percentile returns the time that percent of the samples did not exceed.
 func (l Latencies) Percentile(percent float64) time.Duration {
 	return time.Duration(l.histogram.ValueAtPercentile(percent))
@@ -21,19 +25,19 @@ func (l Latencies) Percentile(percent float64) time.Duration {
 // Sample calls timed through a warm-up and then through span, and keeps the
 // times from the latter.
 func Sample(ctx context.Context, span Span, timed func() (time.Duration, error)) (Latencies, error) {
-	histogram := hdrhistogram.New(1, int64(time.Minute), 3)
+	latencies := newLatencies()
 	record := func() error {
 		took, err := timed()
 		if err != nil {
 			return err
 		}
-		return histogram.RecordValue(int64(took))
+		return latencies.record(took)
 	}
 	if err := span.WarmUp().Repeat(ctx, record); err != nil {
 		return Latencies{}, err
 	}
-	histogram.Reset()
-	return Latencies{histogram}, span.Repeat(ctx, record)
+	latencies.histogram.Reset()
+	return latencies, span.Repeat(ctx, record)
 }
 
 // OneAtATime adds a subscriber and times each message from just before it is
@@ -43,7 +47,7 @@ func (r *Rig) OneAtATime(span Span) (Latencies, error) {
 	arrivals := make(chan time.Time, 1)
 	s := &subscriber{}
 	s.after = func() {
-		if s.count() > Topics {
+		if s.due > Topics {
 			arrivals <- time.Now()
 		}
 	}

@@ -3,6 +3,7 @@ package load
 import (
 	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"math/rand/v2"
 	"sync"
 )
@@ -13,15 +14,6 @@ const trailerOffset = PayloadBytes - 8
 
 // fillers are used in turn. They are more than a compressor looks back over.
 type fillers [1 << 14][PayloadBytes]byte
-
-// noise is random, so that no layer gains by compressing it.
-var noise = func() *fillers {
-	all, random := new(fillers), rand.NewChaCha8([32]byte{})
-	for i := range all {
-		_, _ = random.Read(all[i][:]) // Never fails.
-	}
-	return all
-}()
 
 // quotes are JSON text with random figures, which compresses as such messages do.
 var quotes = sync.OnceValue(func() *fillers {
@@ -36,10 +28,25 @@ var quotes = sync.OnceValue(func() *fillers {
 
 func newPayload() []byte { return make([]byte, PayloadBytes) }
 
-func stamp(payload []byte, number uint64) { noise.stamp(payload, number) }
+// stamp makes the filler random, so that no layer gains by compressing it. The
+// generator is wyrand, which is cheaper than a table that misses the cache.
+func stamp(payload []byte, number uint64) {
+	const step, scramble = 0xa0761d6478bd642f, 0xe7037ed1a0b428db
+	whole, state := (*[PayloadBytes]byte)(payload), number*(PayloadBytes/8)*step
+	for offset := 8; offset < trailerOffset; offset += 8 {
+		state += step
+		high, low := bits.Mul64(state, state^scramble)
+		binary.LittleEndian.PutUint64(whole[offset:], high^low)
+	}
+	stampEnds(payload, number)
+}
 
 func (f *fillers) stamp(payload []byte, number uint64) {
 	copy(payload, f[number%uint64(len(f))][:])
+	stampEnds(payload, number)
+}
+
+func stampEnds(payload []byte, number uint64) {
 	binary.LittleEndian.PutUint64(payload, number)
 	binary.LittleEndian.PutUint64(payload[trailerOffset:], ^number)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,14 +18,15 @@ const (
 // The first fault anywhere ends whatever the rig is doing. Its methods are for
 // one goroutine.
 type Rig struct {
-	ctx      context.Context
-	fail     context.CancelCauseFunc
-	bus      Bus
-	patience time.Duration
+	ctx       context.Context
+	fail      context.CancelCauseFunc
+	bus       Bus
+	patience  time.Duration
+	metronome func(first time.Time, period time.Duration) (metronome, error)
 
 	publisher   Publisher
 	payload     []byte
-	fillers     *fillers
+	stamp       func(payload []byte, number uint64)
 	sent        uint64
 	subscribers []*subscriber
 }
@@ -35,11 +37,17 @@ type subscriber struct {
 	connection io.Closer
 	// stalled subscribers are not waited for.
 	stalled bool
+	// arriving, if set, is called with each number before it counts as delivered.
+	arriving atomic.Pointer[func(number uint64)]
 	// after, if set, is called after each good delivery.
 	after func()
+	_     [64]byte // Keeps two subscribers' counts out of one cache line.
 }
 
 func (s *subscriber) Deliver(payload []byte) {
+	if arriving := s.arriving.Load(); arriving != nil {
+		(*arriving)(s.due)
+	}
 	if err := s.observe(payload); err != nil {
 		s.Fail(err)
 	} else if s.after != nil {
@@ -58,7 +66,7 @@ func Drive(ctx context.Context, bus Bus, use func(*Rig) error) error {
 	if err != nil {
 		return fmt.Errorf("connecting the publisher: %w", err)
 	}
-	rig := &Rig{ctx: ctx, fail: fail, bus: bus, patience: defaultPatience, publisher: publisher, payload: newPayload(), fillers: noise}
+	rig := &Rig{ctx: ctx, fail: fail, bus: bus, patience: defaultPatience, metronome: hostMetronome, publisher: publisher, payload: newPayload(), stamp: stamp}
 	defer rig.close()
 
 	if err = use(rig); err == nil {
@@ -105,7 +113,7 @@ func (r *Rig) SubscribeStalled() (resume func() error, err error) {
 	gate, open := context.WithCancel(r.ctx)
 	s := &subscriber{stalled: true}
 	s.after = func() {
-		if s.count() == 1 {
+		if s.due == 1 {
 			<-gate.Done()
 		}
 	}
@@ -127,11 +135,11 @@ func (r *Rig) add(s *subscriber) (err error) {
 }
 
 // SendQuotes fills payloads with JSON text from now on, and not with random bytes.
-func (r *Rig) SendQuotes() { r.fillers = quotes() }
+func (r *Rig) SendQuotes() { r.stamp = quotes().stamp }
 
 // next stamps the payload for one more message and returns its topic.
 func (r *Rig) next() (topic int) {
-	r.fillers.stamp(r.payload, r.sent)
+	r.stamp(r.payload, r.sent)
 	topic = int(r.sent % Topics)
 	r.sent++
 	return topic
@@ -140,7 +148,7 @@ func (r *Rig) next() (topic int) {
 // awaitDelivery polls, because a signal would cost the subscriber on every message.
 func (r *Rig) awaitDelivery(count uint64) error {
 	for _, s := range r.subscribers {
-		if s.stalled {
+		if s.stalled || s.count() >= count {
 			continue
 		}
 		for seen, since := s.count(), time.Now(); seen < count; time.Sleep(pollInterval) {
@@ -158,5 +166,5 @@ func (r *Rig) awaitDelivery(count uint64) error {
 }
 
 func (r *Rig) starved(s *subscriber) error {
-	return fmt.Errorf("%w: sent %d, received %d, then nothing for %v", ErrCount, r.sent, s.count(), r.patience)
+	return fmt.Errorf("%w: sent %d, received %d or a few more, then nothing for %v", ErrCount, r.sent, s.count(), r.patience)
 }

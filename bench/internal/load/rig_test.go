@@ -208,7 +208,7 @@ func TestStalledSubscriberReadsNothingAndIsCheckedAfterwards(t *testing.T) {
 				return err
 			}
 			synctest.Wait()
-			if read := rig.subscribers[0].count(); read != 1 {
+			if read := rig.subscribers[0].due; read != 1 {
 				t.Errorf("read %d messages while stalled, want 1", read)
 			}
 			return resume()

@@ -39,14 +39,14 @@ func (r *Report) writeSetUp(page *strings.Builder) {
 }
 
 func (r *Report) writeVerdicts(page *strings.Builder) {
-	table := [][]string{{"Measure", "Mode", "Ordo", "Best peer", "Ratio", "Target", "Outcome"}}
+	table := [][]string{{"Suite", "Measure", "Mode", "Ordo", "Against", "Ratio", "Target", "Outcome"}}
 	for _, section := range r.Sections {
 		for _, verdict := range section.Verdicts {
 			cells := verdict.cells()
 			if verdict.Subject != "ordo" { // then the row is one of several things that Ordo does
 				cells[0] = verdict.Subject + ": " + cells[0]
 			}
-			table = append(table, cells)
+			table = append(table, slices.Insert(cells, 0, section.Suite))
 		}
 	}
 	if len(table) > 1 {
@@ -61,18 +61,18 @@ func (v Verdict) cells() []string {
 	if v.Measure.HigherIsBetter {
 		bound = "≥"
 	}
-	if v.PeerMode != "" {
+	if v.isRatio() {
 		limitUnit = "×"
 	}
 	if v.Peer != "" {
-		peer, ratio = number(v.PeerValue)+unit+", "+v.Peer, number(v.Ratio)+"×"
+		peer, ratio = Number(v.PeerValue)+unit+", "+v.Peer, Number(v.Ratio)+"×"
 	}
 	target := fmt.Sprintf("%s %g%s", bound, v.Limit, limitUnit)
 	name := v.Measure.Name
 	if v.Worst {
 		name = "worst " + name
 	}
-	return []string{name, v.Mode, number(v.Value) + unit, peer, ratio, target, string(v.Outcome)}
+	return []string{name, v.Mode, Number(v.Value) + unit, peer, ratio, target, string(v.Outcome)}
 }
 
 func (s Section) write(page *strings.Builder) {
@@ -86,11 +86,18 @@ func (s Section) write(page *strings.Builder) {
 			}
 		}
 	}
+	remarks := slices.ContainsFunc(s.Rows, func(row Row) bool { return row.Remark != "" })
+	if remarks {
+		heading = append(heading, "Remark")
+	}
 	table := [][]string{heading}
 	for _, row := range s.Rows {
 		cells := []string{row.Label()}
 		for _, measure := range measures {
 			cells = append(cells, row.cell(measure))
+		}
+		if remarks {
+			cells = append(cells, row.Remark)
 		}
 		table = append(table, cells)
 	}
@@ -100,7 +107,26 @@ func (s Section) write(page *strings.Builder) {
 		if row.Failure != "" {
 			fmt.Fprintf(page, "\n%s failed:\n\n```\n%s\n```\n", row.Label(), row.Failure)
 		}
+		row.writeTimelines(page)
 	}
+}
+
+func (r *Row) writeTimelines(page *strings.Builder) {
+	if len(r.Timelines) == 0 {
+		return
+	}
+	table := [][]string{{"Up to, s"}}
+	for _, point := range r.Timelines[0].Points {
+		table = append(table, []string{Number(point.Seconds)})
+	}
+	for _, timeline := range r.Timelines {
+		table[0] = append(table[0], timeline.Name+", "+timeline.Unit)
+		for i, point := range timeline.Points {
+			table[i+1] = append(table[i+1], Number(point.Value))
+		}
+	}
+	page.WriteString("\n")
+	writeTable(page, table)
 }
 
 func (r *Row) cell(measure Measure) string {
@@ -110,9 +136,9 @@ func (r *Row) cell(measure Measure) string {
 	case series == nil:
 		return ""
 	case len(series.Runs) == 1:
-		return number(series.Median)
+		return Number(series.Median)
 	default:
-		return fmt.Sprintf("%s (%s–%s)", number(series.Median), number(slices.Min(series.Runs)), number(slices.Max(series.Runs)))
+		return fmt.Sprintf("%s (%s–%s)", Number(series.Median), Number(slices.Min(series.Runs)), Number(slices.Max(series.Runs)))
 	}
 }
 
@@ -134,19 +160,21 @@ func writeTable(page *strings.Builder, table [][]string) {
 	}
 }
 
-// String lists the figures on one line.
+// String lists the figures on one line, but for those of timelines.
 func (f Figures) String() string {
-	parts := make([]string, len(f))
-	for i, figure := range f {
-		parts[i] = figure.Measure.Name + " " + number(figure.Value) + " " + figure.Measure.Unit
+	var parts []string
+	for _, figure := range f {
+		if figure.At == 0 {
+			parts = append(parts, figure.Measure.Name+" "+Number(figure.Value)+" "+figure.Measure.Unit)
+		}
 	}
 	return strings.Join(parts, ", ")
 }
 
-// number shows at least three significant digits, and never an exponent.
-func number(value float64) string {
-	if value == 0 {
-		return "0"
+// Number shows a whole number as it is and any other with at least three significant digits, and never an exponent.
+func Number(value float64) string {
+	if value == math.Trunc(value) {
+		return strconv.FormatFloat(value, 'f', 0, 64)
 	}
 	decimals := 2 - int(math.Floor(math.Log10(math.Abs(value))))
 	return strconv.FormatFloat(value, 'f', max(decimals, 0), 64)

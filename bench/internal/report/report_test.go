@@ -14,7 +14,7 @@ var (
 func row(subject, mode string, measure Measure, runs ...float64) Row {
 	r := Row{Subject: subject, Mode: mode}
 	for _, value := range runs {
-		r.Add(Figures{{measure, value}})
+		r.Add(Figures{{Measure: measure, Value: value}})
 	}
 	return r
 }
@@ -39,6 +39,7 @@ func TestJudge(t *testing.T) {
 	}
 	fiveTimes := Target{Measure: rate, Subject: "ordo", Mode: "always", PeerMode: "always", Limit: 5}
 	nearlyAsPrompt := Target{Measure: delay, Subject: "ordo", Mode: "always", PeerMode: "always", Limit: 1.25}
+	againstSlow := Target{Measure: rate, Subject: "ordo", Mode: "always", Against: "slow", Limit: 10}
 	absolute := Target{Measure: delay, Subject: "ordo", Mode: "always", Limit: 300}
 
 	for name, test := range map[string]struct {
@@ -55,6 +56,8 @@ func TestJudge(t *testing.T) {
 		"above the ceiling": {nearlyAsPrompt, 300, peers, "prompt", 1.5, Missed},
 		"within a limit":    {absolute, 299, nil, "", 0, Met},
 		"past a limit":      {absolute, 301, nil, "", 0, Missed},
+		"its own set-up":    {fiveTimes, 100, append(peers, row("ordo, spinning", "always", rate, 500)), "fast", 5, Met},
+		"a named row":       {againstSlow, 100, peers, "slow", 10, Met},
 		"no like peer":      {fiveTimes, 100, peers[2:3], "", 0, NoPeer},
 		"best peer unknown": {fiveTimes, 100, []Row{peers[0], failed(peers[1])}, "", 0, PeerFailed},
 	} {
@@ -86,7 +89,7 @@ func TestMarkdownShowsVerdictsSpreadAndFailures(t *testing.T) {
 		failed(row("peer", "interval", rate, 1)),
 	}
 	targets := []Target{{Measure: rate, Subject: "ordo", Mode: "always", PeerMode: "always", Limit: 5}}
-	report := Report{Caveats: []string{"too short"}, Sections: []Section{{Title: "Rates", Rows: rows, Verdicts: Judge(targets, rows)}}}
+	report := Report{Caveats: []string{"too short"}, Sections: []Section{{Suite: "rates", Title: "Rates", Rows: rows, Verdicts: Judge(targets, rows)}}}
 	var page strings.Builder
 	if err := report.WriteMarkdown(&page); err != nil {
 		t.Fatal(err)
@@ -94,7 +97,7 @@ func TestMarkdownShowsVerdictsSpreadAndFailures(t *testing.T) {
 	unpadded := strings.Join(strings.Fields(page.String()), " ")
 	for _, want := range []string{
 		"**Not fit to quote:** too short.",
-		"| rate | always | 1200 k/s | 250 k/s, peer | 4.80× | ≥ 5× | missed |",
+		"| rates | rate | always | 1200 k/s | 250 k/s, peer | 4.80× | ≥ 5× | missed |",
 		"| ordo (always) | 1200 (1000–1500) |",
 		"| peer (interval) | failed |",
 		"a message was lost",
@@ -110,7 +113,7 @@ func TestMarkdownShowsVerdictsSpreadAndFailures(t *testing.T) {
 
 func TestSmallNumbersAreNotRoundedToZero(t *testing.T) {
 	for value, want := range map[float64]string{0: "0", 0.000123: "0.000123", 31.27: "31.3", 123456: "123456"} {
-		if got := number(value); got != want {
+		if got := Number(value); got != want {
 			t.Errorf("%v shows as %s, want %s", value, got, want)
 		}
 	}

@@ -1,6 +1,9 @@
 package report
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Target is what one system must reach in one mode.
 type Target struct {
@@ -8,8 +11,10 @@ type Target struct {
 	Subject string  `json:"subject"`
 	Mode    string  `json:"mode"`
 	// PeerMode, if set, makes Limit a ratio to the best other system in that
-	// mode. Otherwise Limit is in the measure's unit.
+	// mode. With neither it nor Against, Limit is in the measure's unit.
 	PeerMode string `json:"peerMode,omitempty"`
+	// Against, if set, makes Limit a ratio to the row with this subject.
+	Against string `json:"against,omitempty"`
 	// Limit is a floor if higher is better, and otherwise a ceiling.
 	Limit float64 `json:"limit"`
 	// Worst holds the subject's worst figure to the limit, and not its median.
@@ -63,12 +68,12 @@ func (t Target) figureOf(series *Series) float64 {
 
 func (t Target) judge(value float64, rows []Row) Verdict {
 	verdict := Verdict{Target: t, Value: value}
-	if t.PeerMode == "" {
+	if !t.isRatio() {
 		verdict.Outcome = t.outcome(value)
 		return verdict
 	}
 	for _, row := range rows {
-		if row.Subject == t.Subject || row.Mode != t.PeerMode {
+		if !t.comparesWith(row) {
 			continue
 		}
 		if row.Failure != "" {
@@ -85,6 +90,21 @@ func (t Target) judge(value float64, rows []Row) Verdict {
 	verdict.Ratio = value / verdict.PeerValue
 	verdict.Outcome = t.outcome(verdict.Ratio)
 	return verdict
+}
+
+func (t Target) isRatio() bool { return t.PeerMode != "" || t.Against != "" }
+
+func (t Target) comparesWith(row Row) bool {
+	if t.Against != "" {
+		return row.Subject == t.Against
+	}
+	return row.Mode == t.PeerMode && SystemOf(row.Subject) != SystemOf(t.Subject)
+}
+
+// SystemOf gives "ordo" for "ordo, spinning". What follows a comma is a set-up, and not another system.
+func SystemOf(subject string) string {
+	name, _, _ := strings.Cut(subject, ",")
+	return name
 }
 
 func (t Target) outcome(reached float64) Outcome {

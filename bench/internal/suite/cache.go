@@ -18,10 +18,12 @@ var (
 )
 
 var joiner = &Suite{
-	Name:    "joiner",
-	Title:   "A late joiner, 1,000,000 cached topics",
-	Trials:  func(plan Plan) []Trial { return cacheTrials(plan, measureJoiner) },
-	Targets: []report.Target{timesBestPeer(joinTime, system.Interval, 0.5)},
+	Name:  "joiner",
+	Title: "A late joiner, 1,000,000 cached topics",
+	Trials: func(plan Plan) []Trial {
+		return append(cacheTrials(plan, measureJoiner), cacheTrials(plan.variants(system.JetStream, system.JetStreamLean), measureJoiner)...)
+	},
+	Targets: []report.Target{timesBestPeer(joinTime, system.Interval, 0.2), timesBestPeer(peakMemory, system.Interval, 1)},
 }
 
 var restart = &Suite{

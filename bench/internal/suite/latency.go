@@ -2,6 +2,8 @@ package suite
 
 import (
 	"context"
+	"runtime"
+	"slices"
 
 	"github.com/ordo-bus/ordo/bench/internal/load"
 	"github.com/ordo-bus/ordo/bench/internal/report"
@@ -9,18 +11,44 @@ import (
 )
 
 var (
-	latencyP50 = report.Measure{Name: "latency p50", Unit: "µs"}
-	latencyP99 = report.Measure{Name: "latency p99", Unit: "µs"}
+	latencyP50  = report.Measure{Name: "latency p50", Unit: "µs"}
+	latencyP99  = report.Measure{Name: "latency p99", Unit: "µs"}
+	latencyP999 = report.Measure{Name: "latency p99.9", Unit: "µs"}
 )
 
 var latency = &Suite{
 	Name:   "latency",
 	Title:  "Latency from publish to receive, one message at a time",
-	Trials: func(plan Plan) []Trial { return serverTrials(plan, measureLatency) },
+	Trials: latencyTrials,
 	Targets: []report.Target{
-		timesBestPeer(latencyP50, system.Always, 1.25),
-		timesBestPeer(latencyP50, system.Interval, 1),
+		timesRow(latencyP50, system.Ordo, system.Interval, 2.5, roundTrip),
+		timesRow(latencyP50, system.OrdoSpinning, system.Interval, 1, roundTrip),
+		timesRow(latencyP99, system.Ordo, system.Interval, 1, system.CoreNATS.Name),
+		timesBestPeer(latencyP50, system.Always, 1),
+		{Measure: latencyP50, Subject: system.OrdoSpinning.Name, Mode: string(system.Always), PeerMode: string(system.Always), Limit: 0.7},
+		timesRow(latencyP50, system.OrdoSharedSpinning, system.Interval, 0.25, roundTrip),
 	},
+}
+
+// latencyTrials has the raw round trip among them, so that it is measured in the same minutes.
+func latencyTrials(plan Plan) []Trial {
+	plan.Span.Duration /= 2
+	trials := slices.Concat(
+		serverTrials(plan, measureLatency),
+		serverTrials(plan.variants(system.Ordo, system.OrdoSpinning), measureSpinning),
+		serverTrials(plan.variants(system.Ordo, system.OrdoShared).in(system.Interval), measureLatency),
+		serverTrials(plan.variants(system.Ordo, system.OrdoSharedSpinning).in(system.Interval), measureSpinning),
+	)
+	if len(trials) == 0 {
+		return nil
+	}
+	return append(trials, roundTripTrial(plan.Span))
+}
+
+// measureSpinning leaves a core to the server, as a program that spins beside one should.
+func measureSpinning(ctx context.Context, server system.Server, span load.Span) (report.Figures, error) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(1, runtime.GOMAXPROCS(0)-1)))
+	return measureLatency(ctx, server, span)
 }
 
 func measureLatency(ctx context.Context, server system.Server, span load.Span) (report.Figures, error) {
@@ -39,5 +67,6 @@ func latencyFigures(latencies load.Latencies, err error) (report.Figures, error)
 	return report.Figures{
 		{Measure: latencyP50, Value: float64(latencies.Percentile(50).Nanoseconds()) / 1000},
 		{Measure: latencyP99, Value: float64(latencies.Percentile(99).Nanoseconds()) / 1000},
+		{Measure: latencyP999, Value: float64(latencies.Percentile(99.9).Nanoseconds()) / 1000},
 	}, nil
 }

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -15,12 +16,41 @@ import (
 	"github.com/ordo-bus/ordo/bench/internal/report"
 )
 
-// EchoCommand is the argument on which this program must call [ServeEcho] and
-// nothing else. The far end of a round trip is a process of its own, as a server is.
-const EchoCommand = "echo-server"
+// The arguments on which this program must call [ServeEcho] or [ServeDrain] and
+// nothing else. The far end of a connection is a process of its own, as a server is.
+const (
+	EchoCommand  = "echo-server"
+	DrainCommand = "drain-server"
+)
+
+const (
+	roundTrip = "TCP round trip"
+	// streamedBytes is the size of a write or a read when bandwidth is measured.
+	streamedBytes = 256 << 10
+)
 
 // ServeEcho sends back what its one client sends, until that client leaves.
 func ServeEcho(announce io.Writer) error {
+	// Not io.Copy, which would splice through a pipe as no server does.
+	payload := make([]byte, load.PayloadBytes)
+	return serveOne(announce, func(conn net.Conn) (err error) {
+		if _, err = io.ReadFull(conn, payload); err == nil {
+			_, err = conn.Write(payload)
+		}
+		return err
+	})
+}
+
+// ServeDrain reads what its one client sends, until that client leaves.
+func ServeDrain(announce io.Writer) error {
+	buffer := make([]byte, streamedBytes)
+	return serveOne(announce, func(conn net.Conn) error {
+		_, err := conn.Read(buffer)
+		return err
+	})
+}
+
+func serveOne(announce io.Writer, step func(net.Conn) error) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -34,12 +64,8 @@ func ServeEcho(announce io.Writer) error {
 		return err
 	}
 	defer conn.Close()
-	// Not io.Copy, which would splice through a pipe as no server does.
-	payload := make([]byte, load.PayloadBytes)
 	for err == nil {
-		if _, err = io.ReadFull(conn, payload); err == nil {
-			_, err = conn.Write(payload)
-		}
+		err = step(conn)
 	}
 	if errors.Is(err, io.EOF) {
 		return nil
@@ -47,24 +73,30 @@ func ServeEcho(announce io.Writer) error {
 	return err
 }
 
-func roundTripTrial(span load.Span) Trial {
-	return Trial{Subject: "TCP round trip", Run: func(ctx context.Context, _ string) (report.Figures, error) {
+// connectionTrial measures a connection to this program, started again with command.
+func connectionTrial(subject, command string, measure func(context.Context, net.Conn) (report.Figures, error)) Trial {
+	return Trial{Subject: subject, Run: func(ctx context.Context, _ string) (report.Figures, error) {
 		self, err := os.Executable()
 		if err != nil {
 			return nil, err
 		}
-		echo, err := child.Start(ctx, child.Command{Path: self, Args: []string{EchoCommand}, Ready: regexp.MustCompile(`listening on (\S+)`)})
+		far, err := child.Start(ctx, child.Command{Path: self, Args: []string{command}, Ready: regexp.MustCompile(`listening on (\S+)`)})
 		if err != nil {
 			return nil, err
 		}
-		defer echo.Stop()
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", echo.Announced)
+		defer far.Stop()
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", far.Announced)
 		if err != nil {
 			return nil, err
 		}
 		defer conn.Close()
 		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+		return measure(ctx, conn)
+	}}
+}
 
+func roundTripTrial(span load.Span) Trial {
+	return connectionTrial(roundTrip, EchoCommand, func(ctx context.Context, conn net.Conn) (report.Figures, error) {
 		payload := make([]byte, load.PayloadBytes)
 		return latencyFigures(load.Sample(ctx, span, func() (time.Duration, error) {
 			start := time.Now()
@@ -74,5 +106,18 @@ func roundTripTrial(span load.Span) Trial {
 			_, err := io.ReadFull(conn, payload)
 			return time.Since(start), err
 		}))
-	}}
+	})
+}
+
+func bandwidthTrial(span load.Span) Trial {
+	return connectionTrial("TCP stream, one way", DrainCommand, func(ctx context.Context, conn net.Conn) (report.Figures, error) {
+		block, sent, start := make([]byte, streamedBytes), int64(0), time.Now()
+		rand.Read(block)
+		err := span.Repeat(ctx, func() error {
+			n, err := conn.Write(block)
+			sent += int64(n)
+			return err
+		})
+		return report.Figures{byteRateFigure(sent, time.Since(start))}, err
+	})
 }

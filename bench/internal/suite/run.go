@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/pprof"
 	"time"
 
+	"github.com/ordo-bus/ordo/bench/internal/host"
 	"github.com/ordo-bus/ordo/bench/internal/report"
 )
 
@@ -17,7 +20,10 @@ import (
 // minute on the machine hits every system and not just one. A trial that fails
 // is reported in its row; the error is only for ctx having ended.
 func (s *Suite) Run(ctx context.Context, plan Plan, dataDir string, progress *log.Logger) (report.Section, error) {
-	trials := s.Trials(plan)
+	if s.Once {
+		plan.Runs = 1
+	}
+	trials := s.Planned(plan)
 	rows := make([]report.Row, len(trials))
 	for i, trial := range trials {
 		rows[i] = report.Row{Subject: trial.Subject, Mode: string(trial.Mode)}
@@ -30,7 +36,7 @@ func (s *Suite) Run(ctx context.Context, plan Plan, dataDir string, progress *lo
 			if row.Failure != "" {
 				continue
 			}
-			figures, err := s.runOnce(ctx, trials[i], dataDir, plan.timeout())
+			figures, err := s.runOnce(ctx, trials[i], dataDir, plan.timeout()+trials[i].Length)
 			if ctx.Err() != nil {
 				return report.Section{}, context.Cause(ctx)
 			}
@@ -44,6 +50,11 @@ func (s *Suite) Run(ctx context.Context, plan Plan, dataDir string, progress *lo
 			}
 		}
 	}
+	for i, trial := range trials {
+		if trial.Review != nil && rows[i].Failure == "" {
+			trial.Review(&rows[i])
+		}
+	}
 	return report.Section{Suite: s.Name, Title: s.Title, Rows: rows, Verdicts: report.Judge(s.Targets, rows)}, nil
 }
 
@@ -55,7 +66,7 @@ func (s *Suite) runOnce(ctx context.Context, trial Trial, dataDir string, timeou
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir), settle(dataDir)) }()
+	defer func(ctx context.Context) { err = errors.Join(err, remove(ctx, dir)) }(ctx)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the run took more than %v", timeout))
 	defer cancel()
 
@@ -65,12 +76,35 @@ func (s *Suite) runOnce(ctx context.Context, trial Trial, dataDir string, timeou
 	return figures, err
 }
 
-// settle makes the file system commit a removal now, and not in the next run's first sync.
-func settle(dir string) error {
-	folder, err := os.Open(dir)
+// remove deletes a run's data, and sees that the next run does not pay for that. The
+// file system would commit it in that run's first sync, and then discard the blocks.
+func remove(ctx context.Context, dir string) error {
+	const worthAWait, longestWait = 256 << 20, 10 * time.Second
+	removedBytes := sizeOf(dir)
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	parent, err := os.Open(filepath.Dir(dir))
 	if err != nil {
 		return err
 	}
-	_ = folder.Sync() // Not every platform can sync a folder.
-	return folder.Close()
+	defer parent.Close()
+	_ = parent.Sync() // Not every platform can sync a folder.
+	if removedBytes < worthAWait {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, longestWait)
+	defer cancel()
+	return host.AwaitIdleDisk(ctx, parent.Name())
+}
+
+// sizeOf leaves out what it cannot read.
+func sizeOf(dir string) (bytes int64) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		if info, err := os.Lstat(path); err == nil {
+			bytes += info.Size()
+		}
+		return nil
+	})
+	return bytes
 }

@@ -6,6 +6,7 @@ package suite
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"time"
 
@@ -16,9 +17,12 @@ import (
 
 // All lists the suites in the order in which they run.
 var All = []*Suite{
-	limits, throughput, latency, stall, joiner, restart, filters, jq, split, busWorkflow, starts, waiting, lineage, indexing,
-	replicated, replicatedText, replicatedLatency, failover,
+	limits, throughput, fanOut, latency, paced, stall, joiner, restart, filters, jq, split, busWorkflow, starts, waiting, lineage, indexing,
+	replicated, replicatedText, replicatedLatency, failover, soak,
 }
+
+// Groups are names for several suites at once.
+var Groups = map[string][]*Suite{"headline": {throughput, fanOut, latency, joiner, jq, busWorkflow}}
 
 // Suite is one table of the report.
 type Suite struct {
@@ -26,13 +30,17 @@ type Suite struct {
 	// Trials returns the table's rows, leaving out those that the plan does.
 	Trials  func(Plan) []Trial
 	Targets []report.Target
+	// Once is for a suite that is too long to repeat.
+	Once bool
 }
 
 // Plan is what the user asked for.
 type Plan struct {
 	Systems []*system.System
 	Modes   []system.Mode
-	Runs    int
+	// Subjects, if set, keeps only the rows whose subject it matches.
+	Subjects *regexp.Regexp
+	Runs     int
 	// Span bounds the measured part of each run.
 	Span load.Span
 }
@@ -45,6 +53,15 @@ type Trial struct {
 	Programs []*system.Program
 	// Run measures once. It gets an empty folder, and leaves no process behind.
 	Run func(ctx context.Context, dir string) (report.Figures, error)
+	// Length is how long Run measures, if that is far more than the plan's span.
+	Length time.Duration
+	// Review, if set, may amend a row that has all its runs.
+	Review func(*report.Row)
+}
+
+// Planned returns the trials that the plan runs.
+func (s *Suite) Planned(plan Plan) []Trial {
+	return slices.DeleteFunc(s.Trials(plan), func(t Trial) bool { return plan.Subjects != nil && !plan.Subjects.MatchString(t.Subject) })
 }
 
 // serverTrials measures a fresh server of each planned system in each of its planned modes.
@@ -67,9 +84,23 @@ func serverTrials(plan Plan, measure func(context.Context, system.Server, load.S
 	return trials
 }
 
-// only narrows the plan to one system, if it has it.
-func (p Plan) only(wanted *system.System) Plan {
-	p.Systems = slices.DeleteFunc(slices.Clone(p.Systems), func(s *system.System) bool { return s != wanted })
+// only narrows the plan to those of these systems that it has.
+func (p Plan) only(wanted ...*system.System) Plan {
+	p.Systems = slices.DeleteFunc(slices.Clone(p.Systems), func(s *system.System) bool { return !slices.Contains(wanted, s) })
+	return p
+}
+
+// in narrows the plan to one mode, if it has it.
+func (p Plan) in(wanted system.Mode) Plan {
+	p.Modes = slices.DeleteFunc(slices.Clone(p.Modes), func(mode system.Mode) bool { return mode != wanted })
+	return p
+}
+
+// variants is the plan for other set-ups of a system, and for nothing if it leaves that system out.
+func (p Plan) variants(of *system.System, variants ...*system.System) Plan {
+	if p = p.only(of); len(p.Systems) > 0 {
+		p.Systems = variants
+	}
 	return p
 }
 
@@ -83,6 +114,11 @@ func (p Plan) scaled(size float64) int {
 // timesBestPeer holds Ordo to a ratio of the best peer with the same durability.
 func timesBestPeer(measure report.Measure, mode system.Mode, ratio float64) report.Target {
 	return report.Target{Measure: measure, Subject: system.Ordo.Name, Mode: string(mode), PeerMode: string(mode), Limit: ratio}
+}
+
+// timesRow holds one set-up of Ordo to a ratio of another row of its table.
+func timesRow(measure report.Measure, subject *system.System, mode system.Mode, ratio float64, against string) report.Target {
+	return report.Target{Measure: measure, Subject: subject.Name, Mode: string(mode), Against: against, Limit: ratio}
 }
 
 // within holds Ordo to a limit in the measure's own unit.

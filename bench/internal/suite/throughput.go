@@ -18,12 +18,16 @@ var (
 const noAllocation = 0.01
 
 var throughput = &Suite{
-	Name:   "throughput",
-	Title:  "Throughput, end to end",
-	Trials: func(plan Plan) []Trial { return serverTrials(plan, measureThroughput) },
+	Name:  "throughput",
+	Title: "Throughput, end to end",
+	Trials: func(plan Plan) []Trial {
+		shared := plan.variants(system.Ordo, system.OrdoShared).in(system.Interval)
+		return append(serverTrials(plan, measureThroughput), serverTrials(shared, measureThroughput)...)
+	},
 	Targets: []report.Target{
-		timesBestPeer(messageRate, system.Always, 5),
-		timesBestPeer(messageRate, system.Interval, 5),
+		timesBestPeer(messageRate, system.Always, 15),
+		timesBestPeer(messageRate, system.Interval, 8),
+		timesRow(messageRate, system.Ordo, system.Interval, 5, system.CoreNATS.Name),
 		within(allocations, system.Always, noAllocation),
 		within(allocations, system.Interval, noAllocation),
 	},

@@ -13,12 +13,12 @@ var busWorkflow = &Suite{
 	Name:  "workflow",
 	Title: "Ordo through a bus workflow of FILTER and MAPPER, exactly once; the peers only carrying",
 	Trials: func(plan Plan) []Trial {
-		plan.Modes = slices.DeleteFunc(slices.Clone(plan.Modes), func(mode system.Mode) bool { return mode != system.Always })
+		plan = plan.in(system.Always)
 		peers := plan
 		peers.Systems = slices.DeleteFunc(slices.Clone(plan.Systems), func(s *system.System) bool { return s == system.Ordo })
 		return append(serverTrials(plan.only(system.Ordo), measureWorkflow), serverTrials(peers, measureThroughput)...)
 	},
-	Targets: []report.Target{timesBestPeer(messageRate, system.Always, 1)},
+	Targets: []report.Target{timesBestPeer(messageRate, system.Always, 4)},
 }
 
 // measureWorkflow counts a message once its output has reached a subscriber.

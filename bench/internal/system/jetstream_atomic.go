@@ -52,6 +52,9 @@ func (p *atomicPublisher) Send(ctx context.Context, topic int, payload []byte) e
 	return p.awaitAcks(ctx, atomicBatchesInFlight-1)
 }
 
+// Push makes atomicPublisher a [load.Batcher]. A second batch in flight would only queue behind the first one's syncs.
+func (p *atomicPublisher) Push(ctx context.Context) error { return p.Flush(ctx) }
+
 func (p *atomicPublisher) Flush(ctx context.Context) error {
 	if p.open > 0 {
 		// "eob" ends the batch with a marker that is not stored.

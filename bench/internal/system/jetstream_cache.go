@@ -8,8 +8,12 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/ordo-bus/ordo/bench/internal/child"
 	"github.com/ordo-bus/ordo/bench/internal/load"
 )
+
+// JetStreamLean gives up the speed that GOGC=800 buys, for memory.
+var JetStreamLean = JetStream.variant("default GOGC", func(command *child.Command) { command.Env = []string{"GOGC=100"} })
 
 // jetStreamCache is the stream of a key-value bucket: one message for each subject.
 type jetStreamCache struct{ jetStreamBus }

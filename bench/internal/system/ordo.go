@@ -71,14 +71,15 @@ type ordoBus struct {
 	// standby, if set, is where clients go when address is lost.
 	standby string
 	topics  []message.Topic
+	options client.Options
 }
 
 // topic formats those beyond the usual topics, which only a large cache has.
-func (b ordoBus) topic(n int) message.Topic {
+func (b *ordoBus) topic(n int) *message.Topic {
 	if n < len(b.topics) {
-		return b.topics[n]
+		return &b.topics[n]
 	}
-	return ordoTopic(strconv.Itoa(n))
+	return new(ordoTopic(strconv.Itoa(n)))
 }
 
 // Divided makes ordoBus a [Divider]: a topic's group is its share.
@@ -100,17 +101,26 @@ func (b ordoBus) Get(ctx context.Context, topic int) ([]byte, error) {
 		return nil, err
 	}
 	defer c.Close()
-	m, _, err := c.Get(ctx, b.topic(topic))
+	m, _, err := c.Get(ctx, *b.topic(topic))
 	return m.Payload().Bytes(), err
 }
 
 func (b ordoBus) connect(ctx context.Context) (*client.Client, error) {
 	// Nobody restarts a server that has gone, so Close need not wait long for it.
-	options := client.Options{Servers: []string{b.address}, Application: "bench", Timeout: 3 * time.Second}
+	options := b.options
+	options.Servers, options.Application, options.Timeout = []string{b.address}, "bench", 3*time.Second
 	if b.standby != "" {
 		options.Servers, options.Timeout = []string{b.address, b.standby}, outageTimeout
 	}
 	return client.Connect(ctx, options)
+}
+
+// checkTransport keeps a client that fell back to TCP from passing for one on shared memory.
+func (b ordoBus) checkTransport(c *client.Client) error {
+	if b.options.SharedMemory && !c.SharesMemory() {
+		return errors.New("the client asked for shared memory and got TCP; run this row on Linux, with bus.shared-memory on")
+	}
+	return nil
 }
 
 func (b ordoBus) Subscribe(ctx context.Context, sink load.Sink) (io.Closer, error) {
@@ -123,6 +133,9 @@ func (b ordoBus) subscribe(ctx context.Context, filter string, sink load.Sink) (
 		return nil, err
 	}
 	subscription, err := c.Subscribe(ctx, client.SubscribeOptions{Filters: []string{filter}, ReuseBuffer: true})
+	if err == nil {
+		err = b.checkTransport(c)
+	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -144,16 +157,18 @@ type ordoPublisher struct {
 }
 
 func (p *ordoPublisher) Send(ctx context.Context, topic int, payload []byte) error {
-	_, err := p.client.Send(ctx, message.New(p.bus.topic(topic), message.Bytes(payload)))
+	_, err := p.client.Send(ctx, message.New(*p.bus.topic(topic), message.Bytes(payload)))
 	return err
 }
 
 func (p *ordoPublisher) Publish(ctx context.Context, topic int, payload []byte) error {
-	_, err := p.client.Publish(ctx, message.New(p.bus.topic(topic), message.Bytes(payload)))
+	_, err := p.client.Publish(ctx, message.New(*p.bus.topic(topic), message.Bytes(payload)))
 	return err
 }
 
-func (p *ordoPublisher) Flush(ctx context.Context) error { return p.client.Flush(ctx) }
+func (p *ordoPublisher) Flush(ctx context.Context) error {
+	return errors.Join(p.client.Flush(ctx), p.bus.checkTransport(p.client))
+}
 
 func (p *ordoPublisher) Close() error { return p.client.Close() }
 

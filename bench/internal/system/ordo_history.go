@@ -8,22 +8,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ordo-bus/ordo/bench/internal/child"
 	"github.com/ordo-bus/ordo/bench/internal/load"
 	"github.com/ordo-bus/ordo/client"
 	"github.com/ordo-bus/ordo/message"
 )
-
-// OrdoUnindexed is Ordo with its lineage index left alone.
-var OrdoUnindexed = func() *System {
-	s := *Ordo
-	s.command = func(dir string, mode Mode) (child.Command, error) {
-		command, err := Ordo.command(dir, mode)
-		command.Args = append(command.Args, "--set", "lineage.on-demand=true")
-		return command, err
-	}
-	return &s
-}()
 
 // AwaitIndex returns once an Ordo server's lineage index has every message, by asking a question that needs it to.
 func AwaitIndex(ctx context.Context, server Server) error {
@@ -74,7 +62,7 @@ func WriteHistory(ctx context.Context, server Server, messages int) (*History, e
 			ack, err := c.Publish(ctx, m)
 			h.stories[story][step] = ack.First
 			for i := 1; i < messages/(Stories*storySteps) && err == nil; i++ {
-				if m = message.New(bus.topic(sent%load.Topics), payload); i%causedEvery == 0 {
+				if m = message.New(*bus.topic(sent%load.Topics), payload); i%causedEvery == 0 {
 					m = m.WithCause(ack.First + 1 + random.Uint64N(uint64(i-1))).WithEnvelope(message.Envelope{TraceID: fmt.Sprintf("%032x", sent)})
 				}
 				_, err = c.Send(ctx, m)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/ordo-bus/ordo/bench/internal/load"
@@ -55,56 +54,61 @@ func ThroughWorkflow(ctx context.Context, server Server) (load.Bus, error) {
 type workflowBus struct{ bus ordoBus }
 
 func (b workflowBus) Subscribe(ctx context.Context, sink load.Sink) (io.Closer, error) {
-	return b.bus.subscribe(ctx, "Valued", &valuedSink{Sink: sink})
+	return b.bus.subscribe(ctx, "Valued", newValuedSink(sink))
 }
 
 func (b workflowBus) Publisher(ctx context.Context) (load.Publisher, error) {
 	c, err := b.bus.connect(ctx)
-	return &tradePublisher{ordoPublisher: ordoPublisher{c, b.bus}}, err
+	return &tradePublisher{ordoPublisher{c, b.bus}, newNumberedJSON(endTrade)}, err
 }
 
 type tradePublisher struct {
 	ordoPublisher
-	text []byte
+	trade numberedJSON
 }
 
-var padding = strings.Repeat("x", load.PayloadBytes)
-
-func (p *tradePublisher) trade(topic int, payload []byte) message.Message {
-	text := strconv.AppendInt(append(p.text[:0], `{"head":`...), int64(binary.LittleEndian.Uint64(payload)), 10)
-	text = strconv.AppendInt(append(text, `,"tail":`...), int64(binary.LittleEndian.Uint64(payload[len(payload)-8:])), 10)
-	text = append(text, `,"quantity":250,"price":104,"note":"`...)
-	p.text = append(append(text, padding[len(text)+2:]...), `"}`...)
-	return message.New(p.bus.topic(topic), message.JSON(p.text))
+func (p *tradePublisher) asTrade(payload []byte) message.Payload {
+	p.trade.set(binary.LittleEndian.Uint64(payload))
+	return message.JSON(p.trade.text)
 }
 
 func (p *tradePublisher) Send(ctx context.Context, topic int, payload []byte) error {
-	_, err := p.client.Send(ctx, p.trade(topic, payload))
+	_, err := p.client.Send(ctx, message.New(*p.bus.topic(topic), p.asTrade(payload)))
 	return err
 }
 
 func (p *tradePublisher) Publish(ctx context.Context, topic int, payload []byte) error {
-	_, err := p.client.Publish(ctx, p.trade(topic, payload))
+	_, err := p.client.Publish(ctx, message.New(*p.bus.topic(topic), p.asTrade(payload)))
 	return err
 }
+
+var padding = strings.Repeat("x", load.PayloadBytes)
+
+func endTrade(text []byte) []byte {
+	text = append(text, `,"quantity":250,"price":104,"note":"`...)
+	return append(append(text, padding[len(text)+2:]...), `"}`...)
+}
+
+func endValued(text []byte) []byte { return append(text, `,"value":26000}`...) }
 
 // valuedSink checks an output, and hands on a payload with the ends that it carries.
 type valuedSink struct {
 	load.Sink
+	due     numberedJSON
 	payload [load.PayloadBytes]byte
 }
 
+func newValuedSink(sink load.Sink) *valuedSink {
+	return &valuedSink{Sink: sink, due: newNumberedJSON(endValued)}
+}
+
 func (s *valuedSink) Deliver(text []byte) {
-	numbers, starts := bytes.CutPrefix(text, []byte(`{"head":`))
-	numbers, ends := bytes.CutSuffix(numbers, []byte(`,"value":26000}`))
-	headText, tailText, _ := bytes.Cut(numbers, []byte(`,"tail":`))
-	head, headErr := strconv.ParseInt(string(headText), 10, 64)
-	tail, tailErr := strconv.ParseInt(string(tailText), 10, 64)
-	if !starts || !ends || headErr != nil || tailErr != nil {
-		s.Fail(fmt.Errorf("the workflow published %s", text))
+	if !bytes.Equal(text, s.due.text) {
+		s.Fail(fmt.Errorf("the workflow published %s when %s was due", text, s.due.text))
 		return
 	}
-	binary.LittleEndian.PutUint64(s.payload[:], uint64(head))
-	binary.LittleEndian.PutUint64(s.payload[load.PayloadBytes-8:], uint64(tail))
+	binary.LittleEndian.PutUint64(s.payload[:], s.due.number)
+	binary.LittleEndian.PutUint64(s.payload[load.PayloadBytes-8:], ^s.due.number)
 	s.Sink.Deliver(s.payload[:])
+	s.due.set(s.due.number + 1)
 }

@@ -50,6 +50,19 @@ type System struct {
 	natsEnv []string
 }
 
+// variant is the system with its server started differently. Its name has the
+// difference after a comma, by which the report knows that the two are not peers.
+func (s *System) variant(difference string, change func(*child.Command)) *System {
+	changed := *s
+	changed.Name += ", " + difference
+	changed.command = func(dir string, mode Mode) (child.Command, error) {
+		command, err := s.command(dir, mode)
+		change(&command)
+		return command, err
+	}
+	return &changed
+}
+
 // Server is a running system.
 type Server struct {
 	*child.Process

@@ -178,6 +178,14 @@ func (p *valkeyPublisher) Send(_ context.Context, topic int, payload []byte) err
 	return p.endBatch(valkeyBatchesInFlight - 1)
 }
 
+// Push makes valkeyPublisher a [load.Batcher]. Where each batch costs a sync, a second in flight would only queue behind it.
+func (p *valkeyPublisher) Push(context.Context) error {
+	if p.transactions {
+		return p.endBatch(0)
+	}
+	return p.endBatch(valkeyBatchesInFlight - 1)
+}
+
 func (p *valkeyPublisher) Flush(context.Context) error { return p.endBatch(0) }
 
 func (p *valkeyPublisher) Publish(_ context.Context, topic int, payload []byte) error {
