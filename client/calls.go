@@ -102,7 +102,7 @@ func (p *publisher) settledOrWait(ctx context.Context) error {
 	}
 	last := p.queue[len(p.queue)-1]
 	p.filling = nil
-	p.writeOrWake(false)
+	p.wakeWriter()
 	p.mu.Unlock()
 	return last.wait(ctx)
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/problem"
@@ -20,13 +21,15 @@ type frame struct {
 	everSent     bool
 	inWrite      bool // a write is reading data
 
-	done     chan struct{}
-	outcomes []wire.Outcome // set before done is closed
-	usual    [1]wire.Outcome
+	publisher *publisher
+	answered  atomic.Bool
+	done      chan struct{}  // made by the first to wait, under the publisher's lock
+	outcomes  []wire.Outcome // set before answered
+	usual     [1]wire.Outcome
 }
 
 func (p *publisher) newFrame(pipelined bool) *frame {
-	f := &frame{first: p.numbered + 1, pipelined: pipelined, begun: time.Now(), done: make(chan struct{})}
+	f := &frame{first: p.numbered + 1, pipelined: pipelined, begun: time.Now(), publisher: p}
 	if n := len(p.spare); n > 0 {
 		f.data, p.spare = p.spare[n-1], p.spare[:n-1]
 	}
@@ -36,13 +39,19 @@ func (p *publisher) newFrame(pipelined bool) *frame {
 }
 
 func (f *frame) wait(ctx context.Context) error {
-	select {
-	case <-f.done:
+	if f.answered.Load() {
 		return nil
-	default:
+	}
+	f.publisher.mu.Lock()
+	if f.done == nil && !f.answered.Load() {
+		f.done = make(chan struct{})
+	}
+	done := f.done
+	if f.publisher.mu.Unlock(); done == nil {
+		return nil
 	}
 	select {
-	case <-f.done:
+	case <-done:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -80,8 +89,11 @@ func (p *publisher) noteRefusals(f *frame) {
 // settle gives the oldest frame its outcomes, which cover all its records.
 func (p *publisher) settle(outcomes []wire.Outcome) {
 	f := p.queue[0]
-	p.queue[0] = nil
-	p.queue, p.sent = p.queue[1:], max(0, p.sent-1)
+	if p.queue[0], p.sent = nil, max(0, p.sent-1); len(p.queue) == 1 {
+		p.queue = p.queue[:0] // which keeps its room for the next
+	} else {
+		p.queue = p.queue[1:]
+	}
 	p.bytes, p.units, p.acked = p.bytes-(len(f.data)-frameRecordsAt), p.units-f.units, f.first+f.count-1
 	f.outcomes = append(f.usual[:0], outcomes...)
 	p.noteRefusals(f)
@@ -93,7 +105,9 @@ func (p *publisher) settle(outcomes []wire.Outcome) {
 	if !f.inWrite {
 		p.recycle(f)
 	}
-	close(f.done)
+	if f.answered.Store(true); f.done != nil {
+		close(f.done)
+	}
 }
 
 func (p *publisher) recycle(f *frame) {

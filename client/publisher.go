@@ -2,8 +2,10 @@ package client
 
 import (
 	"context"
+	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -52,11 +54,17 @@ type publisher struct {
 	control []byte // frames to send before more of the queue
 	writing bool
 	wake    chan struct{}
+	// The write under way takes unwritten, which lies in pieces.
+	pieces    [17][]byte
+	unwritten net.Buffers
+	lastSend  time.Time // when a Send last ended a write of its own
+
+	answers
 }
 
 func (p *publisher) init(c *Client) {
 	p.client, p.registering, p.wake = c, map[string]*registration{}, make(chan struct{}, 1)
-	p.declared = map[wire.TypeID]string{}
+	p.declared, p.recall = map[wire.TypeID]string{}, make(chan struct{}, 1)
 }
 
 // add queues entries as one atomic unit. A pipelined one may wait for company.
@@ -111,14 +119,16 @@ func (p *publisher) enqueue(ctx context.Context, entries []entry, pipelined bool
 		p.queue, p.filling = append(p.queue, f), f
 	}
 	switch {
+	case !pipelined && p.reader == byNobody && p.alone(smallFrameBytes):
+		p.writeAndRead(ctx, f)
 	case !pipelined:
 		p.filling = nil
-		p.writeOrWake(len(f.data) < frameBytes)
+		p.writeIfAlone(frameBytes)
 	case len(f.data) >= frameBytes:
 		p.filling = nil
-		p.writeOrWake(false)
+		p.wakeWriter()
 	case index == 0 && len(p.queue) == 1:
-		p.writeOrWake(false)
+		p.sendFirst(f)
 	}
 	return Pending{f, index, count}, nil
 }
@@ -206,7 +216,7 @@ func (p *publisher) flush(ctx context.Context) error {
 	var last *frame
 	if len(p.queue) > 0 {
 		last, p.filling = p.queue[len(p.queue)-1], nil
-		p.writeOrWake(false)
+		p.writeIfAlone(smallFrameBytes)
 	}
 	p.mu.Unlock()
 	if last != nil {

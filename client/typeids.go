@@ -94,7 +94,7 @@ func (p *publisher) register(name string, schema uint32) *registration {
 		r = &registration{schema: schema}
 		p.registering[name] = r
 		p.control = wire.Register{Name: name, Schema: r.schema}.Append(p.control)
-		p.writeOrWake(false)
+		p.wakeWriter()
 	}
 	return r
 }

@@ -41,7 +41,7 @@ func (p *publisher) addUsual(ctx context.Context, m *wire.Parts) (pending Pendin
 		p.numbered, p.units, p.bytes = p.numbered+1, p.units+1, p.bytes+len(f.data)-before
 		if len(f.data) >= frameBytes {
 			p.filling = nil
-			p.writeOrWake(false)
+			p.wakeWriter()
 		}
 	}
 	p.mu.Unlock()

@@ -43,12 +43,13 @@ type Conn struct {
 	// Serial is higher for each connection that its Servers make.
 	Serial uint64
 
-	limits    *Limits
-	servers   *Servers // nil unless they made it
-	at        int
-	era       uint64
-	deaf      atomic.Bool
-	abandoned atomic.Pointer[error]
+	limits      *Limits
+	servers     *Servers // nil unless they made it
+	at          int
+	era         uint64
+	deaf        atomic.Bool
+	interrupted atomic.Bool
+	abandoned   atomic.Pointer[error]
 }
 
 func one(ctx context.Context, address string, hello Hello, limits *Limits) (*Conn, error) {

@@ -23,7 +23,7 @@ func (c *Conn) Lost(err error) error {
 // Frames returns a reader of the server's frames, which fails if the server stays silent.
 func (c *Conn) Frames() *wire.FrameReader {
 	// The journal may hold messages from a time when the limit was higher.
-	return wire.NewFrameReader(watchful{c}, wire.MaxMessageCeiling+wire.FrameSlack)
+	return wire.NewFrameReader(&watchful{Conn: c}, wire.MaxMessageCeiling+wire.FrameSlack)
 }
 
 // StopReading makes the reader of Frames fail, from any goroutine. Writing goes on.
@@ -32,31 +32,56 @@ func (c *Conn) StopReading() {
 	_ = c.SetReadDeadline(time.Now()) // it fails only on a closed socket
 }
 
-type watchful struct{ *Conn }
+// ErrInterrupted is what the reader of Frames returns after Interrupt. It may read on.
+var ErrInterrupted = errors.New("the read was interrupted")
 
-func (w watchful) Read(p []byte) (n int, err error) {
-	if n, err = w.readWithin(p, w.limits.Doubt); err == nil {
-		return n, nil
-	}
+// Interrupt makes the reader of Frames return once, now or when it next waits. Any goroutine may call it.
+func (c *Conn) Interrupt() {
+	c.interrupted.Store(true)
+	_ = c.SetReadDeadline(time.Now()) // it fails only on a closed socket
+}
+
+type watchful struct {
+	*Conn
+	deadline time.Time // as it last set it
+}
+
+func (w *watchful) Read(p []byte) (n int, err error) {
+	n, err = w.readWithin(p, w.limits.Doubt)
 	if n == 0 && errors.Is(err, os.ErrDeadlineExceeded) {
 		settled := w.Doubt()
 		n, err = w.readWithin(p, w.limits.Silence-w.limits.Doubt)
-		if settled(); err == nil {
-			return n, nil
-		} else if errors.Is(err, os.ErrDeadlineExceeded) && !w.deaf.Load() {
+		if settled(); errors.Is(err, os.ErrDeadlineExceeded) && !w.deaf.Load() {
 			w.abandon(err)
 		}
 	}
-	return n, w.Lost(err)
+	if err != nil && !errors.Is(err, ErrInterrupted) {
+		err = w.Lost(err)
+	}
+	return n, err
 }
 
-func (w watchful) readWithin(p []byte, limit time.Duration) (int, error) {
-	if err := w.SetReadDeadline(time.Now().Add(limit)); w.deaf.Load() {
-		return 0, net.ErrClosed
-	} else if err != nil {
-		return 0, err
+func (w *watchful) readWithin(p []byte, limit time.Duration) (int, error) {
+	// A deadline that is a little late serves many reads.
+	slack := limit / 64
+	if left := time.Until(w.deadline); left < limit || left > limit+slack {
+		w.deadline = time.Now().Add(limit + slack)
+		_ = w.SetReadDeadline(w.deadline) // it fails only on a closed socket, as the read will
 	}
-	return w.Conn.Read(p)
+	for {
+		if w.deaf.Load() {
+			return 0, net.ErrClosed
+		}
+		if w.interrupted.Load() {
+			w.interrupted.Store(false)
+			return 0, ErrInterrupted
+		}
+		n, err := w.Conn.Read(p)
+		if n > 0 || !errors.Is(err, os.ErrDeadlineExceeded) || time.Until(w.deadline) <= 0 {
+			return n, err
+		}
+		_ = w.SetReadDeadline(w.deadline) // another goroutine had brought it forward
+	}
 }
 
 // Send writes a request. It gives up on a server that takes none of it, as the reader of Frames does on one that says nothing.
