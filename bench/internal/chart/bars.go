@@ -23,7 +23,7 @@ type bar struct {
 }
 
 func (b Bars) draw(p *picture, results *report.Report) {
-	const left, longest, pitch, thickness = 290.0, 370.0, 22.0, 15.0
+	const left, longest, pitch, thickness = 330.0, 320.0, 22.0, 15.0
 	bars, top := b.bars(results), 0.0
 	if len(bars) == 0 {
 		return

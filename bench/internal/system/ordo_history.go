@@ -62,7 +62,7 @@ func WriteHistory(ctx context.Context, server Server, messages int) (*History, e
 			ack, err := c.Publish(ctx, m)
 			h.stories[story][step] = ack.First
 			for i := 1; i < messages/(Stories*storySteps) && err == nil; i++ {
-				if m = message.New(*bus.topic(sent%load.Topics), payload); i%causedEvery == 0 {
+				if m = message.New(*bus.topic(sent % load.Topics), payload); i%causedEvery == 0 {
 					m = m.WithCause(ack.First + 1 + random.Uint64N(uint64(i-1))).WithEnvelope(message.Envelope{TraceID: fmt.Sprintf("%032x", sent)})
 				}
 				_, err = c.Send(ctx, m)
