@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -160,5 +161,50 @@ func TestASlowNodeHoldsTheReaderBack(t *testing.T) {
 	}
 	if err := job.Run(ctx); !errors.Is(err, context.Canceled) || source.read.Load() > 3*batchRows {
 		t.Errorf("got %v, with %d rows read for %d results", err, source.read.Load(), seen)
+	}
+}
+
+// payloads is an Output that keeps no more than those, and quickPayloads says so.
+type (
+	payloads      struct{ tape }
+	quickPayloads struct {
+		payloads
+		quickly *atomic.Int64
+	}
+)
+
+func (p *payloads) Add(_ *engine.Node, result *node.Item) bool {
+	p.held = append(p.held, result.Message.Payload().String())
+	return len(p.held) >= 700
+}
+
+func (p *quickPayloads) AddPayload(text []byte) bool {
+	p.quickly.Add(1)
+	return p.Add(nil, &node.Item{Message: message.New(message.Topic{}, message.JSON(slices.Clone(text)))})
+}
+
+func TestAnOutputOfPayloadsGetsWhatAnyOtherDoes(t *testing.T) {
+	for config, nodeType := range map[string]string{
+		`{condition: 9 / (payload.n % 100) > 0, engine: {onError: CONTINUE}}`:        "FILTER",
+		`{mapping: {m.k: 1000 / (payload.n % 500)}, engine: {onError: ROUTE}}`:       "MAPPER",
+		`{mapping: {m: "payload.n % 9 == 0 ? id : payload.n"}, dropOriginal: false}`: "MAPPER",
+		`{mapping: {m: 1 / (payload.n - 2000)}}`:                                     "MAPPER",
+	} {
+		var outcomes [2][]string
+		var quickly atomic.Int64
+		for i := range outcomes {
+			job, all := through(t, nodeType, config, &counter{last: 3 * batchRows, end: io.EOF})
+			job.Cores, job.NewOutput = 2, func() Output {
+				if i == 0 {
+					return &payloads{tape{all: all}}
+				}
+				return &quickPayloads{payloads{tape{all: all}}, &quickly}
+			}
+			err := job.Run(t.Context())
+			outcomes[i] = append(*all, fmt.Sprint(err))
+		}
+		if !slices.Equal(outcomes[0], outcomes[1]) || quickly.Load() < 200 {
+			t.Errorf("%s: %d took the shortcut, and %s", config, quickly.Load(), cmp.Diff(outcomes[0], outcomes[1]))
+		}
 	}
 }

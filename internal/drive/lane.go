@@ -196,7 +196,7 @@ func (l *lane) takeShortcut(row *Row) bool {
 	if l.header = row.Message.Header(); err != nil || len(text) != payload.Size() || !way.Try(&l.header, message.Route{}, text, true) {
 		return false
 	}
-	if way.Take(); way.Terminal != nil && l.payloads.AddPayload(way.Payload) {
+	if way.Take(); way.End.Terminal != nil && l.payloads.AddPayload(way.Payload) {
 		l.flush()
 	}
 	return true

@@ -15,31 +15,54 @@ import (
 // host then either calls [Shortcut.Take] and deals with the result itself, or pushes the
 // message after all. So whatever is unusual, each failure included, is only ever done by Push.
 type Shortcut struct {
-	// Terminal is where the message last tried would end, or nil if it would be dropped on the
-	// way. The rest is what it would be there. All is good until the next Try.
-	Terminal *Node
-	Payload  []byte
-	Topic    *message.Topic // if the terminal publishes
-	Route    message.Route
-	Attempts int
+	// End is where the message last tried would end, and Payload what it would hold there.
+	// Both are good until the next Try.
+	End     *Stop
+	Payload []byte
 
 	run        *Run
 	trigger    *stage
 	scope      *expr.Scope
 	workspaces []node.Workspace // by Node.index
-	way        []*stage         // those that would take the message
-	emitted    int              // how many of them would send it on
+
+	// The ways that messages have gone are kept as a tree for each route that they came by.
+	starts map[message.Route]*Stop
+	start  *Stop // the last used
+	stops  int
 
 	skip, backoff int
+}
+
+// Stop is a place on one way through the graph.
+type Stop struct {
+	// Terminal is nil unless the place is one, and Topic is where that would publish.
+	Terminal *Node
+	Topic    *message.Topic
+	// Route and Attempts are those of a message that arrives here.
+	Route    message.Route
+	Attempts int
+	// Note is for the host to keep what it has worked out from the above.
+	Note any
+
+	stage     *stage // nil beyond a port with no edge
+	before    *Stop
+	pure      node.Pure // nil if the way is barred here
+	workspace *node.Workspace
+	exits     []exit
+}
+
+type exit struct {
+	port string
+	to   *Stop
 }
 
 // Shortcut returns one that starts at a trigger, or nil if the run is watched too closely for that.
 func (r *Run) Shortcut(trigger *Node) *Shortcut {
 	s := r.stageOf(trigger)
-	if s == nil || !trigger.is(node.Trigger) || !s.fused || !s.relays || r.options.Tracer != nil || r.logs(slog.LevelDebug) {
+	if s == nil || !trigger.is(node.Trigger) || !s.passable || r.options.Tracer != nil || r.logs(slog.LevelDebug) {
 		return nil
 	}
-	return &Shortcut{run: r, trigger: s, scope: r.newScope(), workspaces: make([]node.Workspace, len(r.stages))}
+	return &Shortcut{run: r, trigger: s, scope: r.newScope(), workspaces: make([]node.Workspace, len(r.stages)), starts: map[message.Route]*Stop{}}
 }
 
 // Worthwhile is asked once for each message. It says no for longer and longer
@@ -58,7 +81,7 @@ func (c *Shortcut) Worthwhile() bool {
 
 // Try reports whether a message for the default port can be taken. It has come by a route, and its
 // payload is JSON text, which if checked is known to be valid and compact.
-func (c *Shortcut) Try(header *message.Header, from message.Route, payload []byte, checked bool) (ok bool) {
+func (c *Shortcut) Try(header *message.Header, from message.Route, payload []byte, checked bool) bool {
 	r := c.run
 	if r.status != Running || r.paused || r.inputClosed || r.unsettled || r.anyOverdue || r.messageTimers.Len() > 0 || !c.trigger.isClear() {
 		return false
@@ -68,65 +91,100 @@ func (c *Shortcut) Try(header *message.Header, from message.Route, payload []byt
 	} else {
 		payload = c.scope.CheckBare(header, payload)
 	}
-	defer func() { ok = recover() == nil && ok }() // Push reports it
-	c.Terminal, c.Payload, c.Route, c.Attempts = nil, payload, from, 0
-	return len(payload) > 0 && r.fits(len(payload)) && c.walk(header)
-}
-
-func (c *Shortcut) walk(header *message.Header) bool {
-	c.way = append(c.way[:0], c.trigger)
-	for s, port := c.trigger, node.DefaultPort; ; {
-		c.Route, c.emitted = s.routeAfter(c.Route, port), len(c.way)
-		next, alone := s.childAt(port)
-		if next == nil || !alone {
-			return alone
+	if len(payload) == 0 || !r.fits(len(payload)) {
+		return false
+	}
+	defer func() { _ = recover() }() // Push reports it
+	if c.start == nil || c.start.Route != from {
+		c.start = c.startFor(from)
+	}
+	for at, port := c.start, node.DefaultPort; port != ""; {
+		at = c.after(at, port)
+		if c.End, c.Payload = at, payload; at.stage == nil {
+			break
 		}
-		s = next
-		pure, w := s.node.Plan.Pure, &c.workspaces[s.node.index]
-		if pure == nil || !s.fused || !s.relays || !s.isClear() {
+		if at.pure == nil || !at.stage.isClear() {
 			return false
 		}
-		c.way, c.scope.Run.NodeID = append(c.way, s), s.node.ID
+		w := at.workspace
 		w.Trim()
-		var ok bool
-		if port, ok = pure(c.scope, w); !ok || c.scope.Outgrown() || port == node.ErrorPort || !c.run.fits(len(w.Payload)) {
+		c.scope.Run.NodeID = at.stage.node.ID
+		var decided bool
+		if port, decided = at.pure(c.scope, w); !decided || c.scope.Outgrown() {
 			return false
 		}
-		if port == "" {
-			if s.node.is(node.Terminal) {
-				c.Terminal, c.Topic = s.node, &w.Topic
+		if len(w.Payload) > 0 {
+			if payload = w.Payload; !r.fits(len(payload)) {
+				return false
 			}
-			return true
-		}
-		if c.Attempts = 1; len(w.Payload) > 0 {
-			c.Payload = w.Payload
-			c.scope.SetBare(header, w.Payload)
+			c.scope.SetBare(header, payload)
 		}
 	}
+	return true
 }
 
-// childAt returns a stage that would get what leaves by a port, if any, and whether no other would.
-func (s *stage) childAt(port string) (child *stage, alone bool) {
-	for i := range s.node.edges {
-		e := &s.node.edges[i]
-		if to := s.run.stages[e.to.index]; e.carries(port) && !to.status.Ended() {
-			if child != nil {
-				return child, false
-			}
-			child = to
+func (c *Shortcut) startFor(from message.Route) *Stop {
+	if c.starts[from] == nil {
+		c.starts[from] = c.newStop(Stop{Route: from, stage: c.trigger})
+	}
+	return c.starts[from]
+}
+
+func (c *Shortcut) newStop(stop Stop) *Stop {
+	const mostKept = 1024
+	if c.stops++; c.stops > mostKept {
+		c.start, c.stops = nil, 0
+		clear(c.starts)
+	}
+	return &stop
+}
+
+// after returns where a message goes that leaves by a port.
+func (c *Shortcut) after(at *Stop, port string) *Stop {
+	for i := range at.exits {
+		if at.exits[i].port == port {
+			return at.exits[i].to
 		}
 	}
-	return child, true
+	return c.explore(at, port)
+}
+
+func (c *Shortcut) explore(at *Stop, port string) *Stop {
+	to := c.newStop(Stop{Route: at.Route.Through(c.run.workflow.ID, at.stage.node.ID, port), before: at})
+	if at.exits = append(at.exits, exit{port, to}); at.stage != c.trigger {
+		to.Attempts = 1
+	}
+	if port == node.ErrorPort { // that makes a dead letter
+		to.stage = at.stage
+		return to
+	}
+	for _, e := range at.stage.node.edges {
+		if !e.carries(port) {
+			continue
+		}
+		s, first := c.run.stages[e.to.index], to.stage == nil
+		if to.stage, to.pure, to.workspace = s, nil, &c.workspaces[e.to.index]; first && s.passable {
+			to.pure = s.node.Plan.Pure
+		}
+	}
+	if to.pure != nil && to.stage.node.is(node.Terminal) {
+		to.Terminal, to.Topic = to.stage.node, &to.workspace.Topic
+	}
+	return to
 }
 
 // Take counts the message that was just tried with success, as Push would have.
 func (c *Shortcut) Take() {
 	c.skip, c.backoff = 0, 0
-	c.run.pushes++
-	c.run.tickets += uint64(len(c.way) - 1)
-	for i, s := range c.way {
-		if s.counts.In++; i < c.emitted {
-			s.counts.Out++
+	r, at := c.run, c.End
+	if r.pushes++; at.stage != nil {
+		at.stage.counts.In++
+		r.tickets++
+	}
+	for at = at.before; at != nil; at = at.before {
+		at.stage.counts.In++
+		if at.stage.counts.Out++; at.before != nil {
+			r.tickets++
 		}
 	}
 }

@@ -17,6 +17,7 @@ type stage struct {
 	countsAttempts, keepsOutputBack, echoes bool
 	// fused and relays allow the short ways in and out: see receive and relay.
 	fused, relays bool
+	passable      bool // by a Shortcut
 
 	status         Status
 	started, ended time.Time
@@ -64,8 +65,11 @@ func newStage(r *Run, n *Node) *stage {
 	}
 	s.countsAttempts, s.keepsOutputBack = n.Policy.countsAttempts(), n.Policy.discardsFailedOutput()
 	s.echoes = n.Policy.Echo && r.logs(echoLevel)
-	s.relays = !s.countsAttempts && !s.echoes && (r.options.OnOutput == nil || n.Policy.Checkpoint == KeepNone)
-	s.fused = !s.countsAttempts && !n.Plan.Blocks && !n.Plan.Splits && !s.gated() && n.Policy.StallAfter == 0 && !r.options.Stepwise
+	unwatched := !s.echoes && (r.options.OnOutput == nil || n.Policy.Checkpoint == KeepNone)
+	immediate := !n.Plan.Blocks && !n.Plan.Splits && !s.gated() && n.Policy.StallAfter == 0 && !r.options.Stepwise
+	s.relays, s.fused = unwatched && !s.countsAttempts, immediate && !s.countsAttempts
+	// Counting attempts changes nothing about a first one that succeeds, unless it is timed.
+	s.passable = unwatched && immediate && (!s.countsAttempts || n.Policy.ElementTimeout == 0 && n.Policy.idleTemplate == nil)
 	s.call.stage = s
 	return s
 }

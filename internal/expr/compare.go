@@ -18,6 +18,15 @@ const (
 // ordering returns an operator that holds for either of two outcomes.
 func ordering(one, other order) binaryFunc {
 	return func(_ *Scope, a, b Value) (Value, error) {
+		if bothInts(a, b) { // without the call
+			o := same
+			if a.int() < b.int() {
+				o = less
+			} else if a.int() > b.int() {
+				o = greater
+			}
+			return Bool(o == one || o == other), nil
+		}
 		o, err := compare(a, b)
 		return Bool(o == one || o == other), err
 	}

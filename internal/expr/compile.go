@@ -44,8 +44,8 @@ func (p *Program) Eval(s *Scope) (Value, error) {
 // converts, and any other value that is not a boolean is an error.
 func (p *Program) Test(s *Scope) (bool, error) {
 	v, err := p.Eval(s)
-	if err != nil || v.IsNull() {
-		return false, err
+	if err != nil || v.form <= formBool {
+		return err == nil && v.word == 1, err
 	}
 	return site{p.source, 0}.truth(v)
 }

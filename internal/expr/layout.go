@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/ordo-bus/ordo/internal/expr/jsonwalk"
@@ -10,7 +11,10 @@ import (
 // outcome is that of calling [Value.With] for each path in turn, but the paths
 // are read once and writing allocates nothing. New keys stand in the order in
 // which the paths first name them, whichever values are omitted.
-type Layout struct{ root slot }
+type Layout struct {
+	root slot
+	flat bool // no path has a dot
+}
 
 // slot is one key of the layout.
 type slot struct {
@@ -26,7 +30,7 @@ func Omitted() Value { return Value{form: formOmitted} }
 
 // NewLayout returns the layout for a list of distinct dotted paths.
 func NewLayout(paths ...string) *Layout {
-	layout := &Layout{slot{source: -1}}
+	layout := &Layout{root: slot{source: -1}}
 	for i, path := range paths {
 		at := &layout.root
 		for name := range strings.SplitSeq(path, ".") {
@@ -41,13 +45,26 @@ func NewLayout(paths ...string) *Layout {
 		}
 		at.source = i
 	}
+	layout.flat = !slices.ContainsFunc(layout.root.children, func(s *slot) bool { return len(s.below) > 0 })
 	return layout
 }
 
 // AppendJSON appends an object with values[i] at path i. If base is a map, they
 // are written over a copy of it.
 func (l *Layout) AppendJSON(dst []byte, base Value, values []Value) []byte {
-	return l.root.appendObject(dst, base, values, -1)
+	if !l.flat || base.isMap() {
+		return l.root.appendObject(dst, base, values, -1)
+	}
+	dst = append(dst, '{')
+	for _, s := range l.root.children {
+		switch v := values[s.source]; {
+		case v.form >= formJSONString:
+			dst = append(append(append(dst, s.label...), v.raw()...), ',')
+		case v.form != formOmitted:
+			dst = append(v.AppendJSON(append(dst, s.label...)), ',')
+		}
+	}
+	return closeWith(dst, '}')
 }
 
 func (s *slot) find(name string) int {

@@ -15,9 +15,11 @@ func (c compiler) operator(n *node) evalFunc {
 		return at.logical(n.name == "||", operands[0], operands[1])
 	case n.name == "matches":
 		return at.binary(c.matchesOperator(n.args[1]), operands[0], operands[1])
-	default:
-		return at.binary(binaryOperators[n.name], operands[0], operands[1])
 	}
+	if constant, is := constantValue(n.args[1]); is {
+		return at.withConstant(binaryOperators[n.name], operands[0], constant)
+	}
+	return at.binary(binaryOperators[n.name], operands[0], operands[1])
 }
 
 // binaryFunc is an operator whose operands are both evaluated, and decoded.
@@ -48,6 +50,21 @@ func (at site) binary(apply binaryFunc, left, right evalFunc) evalFunc {
 			return Value{}, errTimeout()
 		}
 		return at.result(apply(s, a.decoded(), b.decoded()))
+	}
+}
+
+// withConstant is binary for a right operand that is known, as in most conditions.
+func (at site) withConstant(apply binaryFunc, left evalFunc, b Value) evalFunc {
+	weight, b := b.weight(), b.decoded()
+	return func(s *Scope) (Value, error) {
+		a, err := left(s)
+		if err != nil {
+			return Value{}, err
+		}
+		if !s.meter.spend(a.weight() + weight) {
+			return Value{}, errTimeout()
+		}
+		return at.result(apply(s, a.decoded(), b))
 	}
 }
 

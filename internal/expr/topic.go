@@ -19,6 +19,8 @@ const (
 type topicShape struct {
 	template *Template
 	parts    [][]piece
+	written  [topicParts]string // those that have no placeholder
+	varying  []int              // the places of the others
 }
 
 // TopicTemplate is a topic with placeholders, such as Flight/bts/${payload.origin}/${payload.destination}.
@@ -58,7 +60,7 @@ func compileShape(source string, check func(sample string) error) (topicShape, e
 	if err != nil {
 		return topicShape{}, err
 	}
-	shape := topicShape{template, make([][]piece, 1, topicParts)}
+	shape := topicShape{template: template, parts: make([][]piece, 1, topicParts)}
 	var sample strings.Builder
 	for _, p := range template.pieces {
 		if p.placeholder == nil {
@@ -79,6 +81,15 @@ func compileShape(source string, check func(sample string) error) (topicShape, e
 			refusal = site{source, 0}.place(refusal)
 		}
 		return topicShape{}, invalidTopic(refusal)
+	}
+	for i, part := range shape.parts {
+		if !isLiteral(part) {
+			shape.varying = append(shape.varying, i)
+			continue
+		}
+		for _, p := range part {
+			shape.written[i] += p.text
+		}
 	}
 	return shape, nil
 }
@@ -124,39 +135,41 @@ func (t *topicShape) LiteralType() (name string, ok bool) {
 
 // Eval returns the topic for the Scope's message. The topic is valid, and shares
 // no bytes with that message. A value that does not fit its part is a BadValue error.
-func (t *TopicTemplate) Eval(s *Scope) (topic message.Topic, err error) {
-	var parts [topicParts]string
-	if err = t.render(s, &parts); err != nil {
-		return topic, err
+func (t *TopicTemplate) Eval(s *Scope) (topic message.Topic, _ error) {
+	if err := t.Fill(s, &topic); err != nil {
+		return message.Topic{}, err
 	}
-	for i, part := range t.parts {
-		if len(part) > 1 || !isLiteral(part) {
-			parts[i] = s.keep(bytesOf(parts[i]))
-		}
+	for _, i := range t.varying {
+		part := partOf(&topic, i)
+		*part = s.keep(bytesOf(*part))
 	}
-	return message.Topic{Type: parts[0], Source: parts[1], Group: parts[2], ID: parts[3]}, nil
-}
-
-// Fill is Eval for a topic that is needed only until the Scope is used again or the message's bytes change.
-func (t *TopicTemplate) Fill(s *Scope, topic *message.Topic) error {
-	var parts [topicParts]string
-	err := t.render(s, &parts)
-	topic.Type, topic.Source, topic.Group, topic.ID = parts[0], parts[1], parts[2], parts[3]
-	return err
+	return topic, nil
 }
 
 // Eval returns the filter for the Scope's message.
 func (t *FilterTemplate) Eval(s *Scope) (message.Filter, error) {
-	var parts [topicParts]string
-	if err := t.render(s, &parts); err != nil {
+	var parts message.Topic
+	if err := t.Fill(s, &parts); err != nil {
 		return message.Filter{}, err
 	}
 	var buffer [topicParts * (message.MaxTopicPart + 1)]byte
 	text := buffer[:0]
-	for _, part := range parts[:len(t.parts)] {
-		text = append(append(text, part...), '/')
+	for i := range t.parts {
+		text = append(append(text, *partOf(&parts, i)...), '/')
 	}
 	return message.ParseFilter(s.keep(text[:len(text)-1]))
+}
+
+func partOf(topic *message.Topic, index int) *string {
+	switch index {
+	case 0:
+		return &topic.Type
+	case 1:
+		return &topic.Source
+	case 2:
+		return &topic.Group
+	}
+	return &topic.ID
 }
 
 // HasWildcard reports whether the filter can match more than one topic.
@@ -169,17 +182,18 @@ func (t *FilterTemplate) HasWildcard() bool {
 	return len(t.parts) < topicParts
 }
 
-// render fills in each part. They may share the Scope's scratch, and the message's bytes.
-func (t *topicShape) render(s *Scope, parts *[topicParts]string) error {
+// Fill is Eval for parts that are needed only until the Scope is used again or the message's bytes change.
+func (t *topicShape) Fill(s *Scope, topic *message.Topic) error {
+	topic.Type, topic.Source, topic.Group, topic.ID = t.written[0], t.written[1], t.written[2], t.written[3]
 	s.meter.reset()
 	text := s.scratch
-	for i, part := range t.parts {
-		start := len(text)
+	for _, i := range t.varying {
+		part, start, value := t.parts[i], len(text), ""
 		for j := range part {
-			before, value := len(text), part[j].text
-			if p := part[j].placeholder; p != nil {
+			before := len(text)
+			if value = part[j].text; part[j].placeholder != nil {
 				var err error
-				if value, text, err = p.valueInPart(text, i, s); err != nil {
+				if value, text, err = part[j].placeholder.valueInPart(text, i, s); err != nil {
 					return err
 				}
 			}
@@ -187,11 +201,11 @@ func (t *topicShape) render(s *Scope, parts *[topicParts]string) error {
 				text = append(text[:before], value...)
 				value = shared(text[start:])
 			}
-			parts[i] = value
 		}
-		if len(parts[i]) > message.MaxTopicPart {
-			return errPartTooLong(part, i, len(parts[i]))
+		if len(value) > message.MaxTopicPart {
+			return errPartTooLong(part, i, len(value))
 		}
+		*partOf(topic, i) = value
 	}
 	s.scratch = text[:0] // no part is long, so neither is this
 	return nil
@@ -215,7 +229,9 @@ func (p *placeholder) valueInPart(scratch []byte, index int, s *Scope) (value st
 	switch {
 	case err != nil:
 		return "", nil, err
-	case v.form == formString || v.form == formJSONString:
+	case v.form == formString:
+		value = v.raw()
+	case v.form == formJSONString:
 		value = v.text()
 	case v.IsNull():
 		return "", nil, p.refuseInPart(index, "missing or null", "give every message a value there, or filter out those without one")
@@ -226,6 +242,9 @@ func (p *placeholder) valueInPart(scratch []byte, index int, s *Scope) (value st
 		scratch = v.AppendText(scratch)
 		value = shared(scratch[start:])
 	}
+	if isPlainPart(value) {
+		return value, scratch, nil
+	}
 	if mend := partMend(value, index); mend != "" {
 		return "", nil, p.refuseInPart(index, p.describe(v), mend)
 	}
@@ -235,6 +254,16 @@ func (p *placeholder) valueInPart(scratch []byte, index int, s *Scope) (value st
 func (p *placeholder) refuseInPart(index int, what, mend string) error {
 	return invalidTopic(p.at.place(newError(BadValue, "%s is %s, which cannot stand in the topic's %s", p.written, what, partNames[index]).
 		fix("%s", mend)))
+}
+
+// isPlainPart is the quick test that nearly every value passes.
+func isPlainPart(value string) bool {
+	for i := range len(value) {
+		if c := value[i]; c-'0' > '~'-'0' && c != '-' && c != '.' {
+			return false
+		}
+	}
+	return value != ""
 }
 
 // partMend says what to do about a value that a part cannot hold, or "" if it can.

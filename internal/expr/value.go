@@ -117,20 +117,17 @@ func FromJSON(validCompact []byte) Value {
 }
 
 func fromJSON(text string) Value {
-	switch text[0] {
-	case '"':
-		return textual(formJSONString, text)
-	case '{':
-		return textual(formJSONMap, text)
-	case '[':
-		return textual(formJSONList, text)
-	case 't', 'f':
-		return Bool(text[0] == 't')
-	case 'n':
-		return Value{}
-	default:
-		return textual(formJSONNumber, text)
+	v := Value{form: formOfJSON[text[0]], ptr: unsafe.Pointer(unsafe.StringData(text)), word: uint64(len(text))}
+	if v.form <= formBool {
+		return Value{form: v.form, word: uint64(text[0] >> 4 & 1)} // only the t of true has that bit
 	}
+	return v
+}
+
+// formOfJSON is by the first byte.
+var formOfJSON = [256]form{
+	'"': formJSONString, '{': formJSONMap, '[': formJSONList, 't': formBool, 'f': formBool, 'n': formNull, '-': formJSONNumber,
+	'0': formJSONNumber, formJSONNumber, formJSONNumber, formJSONNumber, formJSONNumber, formJSONNumber, formJSONNumber, formJSONNumber, formJSONNumber, formJSONNumber,
 }
 
 // shared views bytes as a string without copying them.
@@ -285,7 +282,17 @@ func (v Value) decodeText() Value {
 	case formJSONString:
 		return String(jsonwalk.Unquote(v.raw()))
 	case formJSONNumber:
-		return decodeNumber(v.raw())
+		const safeDigits = 18
+		var n int64
+		text := v.raw()
+		for i := range len(text) {
+			digit := text[i] - '0'
+			if digit > 9 || i == safeDigits {
+				return decodeNumber(text)
+			}
+			n = n*10 + int64(digit)
+		}
+		return Int(n)
 	case formEnum:
 		return String(v.enum().name)
 	default:

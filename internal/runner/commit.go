@@ -2,8 +2,11 @@ package runner
 
 import (
 	"cmp"
+	"slices"
+	"sync"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner/runstate"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -14,22 +17,41 @@ const (
 	commitBytes = 1 << 20
 	// Terminals wait while this much is, so one input may span commits.
 	mostOutputBytes = 4 * commitBytes
+	// The workflow waits while this many commits are being stored.
+	mostFlights = 8
 )
 
-// outbox gathers one commit while the one before is being stored.
+// outbox gathers one commit while those before it are being stored. Each is conditional
+// on the number that the one before was given, so none is stored unless all before it are.
 type outbox struct {
-	batch, spare runstate.Batch
-	landing      chan landing // nil unless a commit is under way
-	version      uint64       // the last commit's sequence number
-	lastCut      time.Time
-	positionDue  bool
+	batch       runstate.Batch
+	flights     []*flight // oldest first
+	version     uint64    // the sequence number of the last commit that has landed
+	lastCut     time.Time
+	positionDue bool
 }
 
-// landing is how a commit ended.
-type landing struct {
-	version uint64
-	err     error
+// flight is a commit under way.
+type flight struct {
+	runstate.Pending
+	batch   runstate.Batch // kept for another try
+	last    int            // where its ordo.commit starts
+	at      progress
+	tallies []engine.Tally
 }
+
+// spareFlights lets a workflow that has gone quiet give its buffers back.
+var spareFlights = sync.Pool{New: func() any { return new(flight) }}
+
+// follow ends the batch with an ordo.commit that needs this version.
+func (f *flight) follow(n name, version uint64) {
+	if len(f.batch.Records) > f.last {
+		f.batch.Records, f.batch.Count = f.batch.Records[:f.last], f.batch.Count-1
+	}
+	f.batch.Add(n.draft(wire.TypeCommit, f.at).If(version))
+}
+
+func (f *flight) version() uint64 { return f.First + f.batch.Count - 1 }
 
 func (s *shift) full() bool {
 	return len(s.batch.Records)+s.run.UnsavedBytes()+s.txn.UnsavedBytes() >= commitBytes
@@ -64,81 +86,136 @@ func (s *shift) cutIfFull() error {
 	return s.ctx.Err()
 }
 
-// cut starts to commit all that has been done, once the last commit has landed.
+// cut starts to commit all that has been done.
 func (s *shift) cut() error {
 	for len(s.dropped) > 0 {
 		letter := s.dropped[0]
 		s.dropped = s.dropped[1:]
 		s.run.Discard(letter)
 	}
-	if err := cmp.Or(s.land(), s.fault); err != nil {
+	if err := cmp.Or(s.landWhile(s.mustLand), s.fault); err != nil {
 		return err
 	}
 	s.saver.Save(&s.batch, s.run)
 	s.txn.Save(&s.batch)
-	s.metering.cut(s.run)
+	s.metering.update(s.run)
 	s.at.Unfinished, s.at.Floor = s.run.Unfinished(), s.floor()
 	s.taken, s.positionDue, s.lastCut = false, false, time.Now()
-	last := s.committed.Load()
+	last, version := s.committed.Load(), s.version
+	if n := len(s.flights); n > 0 {
+		last, version = &s.flights[n-1].at, s.flights[n-1].version()
+	}
 	if s.batch.Count == 0 && s.at.Through == last.Through && s.at.Cached == last.Cached && len(s.at.Skips) == len(last.Skips) {
 		s.txn.End(false)
-		s.metering.landed()
-		return nil
-	}
-	s.batch.Add(s.name.draft(wire.TypeCommit, s.at).If(s.version))
-	s.batch, s.spare = s.spare, s.batch
-	s.landing = make(chan landing, 1)
-	go s.store(&s.spare, s.at, s.landing)
-	if s.txn.HasTurn() {
 		err := s.land()
-		s.txn.End(err == nil)
+		if err == nil {
+			s.metering.landed(s.metering.inMeter)
+		}
 		return err
 	}
-	return nil
+	err := s.launch(version)
+	if s.txn.HasTurn() {
+		if err == nil {
+			err = s.land()
+		}
+		s.txn.End(err == nil)
+	}
+	return err
 }
 
-// store runs beside the worker, which leaves the batch alone meanwhile.
-func (k *worker) store(batch *runstate.Batch, at progress, done chan<- landing) {
-	// Outputs are published now, and one look at the clock serves them all.
-	now := time.Now().UnixNano()
-	for r := range wire.Records(batch.Records) {
-		if !r.Type().System() {
-			r.SetPublished(now)
+// mustLand reports whether the oldest flight has ended, or is in the way of another.
+func (s *shift) mustLand() bool {
+	return len(s.landing()) > 0 || len(s.flights) == mostFlights || s.flights[len(s.flights)-1].Counted()
+}
+
+func (s *shift) launch(version uint64) (err error) {
+	f := spareFlights.Get().(*flight)
+	f.batch, s.batch = s.batch, f.batch
+	f.last, f.at, f.tallies = len(f.batch.Records), s.at, append(f.tallies[:0], s.metering.inMeter...)
+	f.follow(s.name, version)
+	f.batch.Published = s.lastCut.UnixNano() // one look at the clock serves all the outputs
+	if f.Pending, err = s.runner.ledger.Begin(&f.batch); err == nil {
+		s.flights = append(s.flights, f)
+		return nil
+	}
+	if err := s.land(); err != nil { // one of those may be the cause
+		return err
+	}
+	return s.tryAgain(f)
+}
+
+// landing gives the result of the oldest flight, which must be passed to landed. It is nil if there is none.
+func (s *shift) landing() <-chan error {
+	if len(s.flights) == 0 {
+		return nil
+	}
+	return s.flights[0].Stored
+}
+
+// land waits for all the commits under way.
+func (s *shift) land() error { return s.landWhile(func() bool { return true }) }
+
+func (s *shift) landWhile(needed func() bool) (err error) {
+	for err == nil && len(s.flights) > 0 && needed() {
+		err = s.landed(<-s.landing())
+	}
+	return err
+}
+
+func (s *shift) landed(result error) error {
+	first := s.flights[0]
+	if s.runner.ledger.End(&first.Pending, result) == nil {
+		s.flights = slices.Delete(s.flights, 0, 1)
+		s.arrive(first)
+		return nil
+	}
+	// Those behind it fall with it. None is tried again until all have, since their numbers will be given anew.
+	fallen := s.flights
+	s.flights = nil
+	for _, f := range fallen[1:] {
+		_ = s.runner.ledger.End(&f.Pending, <-f.Stored)
+	}
+	if !problem.Has(result, problem.DiskFull) {
+		return s.failCommit(result)
+	}
+	for _, f := range fallen {
+		if err := s.tryAgain(f); err != nil {
+			return err
 		}
 	}
-	var first uint64
-	err := k.whileDiskFull(func() (err error) {
-		first, err = k.runner.ledger.Commit(batch)
+	return nil
+}
+
+// tryAgain stores a commit that has no other before it, and waits out a full disk.
+func (s *shift) tryAgain(f *flight) error {
+	f.follow(s.name, s.version)
+	err := s.whileDiskFull(func() (err error) {
+		f.First, err = s.runner.ledger.Commit(&f.batch)
 		return err
 	})
-	if err == nil {
-		k.committed.Store(&at)
-		k.workflow.hold.Move(at.keepFrom())
+	if err != nil {
+		return s.failCommit(err)
 	}
-	done <- landing{first + batch.Count - 1, err}
-}
-
-// land waits for the commit under way, if any.
-func (s *shift) land() error {
-	if s.landing == nil {
-		return nil
-	}
-	return s.landed(<-s.landing)
-}
-
-func (s *shift) landed(l landing) error {
-	s.landing, s.version = nil, l.version
-	s.spare.Reset()
-	if l.err != nil && s.runner.Ousted() {
-		s.fault = l.err // with its code, which tells whoever asked to try another node
-	}
-	if l.err != nil {
-		s.fail(l.err, "", nil)
-		return s.fault
-	}
-	s.metering.landed()
-	s.weigh()
+	s.arrive(f)
 	return nil
+}
+
+func (s *shift) arrive(f *flight) {
+	s.version = f.version()
+	s.committed.Store(new(f.at))
+	s.worker.workflow.hold.Move(f.at.keepFrom())
+	s.metering.landed(f.tallies)
+	f.batch.Reset()
+	spareFlights.Put(f)
+	s.weigh()
+}
+
+func (s *shift) failCommit(err error) error {
+	if s.runner.Ousted() {
+		s.fault = err // with its code, which tells whoever asked to try another node
+	}
+	s.fail(err, "", nil)
+	return s.fault
 }
 
 // flush commits all that has been done, and waits until it is stored.

@@ -25,13 +25,13 @@ func (m *meter) read() []engine.Tally {
 	return slices.Clone(m.totals)
 }
 
-// metering is a shift's part in its meter. All three are tallies of its run.
+// metering is a shift's part in its meter. All are tallies of its run.
 type metering struct {
 	meter *meter
 	// inMeter is what the meter has. It is taken back to stored when the shift
 	// ends, since the next one does again whatever was not committed.
-	inMeter, storing, stored []engine.Tally
-	scratch                  []engine.Tally
+	inMeter, stored []engine.Tally
+	scratch         []engine.Tally
 }
 
 // begin leaves out the counts that the run was saved with.
@@ -52,13 +52,8 @@ func (m *metering) update(run *engine.Run) {
 	m.moveTo(m.scratch)
 }
 
-// cut marks all that the run has done as the contents of the next commit.
-func (m *metering) cut(run *engine.Run) {
-	m.update(run)
-	m.storing = append(m.storing[:0], m.inMeter...)
-}
-
-func (m *metering) landed() { copy(m.stored, m.storing) }
+// landed takes what was in the meter when a commit was cut, once that is stored.
+func (m *metering) landed(tallies []engine.Tally) { copy(m.stored, tallies) }
 
 func (m *metering) end() { m.moveTo(m.stored) }
 

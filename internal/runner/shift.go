@@ -61,7 +61,7 @@ func (k *worker) workShift(from outset, stopBefore uint64) error {
 	if s.fault == nil {
 		return cmp.Or(s.flush(), err)
 	}
-	_ = s.land() // if that commit fails too, the next shift starts earlier
+	_ = s.land() // if those commits fail too, the next shift starts earlier
 	return s.fault
 }
 
@@ -91,13 +91,13 @@ func (s *shift) turn(input <-chan frames) (got frames, err error) {
 	if s.fault != nil {
 		return got, s.fault
 	}
-	if s.landing == nil && s.worthCommitting() || s.txn.HasTurn() || s.full() {
+	if len(s.flights) == 0 && s.worthCommitting() || s.txn.HasTurn() || s.full() {
 		if err := s.cut(); err != nil {
 			return got, err
 		}
 	}
 	s.metering.update(s.run)
-	if s.landing == nil && !s.worthCommitting() {
+	if len(s.flights) == 0 && !s.worthCommitting() {
 		s.busy.Store(false)
 	}
 	requests := s.requests
@@ -113,8 +113,8 @@ func (s *shift) turn(input <-chan frames) (got frames, err error) {
 	case <-s.setAlarm(input != nil):
 		err = s.step()
 		s.tickIfDue()
-	case landed := <-s.landing:
-		err = s.landed(landed)
+	case result := <-s.landing():
+		err = s.landed(result)
 	case r := <-requests:
 		err = s.serve(r)
 	case <-s.ctx.Done():

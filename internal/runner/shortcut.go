@@ -1,40 +1,28 @@
 package runner
 
 import (
-	"strings"
-
 	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/wire"
-	"github.com/ordo-bus/ordo/message"
 )
 
 // shortcuts turn a shift's usual input straight into its output's record: see engine.Shortcut.
 // That is JSON in and JSON out, and has the same bytes as one that was pushed.
 type shortcuts struct {
-	shift     *shift
-	byTrigger []*engine.Shortcut
-
-	exits      map[exitKey]*exit
-	last       *exit
-	knownNames int // how many the bus had registered when the exits were made
+	shift      *shift
+	byTrigger  []*engine.Shortcut
+	knownNames int // how many the bus had registered at the last look
 }
 
-// exitKey is one way out of the workflow.
-type exitKey struct {
-	terminal *engine.Node
-	route    message.Route
-	typeName string
-}
-
-// exit is what the outputs that leave one way have in common.
+// exit is what the outputs that come one way, and have one type, have in common. It is the note of an engine.Stop.
 type exit struct {
-	exitKey
 	*wire.Mould
+	typeName   string
+	knownNames int
 	provenance wire.Provenance // what the mould has
 }
 
 func newShortcuts(s *shift) *shortcuts {
-	c := &shortcuts{shift: s, exits: map[exitKey]*exit{}}
+	c := &shortcuts{shift: s}
 	for _, t := range s.triggers {
 		c.byTrigger = append(c.byTrigger, s.run.Shortcut(t.node))
 	}
@@ -52,8 +40,8 @@ func (c *shortcuts) take(trigger int, r wire.Record, origin *engine.Origin) bool
 		!way.Try(&input.Header, route, input.Payload.Bytes(), false) {
 		return false
 	}
-	if way.Terminal != nil {
-		e := c.exitOf(way)
+	if end := way.End; end.Terminal != nil {
+		e := c.exitAt(end)
 		if e == nil {
 			return false
 		}
@@ -62,7 +50,7 @@ func (c *shortcuts) take(trigger int, r wire.Record, origin *engine.Origin) bool
 			e.SetProvenance(p)
 		}
 		h := &e.Header
-		h.Topic.Source, h.Topic.Group, h.Topic.ID = way.Topic.Source, way.Topic.Group, way.Topic.ID
+		h.Topic.Source, h.Topic.Group, h.Topic.ID = end.Topic.Source, end.Topic.Group, end.Topic.ID
 		h.CauseSequenceNumber, h.ApplicationSequenceNumber = origin.Cause, s.at.Outputs+1
 		id, trace := s.triggers[trigger].node.Identity(origin.Seed)
 		records, blank := e.Append(s.batch.Records, way.Payload)
@@ -82,37 +70,25 @@ func (c *shortcuts) take(trigger int, r wire.Record, origin *engine.Origin) bool
 	return true
 }
 
-// exitOf returns nil unless the message is published as a value, under a type that holds JSON.
-func (c *shortcuts) exitOf(way *engine.Shortcut) *exit {
-	const mostKept = 1024
+// exitAt returns nil unless the message is published as a value, under a type that holds JSON.
+func (c *shortcuts) exitAt(end *engine.Stop) *exit {
 	s := c.shift
-	if learnt := len(s.runner.bus.Names.Since(c.knownNames)); learnt > 0 || len(c.exits) == mostKept {
-		c.knownNames, c.last = c.knownNames+learnt, nil
-		clear(c.exits)
+	c.knownNames += len(s.runner.bus.Names.Since(c.knownNames))
+	if e, _ := end.Note.(*exit); e != nil && e.knownNames == c.knownNames && e.typeName == end.Topic.Type {
+		return e
 	}
-	key := exitKey{way.Terminal, way.Route, way.Topic.Type}
-	if c.last == nil || c.last.exitKey != key {
-		if c.last = c.exits[key]; c.last == nil {
-			c.last = c.newExit(way)
-		}
-	}
-	return c.last
-}
-
-func (c *shortcuts) newExit(way *engine.Shortcut) *exit {
-	s := c.shift
 	s.names.Refresh()
-	t, publishes := way.Terminal.Options.(*terminalOptions)
-	id, found := s.names.TypeID(way.Topic.Type)
+	t, publishes := end.Terminal.Options.(*terminalOptions)
+	id, found := s.names.TypeID(end.Topic.Type)
 	if !publishes || t.void || !found || id.Schema() != wire.SchemaJSON {
 		return nil
 	}
-	e := &exit{
-		exitKey{way.Terminal, way.Route, strings.Clone(way.Topic.Type)}, wire.NewMould(id, way.Route),
-		s.provenance(t, 0, "", way.Attempts, s.nodesPassed(way.Route)),
+	e, _ := end.Note.(*exit)
+	if e == nil {
+		e = &exit{Mould: wire.NewMould(end.Route), provenance: s.provenance(t, 0, "", end.Attempts, s.nodesPassed(end.Route))}
+		e.Header.CacheMode, e.Header.Editable, end.Note = t.cacheMode, t.editable, e
+		e.SetProvenance(&e.provenance)
 	}
-	e.Header.CacheMode, e.Header.Editable = t.cacheMode, t.editable
-	e.SetProvenance(&e.provenance)
-	c.exits[e.exitKey] = e
+	e.Type, e.typeName, e.knownNames = id, s.names.Type(id), c.knownNames
 	return e
 }

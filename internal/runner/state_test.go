@@ -267,17 +267,6 @@ func TestFilesThatAServerRefuses(t *testing.T) {
 
 func cause(m message.Message) uint64 { return m.Header().CauseSequenceNumber }
 
-func BenchmarkFilterAndMap(b *testing.B) {
-	s := newSite(b)
-	s.apply(chain("w", "large FILTER condition: payload.quantity >= 100", "map MAPPER mapping: {n: payload.n, value: payload.quantity * payload.price}"))
-	inputs := numbers(5000, `{"n":%d,"quantity":250,"price":104,"note":"`+strings.Repeat("x", 80)+`"}`)
-	b.ReportAllocs()
-	for n := 0; n < b.N; n += len(inputs) {
-		s.publish("In/a/b/c", inputs...)
-	}
-	s.settle(0)
-}
-
 func TestListingSignalsAddsNothingToTheJournal(t *testing.T) {
 	s := newSite(t)
 	s.apply(chain("w", "some FILTER condition: payload == 1", ask))

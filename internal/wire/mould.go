@@ -17,9 +17,9 @@ type Mould struct {
 	route      envelopeWriter
 }
 
-// NewMould returns a mould that still needs its provenance.
-func NewMould(id TypeID, route message.Route) *Mould {
-	return &Mould{Type: id, route: envelopeWriter(nil).route(route)}
+// NewMould returns a mould that still needs its type and provenance.
+func NewMould(route message.Route) *Mould {
+	return &Mould{route: envelopeWriter(nil).route(route)}
 }
 
 // SetProvenance replaces the engine's section, and clears the identity.

@@ -119,28 +119,63 @@ func (l *Ledger) enter(g growth, sign int) {
 // One that would pass a share is refused with problem.LimitReached. No topic of
 // ordo.state or ordo.dead may be in it twice.
 func (l *Ledger) Commit(b *Batch) (first uint64, err error) {
-	g := l.measure(b.Records)
-	if len(g) == 0 {
-		return l.bus.Sequencer.Commit(wire.Atomic(b.Records))
-	}
+	g := l.measure(b.seal())
 	if err = l.reserve(g); err == nil {
-		first, err = l.bus.Sequencer.Commit(wire.Atomic(b.Records))
+		first, err = l.bus.Sequencer.Commit(b.Records)
 	}
+	return first, l.settle(g, err)
+}
+
+// Pending is a commit that has its place in the order, and is yet to be stored.
+type Pending struct {
+	First uint64
+	// Stored gives one result, which must be passed to End.
+	Stored <-chan error
+	growth growth
+}
+
+// Counted reports whether the commit has state or dead letters. The next that has any must wait for its end.
+func (p *Pending) Counted() bool { return len(p.growth) > 0 }
+
+// Begin is Commit without the wait. Whatever it fails with is worth another try by Commit.
+func (l *Ledger) Begin(b *Batch) (p Pending, err error) {
+	p.growth = l.measure(b.seal())
+	if err = l.reserve(p.growth); err == nil {
+		p.First, p.Stored, err = l.bus.Sequencer.Begin(b.Records)
+	}
+	return p, l.settle(p.growth, err)
+}
+
+// End takes the result of a pending commit, and returns it.
+func (l *Ledger) End(p *Pending, result error) error { return l.settle(p.growth, result) }
+
+// settle takes back what was reserved for a commit that has failed.
+func (l *Ledger) settle(g growth, err error) error {
 	if err != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.enter(g, -1)
 	}
-	return first, err
+	return err
 }
 
-func (l *Ledger) measure(records []byte) (g growth) {
-	var counted []wire.Record
-	for r := range wire.Records(records) {
-		if r.Type() == wire.TypeState || r.Type() == wire.TypeDeadLetter {
+// seal makes the batch atomic, and returns the records that the ledger counts. A large batch is worth reading only once.
+func (b *Batch) seal() (counted []wire.Record) {
+	for rest := b.Records; len(rest) > 0; {
+		r := wire.First(rest)
+		if rest = rest[len(r):]; len(rest) > 0 {
+			r.SetContinues()
+		}
+		if id := r.Type(); id == wire.TypeState || id == wire.TypeDeadLetter {
 			counted = append(counted, r)
+		} else if b.Published != 0 && !id.System() {
+			r.SetPublished(b.Published)
 		}
 	}
+	return counted
+}
+
+func (l *Ledger) measure(counted []wire.Record) (g growth) {
 	if len(counted) > 0 {
 		g = growth{}
 	}
@@ -158,6 +193,9 @@ func (l *Ledger) measure(records []byte) (g growth) {
 
 // reserve enters the growth, and says whether it fits.
 func (l *Ledger) reserve(g growth) (err error) {
+	if len(g) == 0 {
+		return nil
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.enter(g, +1)

@@ -65,6 +65,8 @@ type Key struct {
 type Batch struct {
 	Records []byte
 	Count   uint64
+	// Published, unless 0, becomes the publication time of all records but Ordo's own.
+	Published int64
 
 	text []byte // scratch
 }
