@@ -12,6 +12,7 @@ package cache
 import (
 	"bytes"
 	"hash/maphash"
+	"sync/atomic"
 
 	"github.com/ordo-bus/ordo/internal/wire"
 	"github.com/ordo-bus/ordo/message"
@@ -58,6 +59,7 @@ type Cache struct {
 	chunks chunks
 	usage  Usage
 	topics [classes]int
+	warmed byte // keeps the compiler from dropping warm's loads
 }
 
 // New returns an empty cache.
@@ -83,13 +85,11 @@ func (c *Cache) Apply(records []byte, relayNanoTime int64) {
 	var hashes [lookAhead]uint32
 	for len(records) > 0 {
 		count := 0
-		for rest := records; len(rest) > 0 && count < lookAhead; count++ {
-			r := wire.First(rest)
-			if rest = rest[len(r):]; r.TouchesCache() {
-				hashes[count] = c.hash(r.Key())
-			}
+		for at := 0; at < len(records) && count < lookAhead; count++ {
+			r := wire.First(records[at:])
+			hashes[count], at = c.hash(r.Key()), at+len(r)
 		}
-		c.index.warm(hashes[:count])
+		c.warm(hashes[:count])
 		for _, hash := range hashes[:count] {
 			r := wire.First(records)
 			c.apply(r, hash, relayNanoTime)
@@ -98,27 +98,48 @@ func (c *Cache) Apply(records []byte, relayNanoTime int64) {
 	}
 }
 
+// lookAhead is how many searches are prepared at once.
+const lookAhead = 32
+
+// warm touches the slots where some searches will start, and then the entries
+// that they will likely end at. Each is a trip to memory, and trips made together overlap.
+func (c *Cache) warm(hashes []uint32) {
+	var first [lookAhead]uint64
+	for i, hash := range hashes {
+		first[i%lookAhead] = c.index.slots[c.index.home(hash)]
+	}
+	var sum byte
+	for _, slot := range first[:len(hashes)] {
+		if slot != 0 {
+			_, e := c.chunks.at(place(slot))
+			sum += e[0] + e[entryHeaderSize+wire.HeaderSize]
+		}
+	}
+	c.warmed = sum
+}
+
 func (c *Cache) apply(r wire.Record, hash uint32, relayNanoTime int64) {
-	if !r.TouchesCache() {
-		if r.Type() == wire.TypeEviction {
+	fixed := wire.Fixed(r)
+	if !fixed.TouchesCache() {
+		if fixed.Type() == wire.TypeEviction {
 			c.evict(r.EvictsThrough(), r.Sequence())
 		}
 		return
 	}
 	slot, found := c.find(hash, r.Key())
 	if found {
-		c.end(c.index.place(slot), r.Sequence())
+		c.end(c.index.place(slot), fixed.Sequence())
 	}
-	if r.Voided() {
+	if fixed.Voided() {
 		if found {
 			c.index.remove(slot)
 		}
 		return
 	}
-	class := ClassOf(r)
+	class := ClassOf(fixed)
 	c.usage[class] += int64(len(r))
 	c.topics[class]++
-	at, opened := c.chunks.add(r, relayNanoTime)
+	at, opened := c.chunks.add(r, class, relayNanoTime)
 	if found {
 		c.index.move(slot, at)
 	} else {
@@ -137,7 +158,7 @@ func (c *Cache) hash(key []byte) uint32 { return uint32(maphash.Bytes(c.seed, ke
 func (c *Cache) find(hash uint32, key []byte) (slot int, found bool) {
 	for slot = c.index.home(hash); !c.index.free(slot); slot = c.index.next(slot) {
 		if c.index.hash(slot) == hash {
-			if _, e := c.chunks.at(c.index.place(slot)); bytes.Equal(e.record().Key(), key) {
+			if _, e := c.chunks.at(c.index.place(slot)); bytes.Equal(wire.Record(e[entryHeaderSize:]).Key(), key) {
 				return slot, true
 			}
 		}
@@ -148,11 +169,20 @@ func (c *Cache) find(hash uint32, key []byte) (slot int, found bool) {
 // end marks an entry as no longer its topic's value from this sequence number on.
 func (c *Cache) end(at place, sequence uint64) {
 	chunk, e := c.chunks.at(at)
-	r := e.record()
-	class := ClassOf(r)
-	c.usage[class] -= int64(len(r))
+	r := wire.Fixed(e[entryHeaderSize:])
+	class, size := ClassOf(r), entrySize(r)
+	c.usage[class] -= int64(r.Size())
 	c.topics[class]--
-	c.chunks.end(chunk, e, class, sequence)
+	if chunk.readers.Load() == 0 {
+		*e.ended() = sequence // an atomic store would stall on the copy just made
+	} else {
+		atomic.StoreUint64(e.ended(), sequence)
+	}
+	c.chunks.live -= int64(size)
+	chunk.count(r, class, -1)
+	if chunk.liveBytes -= size; chunk.liveBytes == 0 {
+		c.chunks.drop(chunk)
+	}
 }
 
 // evict removes every CACHE value numbered through or lower, as of the record numbered sequence.

@@ -31,7 +31,7 @@ type entry []byte
 
 const entryHeaderSize = 16
 
-func entrySize(r wire.Record) int { return (entryHeaderSize + len(r) + 7) &^ 7 }
+func entrySize(r wire.Record) int { return (entryHeaderSize + r.Size() + 7) &^ 7 }
 
 func (e entry) ended() *uint64       { return (*uint64)(unsafe.Pointer(&e[0])) }
 func (e entry) relayNanoTime() int64 { return int64(binary.NativeEndian.Uint64(e[8:])) }
@@ -62,15 +62,15 @@ func (c *chunk) count(r wire.Record, class Class, change int) {
 	}
 }
 
-func (c *chunk) add(r wire.Record, relayNanoTime int64) place {
+func (c *chunk) add(r wire.Record, class Class, relayNanoTime int64) place {
 	offset, size := len(c.data), entrySize(r)
 	c.data = c.data[:offset+size]
 	e := entry(c.data[offset:])
 	*e.ended() = 0
 	binary.NativeEndian.PutUint64(e[8:], uint64(relayNanoTime))
-	copy(e[entryHeaderSize:], r)
 	c.liveBytes += size
-	c.count(r, ClassOf(r), 1)
+	c.count(r, class, 1)
+	copy(e[entryHeaderSize:], r)
 	return placeOf(c, offset)
 }
 
@@ -102,14 +102,14 @@ func (s *chunks) at(p place) (*chunk, entry) {
 }
 
 // add appends an entry, and reports whether that took a new chunk.
-func (s *chunks) add(r wire.Record, relayNanoTime int64) (_ place, opened bool) {
+func (s *chunks) add(r wire.Record, class Class, relayNanoTime int64) (_ place, opened bool) {
 	size := entrySize(r)
 	if last := s.newest; last == nil || size > cap(last.data)-len(last.data) {
 		s.open(size, last)
 		opened = true
 	}
 	s.live += int64(size)
-	return s.newest.add(r, relayNanoTime), opened
+	return s.newest.add(r, class, relayNanoTime), opened
 }
 
 // open links in an empty chunk after older, or at the front if that is nil.
@@ -167,20 +167,6 @@ func (s *chunks) drop(c *chunk) {
 	}
 }
 
-func (s *chunks) end(c *chunk, e entry, class Class, sequence uint64) {
-	if c.readers.Load() == 0 {
-		*e.ended() = sequence // an atomic store would stall on the copy just made
-	} else {
-		atomic.StoreUint64(e.ended(), sequence)
-	}
-	size := entrySize(e.record())
-	s.live -= int64(size)
-	c.count(e.record(), class, -1)
-	if c.liveBytes -= size; c.liveBytes == 0 {
-		s.drop(c)
-	}
-}
-
 // evictable yields the live CACHE entries, oldest first. The caller may end each.
 func (s *chunks) evictable(yield func(place, wire.Record) bool) {
 	for c := s.oldest; c != nil; {
@@ -217,7 +203,7 @@ func (s *chunks) compact(moved func(r wire.Record, from, to place)) {
 		for range count {
 			c := merged.newer
 			for offset, e := range c.live {
-				moved(e.record(), placeOf(c, offset), merged.add(e.record(), e.relayNanoTime()))
+				moved(e.record(), placeOf(c, offset), merged.add(e.record(), ClassOf(e.record()), e.relayNanoTime()))
 			}
 			s.drop(c)
 		}

@@ -3,9 +3,8 @@ package cache
 // index is an open-addressed hash table from a topic's key to its entry's
 // place. A slot is the key's hash above the place; a place is never 0.
 type index struct {
-	slots  []uint64
-	used   int
-	warmed uint64 // keeps the compiler from dropping warm's loads
+	slots []uint64
+	used  int
 }
 
 func newIndex() index { return index{slots: make([]uint64, 1024)} }
@@ -15,19 +14,6 @@ func (x *index) next(slot int) int    { return (slot + 1) & (len(x.slots) - 1) }
 func (x *index) free(slot int) bool   { return x.slots[slot] == 0 }
 func (x *index) hash(slot int) uint32 { return uint32(x.slots[slot] >> 32) }
 func (x *index) place(slot int) place { return place(x.slots[slot]) }
-
-// lookAhead is how many slots are fetched at once.
-const lookAhead = 32
-
-// warm touches the slots where some searches will start. In a large index each
-// is a trip to memory, and trips made together overlap.
-func (x *index) warm(hashes []uint32) {
-	var sum uint64
-	for _, hash := range hashes {
-		sum += x.slots[x.home(hash)]
-	}
-	x.warmed = sum
-}
 
 func (x *index) move(slot int, to place) { x.slots[slot] = uint64(x.hash(slot))<<32 | uint64(to) }
 

@@ -5,7 +5,6 @@ package disk
 import (
 	"errors"
 	"io"
-	"slices"
 )
 
 // ErrFull marks an operation that failed for want of space.
@@ -81,14 +80,14 @@ type warmWriter struct {
 	written int64
 }
 
-func (w *warmWriter) Write(p []byte) (done int, _ error) {
-	for piece := range slices.Chunk(p, BulkBytes/2) {
-		n, err := w.file.WriteAt(piece, w.written)
-		if done, w.written = done+n, w.written+int64(n); err != nil {
-			return done, err
-		}
+func (w *warmWriter) Write(p []byte) (int, error) {
+	var file io.WriterAt = w.file
+	if f, ok := file.(*osFile); ok {
+		file = f.File
 	}
-	return done, nil
+	n, err := file.WriteAt(p, w.written)
+	w.written += int64(n)
+	return n, markFull(err)
 }
 
 // steadyWriter syncs a large file piece by piece, so that it neither fills the

@@ -15,7 +15,7 @@ var (
 //	 0  magic        "OBAT"
 //	 4  u32 seal     checksum of bytes 8-47, salted by the segment and the offset
 //	 8  u32 synced   how far this segment was synced when the batch was written
-//	12  u32 checksum of bytes 16 to the batch's end
+//	12  u32 checksum of the records, the notes, and then bytes 16-47
 //	16  u32 previous batch's checksum
 //	20  u32 record count
 //	24  u32 records' size
@@ -70,12 +70,17 @@ func (h header) synced() int64   { return int64(le.Uint32(h[8:])) }
 func (h header) count() uint64   { return uint64(le.Uint32(h[20:])) }
 func (h header) recordsEnd() int { return batchHeaderSize + int(le.Uint32(h[24:])) }
 func (h header) size() int       { return h.recordsEnd() + int(le.Uint32(h[28:])) }
-func (h header) intact() bool    { return crc32.Checksum(h[16:h.size()], castagnoli) == le.Uint32(h[12:]) }
+func (h header) intact() bool    { return h.checksum(0, 0) == le.Uint32(h[12:]) }
 func (h header) before() (t Tip) {
 	return Tip{le.Uint64(h[32:]) - 1, le.Uint64(h[40:]) - 1, le.Uint32(h[16:])}
 }
 func (h header) after() (tip Tip) {
 	return Tip{le.Uint64(h[32:]), le.Uint64(h[40:]) - 1 + h.count(), le.Uint32(h[12:])}
+}
+
+// checksum goes on from that of the body's first bytes.
+func (h header) checksum(sum uint32, summed int) uint32 {
+	return crc32.Update(crc32.Update(sum, castagnoli, h[batchHeaderSize+summed:h.size()]), castagnoli, h[16:batchHeaderSize])
 }
 
 func (h header) batch() Batch {

@@ -9,10 +9,12 @@ import (
 // Draft is a batch being filled. It can be used again after Reset. Its Records
 // may be read while it is being appended.
 type Draft struct {
-	Notes []byte
-	buf   []byte // room for the header, then the records
-	count uint64
-	raw   []byte // as last encoded; buf's memory, unless the notes outgrew it
+	Notes  []byte
+	buf    []byte // room for the header, then the records
+	count  uint64
+	sum    uint32 // of the first summed bytes of records
+	summed int
+	raw    []byte // as last encoded; buf's memory, unless the notes outgrew it
 
 	// The batch starts as far into memory as it is expected to into a block, so that the device can read it there.
 	memory []byte
@@ -30,6 +32,10 @@ func (d *Draft) Add(records []byte, count uint64) {
 	}
 	d.buf = append(withHeaderRoom(d.buf), records...)
 	d.count += count
+	const worthSumming = 8 << 10 // now, while they are in the processor's cache and the disk is not waiting
+	if fresh := d.Records()[d.summed:]; len(fresh) >= worthSumming {
+		d.sum, d.summed = crc32.Update(d.sum, castagnoli, fresh), d.summed+len(fresh)
+	}
 }
 
 func withHeaderRoom(buf []byte) []byte {
@@ -104,6 +110,6 @@ func (d *Draft) encode(after Tip) (Batch, []byte) {
 	le.PutUint32(raw[28:], uint32(len(d.Notes)))
 	le.PutUint64(raw[32:], after.Batch+1)
 	le.PutUint64(raw[40:], after.Sequence+1)
-	le.PutUint32(raw[12:], crc32.Checksum(raw[16:], castagnoli))
+	le.PutUint32(raw[12:], header(raw).checksum(d.sum, d.summed))
 	return header(raw).batch(), raw
 }

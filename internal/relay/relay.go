@@ -152,13 +152,13 @@ func (r *Relay) route(records []byte, at int, now int64) (to int, _ error) {
 	return at, nil
 }
 
-// cutRun returns the size of the first record and of those of its type that follow it within a limit, and the last of them.
+// cutRun returns the size of the first record and of those of its type that follow it within a limit, and the last one's fixed fields.
 func cutRun(records []byte, limit int) (size int, last wire.Record) {
-	last = wire.First(records)
+	last = wire.Fixed(records)
 	id := last.Type()
-	for size = len(last); size < limit; size += len(last) {
-		next := wire.First(records[size:])
-		if next.Type() != id || len(next) > frameBytes {
+	for size = last.Size(); size < limit; size += last.Size() {
+		next := wire.Fixed(records[size:])
+		if next.Type() != id || next.Size() > frameBytes {
 			break
 		}
 		last = next

@@ -2,10 +2,8 @@ package sequencer
 
 import (
 	"math"
-	"unsafe"
 
 	"github.com/ordo-bus/ordo/internal/cache"
-	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
@@ -71,55 +69,6 @@ type core struct {
 	leaders map[string]uint64 // remembers what value said of each Fence.Key
 }
 
-// batch is what one write of the journal will settle.
-type batch struct {
-	draft   journal.Draft
-	replies []reply
-	waiters []chan<- error
-
-	// What the draft will do to the cache. Few publishes need to know, so
-	// values is filled on demand, from the first indexed bytes of records.
-	values       map[string]cache.Value
-	indexed      int
-	evictThrough uint64
-	growth       cache.Usage
-}
-
-type reply struct {
-	to                      Replier
-	publisher, first, count uint64
-}
-
-func (b *batch) empty() bool {
-	return b.draft.Size() == 0 && len(b.replies) == 0 && len(b.waiters) == 0
-}
-
-func (b *batch) reset() {
-	b.draft.Reset()
-	clear(b.replies)
-	clear(b.waiters)
-	if b.indexed > 0 {
-		clear(b.values)
-	}
-	*b = batch{draft: b.draft, replies: b.replies[:0], waiters: b.waiters[:0], values: b.values}
-}
-
-func (b *batch) value(key []byte) (cache.Value, bool) {
-	records := b.draft.Records()
-	if b.values == nil {
-		b.values = map[string]cache.Value{}
-	}
-	for r := range wire.Records(records[b.indexed:]) {
-		if k := r.Key(); r.TouchesCache() {
-			// The key's bytes stay as they are until reset, which also clears the map.
-			b.values[unsafe.String(&k[0], len(k))] = cache.ValueOf(r)
-		}
-	}
-	b.indexed = len(records)
-	value, found := b.values[string(key)]
-	return value, found
-}
-
 // value counts everything that is sequenced, stored yet or not.
 func (c *core) value(key []byte) cache.Value {
 	value, found := c.open.value(key)
@@ -173,11 +122,11 @@ func cutUnit(records []byte) (unit, rest []byte, count uint64) {
 func (c *core) cutPlain(records []byte, most uint64) (plain, rest []byte, count uint64) {
 	size := 0
 	for near := c.nearForeverLimit(); size < len(records) && count < most && !near; count++ {
-		r := wire.First(records[size:])
+		r := wire.Fixed(records[size:])
 		if r.Continues() || r.HasSections() || r.Cause() > c.last || cache.ClassOf(r) != cache.Evictable {
 			break
 		}
-		size += len(r)
+		size += r.Size()
 	}
 	return records[:size], records[size:], count
 }
@@ -271,14 +220,13 @@ func (c *core) judge(unit []byte) verdict {
 	var index uint64
 	nearForever := c.nearForeverLimit()
 	for r := range wire.Records(unit) {
-		if latest := r.LatestInput(); latest > c.last+index {
+		latest, version, conditional := r.Needs()
+		if latest > c.last+index {
 			return verdict{causeAhead, latest, index}
 		}
-		if r.HasSections() {
-			if version, conditional := r.Condition(); conditional {
-				if have := c.value(r.Key()).Sequence; have != version {
-					return verdict{conflict, have, index}
-				}
+		if conditional {
+			if have := c.value(r.Key()).Sequence; have != version {
+				return verdict{conflict, have, index}
 			}
 		}
 		if class := cache.ClassOf(r); (class != cache.Evictable || nearForever) && r.TouchesCache() {
@@ -330,19 +278,30 @@ func (c *core) charge(r wire.Record, class cache.Class, nearForever bool, growth
 
 // add numbers a unit's records and puts them in the open batch.
 func (c *core) add(unit []byte, application uint32, lastAppSequence *uint64) {
-	before := c.last
-	for r := range wire.Records(unit) {
-		c.last++
-		r.Stamp(c.last, c.lastTime, application)
+	sequence, now, appSequence := c.last, c.lastTime, *lastAppSequence
+	for at := 0; at < len(unit); {
+		r := wire.Fixed(unit[at:])
+		sequence++
+		r.Stamp(sequence, now, application)
 		if n := r.AppSequence(); n != 0 {
-			*lastAppSequence = n
+			appSequence = n
 		}
-		switch r.Type() {
-		case wire.TypeEviction:
-			c.open.evictThrough = max(c.open.evictThrough, r.EvictsThrough())
-		case wire.TypeLeader:
-			delete(c.leaders, string(r.Key()))
+		if r.Type().System() {
+			c.noteState(wire.First(unit[at:]), len(c.open.draft.Records())+at)
 		}
+		at += r.Size()
 	}
-	c.open.draft.Add(unit, c.last-before)
+	c.open.draft.Add(unit, sequence-c.last)
+	c.last, *lastAppSequence = sequence, appSequence
+}
+
+// noteState takes note of a record of an ordo. type, which will lie at this offset in the open batch.
+func (c *core) noteState(r wire.Record, at int) {
+	c.open.newState = append(c.open.newState, at)
+	switch r.Type() {
+	case wire.TypeEviction:
+		c.open.evictThrough = max(c.open.evictThrough, r.EvictsThrough())
+	case wire.TypeLeader:
+		delete(c.leaders, string(r.Key()))
+	}
 }

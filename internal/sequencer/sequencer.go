@@ -129,7 +129,9 @@ type Author struct {
 func (s *Sequencer) CommitAs(author Author, records []byte) (first uint64, err error) {
 	stateOnly := true
 	for r := range wire.Records(records) {
-		stateOnly = stateOnly && r.Type().System()
+		if stateOnly = r.Type().System(); !stateOnly {
+			break
+		}
 	}
 	if !stateOnly && !s.config.Journal.HasRoom() {
 		return 0, verdict{reason: diskFull}.problem()

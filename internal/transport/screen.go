@@ -23,6 +23,12 @@ func (s *Server) screen(caller Caller, records []byte, faults []sequencer.Fault)
 	var unitBytes, units int
 	var unitRefused bool
 	for index := uint64(0); len(records) > 0; index++ {
+		if frame.known != 0 && !frame.restricted && unitBytes == 0 {
+			size, count := wire.CutUsual(records, frame.known, s.MaxMessageBytes)
+			if records, index, units = records[size:], index+uint64(count), units+count; len(records) == 0 {
+				break
+			}
+		}
 		r, rest, err := wire.Cut(records)
 		if err != nil {
 			return nil, err

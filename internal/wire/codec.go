@@ -112,7 +112,7 @@ func (d *Decoder) Decode(r Record, delivery message.Delivery, relayNanoTime int6
 
 // DecodeInto is Decode without the copy. It replaces all of m.
 func (d *Decoder) DecodeInto(m *message.Message, r Record, delivery message.Delivery, relayNanoTime int64) {
-	fixed := r[:HeaderSize:HeaderSize] // its length is known, so reading it needs no checks
+	fixed := Fixed(r)
 	id, application := fixed.Type(), fixed.Application()
 	if id != d.lastType || d.lastTypeName == "" {
 		d.lastType, d.lastTypeName = id, d.Names.Type(id)

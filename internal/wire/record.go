@@ -54,7 +54,7 @@ func Cut(records []byte) (first Record, rest []byte, err error) {
 	if len(records) < HeaderSize {
 		return nil, nil, malformed("a record ends after %d of its %d header bytes", len(records), HeaderSize)
 	}
-	fixed := Record(records[:HeaderSize:HeaderSize])
+	fixed := Fixed(records)
 	size := uint64(le.Uint32(fixed[atLength:]))
 	if size > uint64(len(records)) || size < uint64(fixed.topicEnd())+uint64(le.Uint32(fixed[atSectionsSize:])) {
 		return nil, nil, malformed("a record's length of %d bytes fits neither its parts nor the %d bytes left", size, len(records))
@@ -67,6 +67,12 @@ func First(records []byte) Record {
 	size := le.Uint32(records)
 	return records[:size:size]
 }
+
+// Fixed is First for a caller that reads only the fixed fields, which then need no checks of their bounds.
+func Fixed(records []byte) Record { return records[:HeaderSize:HeaderSize] }
+
+// Size is the length of the whole record.
+func (r Record) Size() int { return int(le.Uint32(r[atLength:])) }
 
 // Records yields each record of a run which Cut has already accepted.
 func Records(records []byte) iter.Seq[Record] {
@@ -160,6 +166,9 @@ func AppendKey(dst []byte, id TypeID, t *message.Topic) []byte {
 	return append(append(append(dst, t.Source...), t.Group...), t.ID...)
 }
 
+// TypeOfKey returns the type that a key names.
+func TypeOfKey(key []byte) TypeID { return TypeID(le.Uint64(key)) }
+
 func (r Record) topicEnd() int {
 	return HeaderSize + int(r[atPartSizes]) + int(r[atPartSizes+1]) + int(r[atPartSizes+2])
 }
@@ -186,9 +195,43 @@ func (r Record) Parts(first, last int) []byte {
 // PartSizes returns the lengths of the topic's source and group.
 func (r Record) PartSizes() (source, group int) { return int(r[atPartSizes]), int(r[atPartSizes+1]) }
 
+// CutUsual returns the size of the records at the start that are whole, have this type and at most
+// so many bytes, stand alone with no sections, and plainly pass ValidTopic and WellFormed.
+func CutUsual(records []byte, id TypeID, mostBytes int) (size, count int) {
+	for ; len(records)-size >= HeaderSize; count++ {
+		r := Fixed(records[size:])
+		source, group, name := int(r[atPartSizes]), int(r[atPartSizes+1]), int(r[atPartSizes+2])
+		length, topicEnd := r.Size(), HeaderSize+source+group+name
+		if length < topicEnd || length > min(mostBytes, len(records)-size) || r.HasSections() || r.Type() != id ||
+			r[atFlags]&^(knownFlags&^flagContinues) != 0 || r.CacheMode() > message.DoNotCache || min(source, group, name) == 0 {
+			break
+		}
+		topic := records[size+HeaderSize : size+topicEnd]
+		if marks := marksOf(topic); marks != 0 && (marks != markSlash || marksOf(topic[:source+group]) != 0) {
+			break
+		}
+		size += length
+	}
+	return size, count
+}
+
+// Needs returns LatestInput and Condition, in one look at the sections.
+func (r Record) Needs() (latest, version uint64, conditional bool) {
+	const tagAndSize = 2
+	list := r.sections()
+	for len(list) >= tagAndSize && list[0]|list[1] < 0x80 && Tag(list[0]) != TagInputs && Tag(list[0]) != TagCondition {
+		list = list[min(len(list), tagAndSize+int(list[1])):]
+	}
+	if len(list) == 0 {
+		return r.Cause(), 0, false
+	}
+	version, conditional = r.Condition()
+	return r.LatestInput(), version, conditional
+}
+
 // ValidTopic reports whether the source, group and id are ones that a topic may have.
 func (r Record) ValidTopic() bool {
-	fixed := r[:HeaderSize:HeaderSize]
+	fixed := Fixed(r)
 	source, group, id := int(fixed[atPartSizes]), int(fixed[atPartSizes+1]), int(fixed[atPartSizes+2])
 	topic := r[HeaderSize : HeaderSize+source+group+id]
 	marks := marksOf(topic)
