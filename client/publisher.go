@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	frameBytes  = 60 << 10 // a frame past this size takes no more
+	frameBytes  = 120 << 10 // a frame past this size takes no more
 	windowBytes = 16 << 20
 )
 
@@ -123,7 +123,7 @@ func (p *publisher) enqueue(ctx context.Context, entries []entry, pipelined bool
 		p.writeAndRead(ctx, f)
 	case !pipelined:
 		p.filling = nil
-		p.writeIfAlone(frameBytes)
+		p.writeIfAlone(frameBytes / 2)
 	case len(f.data) >= frameBytes:
 		p.filling = nil
 		p.wakeWriter()

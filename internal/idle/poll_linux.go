@@ -28,8 +28,11 @@ func poll(ready func() bool, patience time.Duration) bool {
 	}
 	for now, askAt := began, began; !cores.contended(now); {
 		procs, all := processors(now), pollers.Load()
-		// Among too many, those whose peers are quiet make room.
-		if waited := now - began; waited > patience || waited > shortWait && all > procs+1 {
+		if now-began > shortWait && all > procs+1 {
+			// It has only held up the others. If that happens often, all are better asleep.
+			cores.away(now, shortestSlice)
+			break
+		} else if now-began > patience {
 			break
 		}
 		network.check(now, procs)
