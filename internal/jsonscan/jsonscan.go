@@ -9,7 +9,9 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"strings"
 	"unicode/utf8"
+	"unsafe"
 )
 
 const (
@@ -29,166 +31,144 @@ type Members struct {
 	Complete bool
 }
 
-const ones, highs = 0x0101010101010101, 0x8080808080808080
-
 // Compact reports whether text is certainly valid and compact. If so it has filled members, which may be nil.
-//
-// It is one function with no calls on the usual way, so that its state stays in registers.
 func Compact(text []byte, members *Members) bool {
-	// open has a bit for each container, set for an object, under a leading 1.
-	const outside, inOutermostObject = 1, 0b11
-	i, open, isKey := 0, uint64(outside), false
+	s := unsafe.String(unsafe.SliceData(text), len(text))
+	isObject := at(s, 0) == '{'
 	if members != nil {
-		members.List, members.Complete = members.List[:0], len(text) > 0 && text[0] == '{' && uint64(len(text)) <= math.MaxUint32
+		members.List, members.Complete = members.List[:0], isObject && uint64(len(s)) <= math.MaxUint32
 	}
-	var start int
-
-value:
-	if uint(i) >= uint(len(text)) {
-		return false
+	if isObject {
+		return objectEnd(s, 0, 1, members) == len(s)
 	}
-	switch c := text[i]; {
-	case c == '"':
-		isKey = false
-		goto quoted
-	case c-'1' < 9:
-		for i++; ; i += 8 {
-			if i+8 > len(text) {
-				i = digitsEnd(text, i)
-				break
-			}
-			w := binary.LittleEndian.Uint64(text[i:i+8]) ^ ones*'0'
-			if others := (w | (w + ones*(0x80-10))) & highs; others != 0 {
-				i += bits.TrailingZeros64(others) / 8
-				break
-			}
-		}
-		if uint(i) < uint(len(text)) && (text[i] == '.' || text[i]|0x20 == 'e') {
-			i = fractionEnd(text, i)
-		}
-	case c|0x20 == '{': // or '['
-		if open>>MaxDepth != 0 {
-			return false
-		}
-		if i++; i < len(text) && text[i] == c+2 {
-			i++
-			break
-		}
-		if open <<= 1; c == '[' {
-			goto value
-		}
-		open |= 1
-		goto key
-	default:
-		i = scalarEnd(text, i)
-	}
-
-after:
-	if open == outside {
-		return i == len(text)
-	}
-	if uint(i) >= uint(len(text)) {
-		return false
-	}
-	if open == inOutermostObject && members != nil {
-		members.List[len(members.List)-1].End = uint32(i)
-	}
-	if c := text[i]; c != ',' {
-		if c != ']'|byte(open&1)<<5 { // or '}'
-			return false
-		}
-		i, open = i+1, open>>1
-		goto after
-	}
-	if i++; open&1 == 0 {
-		goto value
-	}
-
-key:
-	if uint(i) >= uint(len(text)) || text[i] != '"' {
-		return false
-	}
-	isKey = true
-
-quoted:
-	i++
-	start = i
-	for ; i+8 <= len(text); i += 8 {
-		if marks := special(binary.LittleEndian.Uint64(text[i : i+8])); marks != 0 {
-			i += bits.TrailingZeros64(marks) / 8
-			break
-		}
-	}
-	if uint(i) >= uint(len(text)) || text[i] != '"' {
-		var escaped bool
-		if i, escaped = closingQuote(text, i); i < 0 {
-			return false
-		}
-		if escaped && isKey && open == inOutermostObject && members != nil {
-			members.Complete = false
-		}
-	}
-	if i++; !isKey {
-		goto after
-	}
-	if uint(i) >= uint(len(text)) || text[i] != ':' {
-		return false
-	}
-	if open == inOutermostObject && members != nil {
-		if len(members.List) == MaxMembers {
-			members.Complete, members = false, nil
-		} else {
-			members.List = append(members.List, Member{KeyStart: uint32(start), KeyEnd: uint32(i - 1)})
-		}
-	}
-	i++
-	goto value
-}
-
-// special marks each quote, backslash, control or non-ASCII byte by its top bit. Only the lowest mark is exact.
-func special(w uint64) uint64 {
-	// Flipping one bit puts the quote just above the controls.
-	return (w | ((w ^ ones*2) - ones*(' '+1)) | ((w ^ ones*'\\') - ones)) & highs
+	return valueEnd(s, 0, 0) == len(s)
 }
 
 // The functions below return an offset, which is -1 after a fault.
 
-func closingQuote(text []byte, i int) (_ int, escaped bool) {
-	for i < len(text) {
-		switch c := text[i]; {
-		case c == '"':
-			return i, escaped
-		case c == '\\':
-			if i, escaped = escapeEnd(text, i), true; i < 0 {
-				return -1, false
+// objectEnd takes plain strings and integers itself, since a call costs as much as one of those.
+func objectEnd(text string, i, depth int, members *Members) int {
+	if at(text, i+1) == '}' {
+		return i + 2
+	}
+	for {
+		if i++; at(text, i) != '"' {
+			return -1
+		}
+		keyStart := i + 1
+		keyEnd := plainEnd(text, keyStart)
+		if at(text, keyEnd) != '"' || at(text, keyEnd+1) != ':' {
+			if keyEnd = stringEnd(text, keyEnd) - 1; keyEnd < 0 || at(text, keyEnd+1) != ':' {
+				return -1
 			}
-		case c < ' ':
-			return -1, false
-		case c >= utf8.RuneSelf:
-			_, size := utf8.DecodeRune(text[i:])
-			if i += size; size == 1 {
-				return -1, false
-			}
-		default:
-			for i++; i+8 <= len(text); i += 8 {
-				if marks := special(binary.LittleEndian.Uint64(text[i : i+8])); marks != 0 {
-					i += bits.TrailingZeros64(marks) / 8
-					break
-				}
+			if members != nil && strings.Contains(text[keyStart:keyEnd], `\`) {
+				members.Complete = false
 			}
 		}
+		start := keyEnd + 2
+		first := at(text, start)
+		if first == '"' {
+			if i = plainEnd(text, start+1) + 1; at(text, i-1) != '"' {
+				i = stringEnd(text, i-1)
+			}
+		} else if first-'1' < 9 || first == '-' && at(text, start+1)-'1' < 9 {
+			if i = digitsEnd(text, start+1); at(text, i) != ',' {
+				i = fractionEnd(text, i)
+			}
+		} else {
+			i = valueEnd(text, start, depth)
+		}
+		if members != nil {
+			if len(members.List) < MaxMembers {
+				members.List = append(members.List, Member{uint32(keyStart), uint32(keyEnd), uint32(i)})
+			} else {
+				members.Complete = false
+			}
+		}
+		if next := at(text, i); next == '}' {
+			return i + 1
+		} else if next != ',' {
+			return -1
+		}
 	}
-	return -1, false
 }
 
-func at(text []byte, i int) byte {
+func arrayEnd(text string, i, depth int) int {
+	if at(text, i+1) == ']' {
+		return i + 2
+	}
+	for {
+		if i = valueEnd(text, i+1, depth); at(text, i) == ']' {
+			return i + 1
+		} else if at(text, i) != ',' {
+			return -1
+		}
+	}
+}
+
+// valueEnd takes a value that lies inside depth containers.
+func valueEnd(text string, i, depth int) int {
+	switch first := at(text, i); {
+	case first == '"':
+		return stringEnd(text, i+1)
+	case first == '{' && depth < MaxDepth:
+		return objectEnd(text, i, depth+1, nil)
+	case first == '[' && depth < MaxDepth:
+		return arrayEnd(text, i, depth+1)
+	case first > '9':
+		return wordEnd(text, i)
+	case first == '-':
+		i++
+	}
+	if at(text, i) == '0' {
+		return fractionEnd(text, i+1)
+	}
+	return fractionEnd(text, someDigitsEnd(text, i))
+}
+
+// plainEnd finds the first quote, backslash, control or non-ASCII byte, eight at a time. Near the end of the text it stops short.
+func plainEnd(text string, i int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i <= len(text)-8; i += 8 {
+		w := binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(text)), i))[:])
+		// Flipping one bit puts the quote just above the controls. Only the lowest mark is exact.
+		if marks := (w | ((w ^ ones*2) - ones*(' '+1)) | ((w ^ ones*'\\') - ones)) & highs; marks != 0 {
+			return i + bits.TrailingZeros64(marks)>>3
+		}
+	}
+	return i
+}
+
+// stringEnd takes the rest of a string.
+func stringEnd(text string, i int) int {
+	for {
+		switch c := at(text, i); {
+		case c == '"':
+			return i + 1
+		case c == '\\':
+			i = escapeEnd(text, i)
+		case c < ' ':
+			return -1
+		case c >= utf8.RuneSelf:
+			_, size := utf8.DecodeRuneInString(text[i:])
+			if i += size; size == 1 {
+				return -1
+			}
+		default:
+			i = plainEnd(text, i+1)
+		}
+	}
+}
+
+// at gives 0 outside the text.
+func at(text string, i int) byte {
 	if uint(i) < uint(len(text)) {
 		return text[i]
 	}
 	return 0
 }
 
-func escapeEnd(text []byte, i int) int {
+func escapeEnd(text string, i int) int {
 	switch at(text, i+1) {
 	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
 		return i + 2
@@ -203,24 +183,18 @@ func escapeEnd(text []byte, i int) int {
 	return -1
 }
 
-// scalarEnd takes a word, or any number.
-func scalarEnd(text []byte, i int) int {
+func wordEnd(text string, i int) int {
 	switch rest := text[i:]; {
-	case len(rest) >= 4 && (string(rest[:4]) == "true" || string(rest[:4]) == "null"):
+	case len(rest) >= 4 && (rest[:4] == "true" || rest[:4] == "null"):
 		return i + 4
-	case len(rest) >= 5 && string(rest[:5]) == "false":
+	case len(rest) >= 5 && rest[:5] == "false":
 		return i + 5
-	case rest[0] == '-':
-		i++
 	}
-	if at(text, i) == '0' {
-		return fractionEnd(text, i+1)
-	}
-	return fractionEnd(text, someDigitsEnd(text, i))
+	return -1
 }
 
 // fractionEnd takes what may follow a number's integer part.
-func fractionEnd(text []byte, i int) int {
+func fractionEnd(text string, i int) int {
 	if at(text, i) == '.' {
 		i = someDigitsEnd(text, i+1)
 	}
@@ -233,14 +207,14 @@ func fractionEnd(text []byte, i int) int {
 	return i
 }
 
-func someDigitsEnd(text []byte, start int) int {
+func someDigitsEnd(text string, start int) int {
 	if end := digitsEnd(text, start); end > start {
 		return end
 	}
 	return -1
 }
 
-func digitsEnd(text []byte, i int) int {
+func digitsEnd(text string, i int) int {
 	for uint(i) < uint(len(text)) && text[i]-'0' <= 9 {
 		i++
 	}

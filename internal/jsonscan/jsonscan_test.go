@@ -101,9 +101,15 @@ func FuzzCompact(f *testing.F) {
 }
 
 func BenchmarkCompact(b *testing.B) {
-	text := []byte(flight)
-	b.SetBytes(int64(len(text)))
-	for members := new(Members); b.Loop(); {
-		Compact(text, members)
+	for name, text := range map[string][]byte{
+		"flight": []byte(flight),
+		"trade":  []byte(`{"id":1234567,"change":-1234568,"quantity":250,"price":104,"note":"` + strings.Repeat("x", 59) + `"}`),
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for members := new(Members); b.Loop(); {
+				Compact(text, members)
+			}
+		})
 	}
 }
