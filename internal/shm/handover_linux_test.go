@@ -112,7 +112,7 @@ func TestNoFileOrMappingIsLeft(t *testing.T) {
 		check(t, err)
 		return len(all)
 	}
-	sockets(t) // which starts the poller
+	sockets(t)                                       // which starts the poller
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // or finalizers would hide a leak
 	before := files()
 	t.Run("in use", func(t *testing.T) {

@@ -91,20 +91,24 @@ func (s *share) adopt(file, bell int) error {
 
 func (m *memory) unmap() { _ = unix.MunmapPtr(unsafe.Pointer(m), memoryBytes) } // it fails only on a wrong address
 
-var chime = []byte{0}
+// Bells never block, so their system calls are raw: an ordinary one would wake Go's monitor thread.
+
+var chime byte
 
 // ringBell may fail: a socket that is full has bells enough, and one that is closed has no sleeper.
-func ringBell(fd uintptr) { _, _ = unix.Write(int(fd), chime) }
+func ringBell(fd uintptr) {
+	_, _, _ = unix.RawSyscall(unix.SYS_WRITE, fd, uintptr(unsafe.Pointer(&chime)), 1)
+}
 
 // hearBells empties a socket, unless it has too many, and says whether more may come.
 func hearBells(fd uintptr) (bells int, open bool) {
 	var heard [mostBells + 1]byte
 	for bells <= mostBells {
-		n, err := unix.Read(int(fd), heard[:])
-		if n <= 0 {
-			return bells, errors.Is(err, unix.EAGAIN)
+		n, _, errno := unix.RawSyscall(unix.SYS_READ, fd, uintptr(unsafe.Pointer(&heard)), uintptr(len(heard)))
+		if errno != 0 || n == 0 {
+			return bells, errno == unix.EAGAIN
 		}
-		bells += n
+		bells += int(n)
 	}
 	return bells, true
 }
