@@ -17,7 +17,7 @@ func (s Strategy) Conn(socket net.Conn) net.Conn {
 	if err != nil {
 		return socket
 	}
-	c := &polled{TCPConn: tcp, raw: raw, strategy: s, lowWater: sleepersLowWater}
+	c := &polled{TCPConn: tcp, raw: raw, waiter: Waiter{Strategy: s}, lowWater: sleepersLowWater}
 	c.receive = func(fd uintptr) bool {
 		c.n, c.err = syscall.Read(int(fd), c.into)
 		return true
@@ -36,7 +36,7 @@ const sleepersLowWater, pollersLowWater = 1, 16 << 10
 type polled struct {
 	*net.TCPConn
 	raw      syscall.RawConn
-	strategy Strategy
+	waiter   Waiter
 	lowWater int
 
 	// These are made once, and work on the fields, so that Read allocates nothing.
@@ -48,12 +48,12 @@ type polled struct {
 }
 
 // SetIdle may not be called during a Read.
-func (c *polled) SetIdle(s Strategy) { c.strategy = s }
+func (c *polled) SetIdle(s Strategy) { c.waiter = Waiter{Strategy: s} }
 
 func (c *polled) Read(p []byte) (int, error) {
-	if c.strategy != Park && len(p) > 0 {
+	if c.waiter.Strategy != Park && len(p) > 0 {
 		c.into, c.looks, c.n, c.err = p, 0, 0, nil
-		c.strategy.Await(c.arrived)
+		c.waiter.Await(c.arrived)
 		if c.into = nil; c.n > 0 {
 			return c.n, nil
 		}

@@ -26,16 +26,25 @@ const (
 
 const shortWait, longWait = 250 * time.Microsecond, 2 * time.Second
 
+// Waiter is one goroutine's waiting, time after time.
+type Waiter struct {
+	Strategy Strategy
+	awake    bool // its last wait ended without sleep
+}
+
 // Await polls until ready, which must not block, for as long as the strategy
 // likes. If it returns false, the caller must sleep in its own way.
-func (s Strategy) Await(ready func() bool) bool {
-	switch {
-	case ready():
+func (w *Waiter) Await(ready func() bool) bool {
+	if ready() {
 		return true
-	case s == Yield:
-		return poll(ready, shortWait)
-	case s == Spin:
-		return poll(ready, longWait)
 	}
-	return false
+	switch w.Strategy {
+	case Yield:
+		w.awake = poll(ready, shortWait, !w.awake)
+	case Spin:
+		w.awake = poll(ready, longWait, !w.awake)
+	default:
+		w.awake = false
+	}
+	return w.awake
 }

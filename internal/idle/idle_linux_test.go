@@ -38,7 +38,7 @@ func pair(t *testing.T, s Strategy) (near, far net.Conn) {
 
 // looks returns how often a strategy looks at what is ready the third time.
 func looks(s Strategy) (count int) {
-	s.Await(func() bool { count++; return count == 3 })
+	(&Waiter{Strategy: s}).Await(func() bool { count++; return count == 3 })
 	return count
 }
 
@@ -47,7 +47,7 @@ func TestEachStrategyPollsAsLongAsItSays(t *testing.T) {
 	if park, spin := looks(Park), looks(Spin); park != 1 || spin != 3 {
 		t.Errorf("Park looked %d times, and Spin %d", park, spin)
 	}
-	if Yield.Await(func() bool { return false }) || pollers.Load() != 0 {
+	if (&Waiter{Strategy: Yield}).Await(func() bool { return false }) || pollers.Load() != 0 {
 		t.Errorf("Yield found what never came, or is still counted among %d", pollers.Load())
 	}
 }

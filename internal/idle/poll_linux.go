@@ -20,11 +20,14 @@ const (
 	askEvery = 2 * time.Microsecond
 )
 
-func poll(ready func() bool, patience time.Duration) bool {
+func poll(ready func() bool, patience time.Duration, woken bool) bool {
 	began := clock()
 	defer pollers.Add(-1)
-	if pollers.Add(1) > mostPerProcessor*processors(began) {
+	if pollers.Add(1) > mostPerProcessor*processors(began) || cores.contended(began) {
 		return false
+	}
+	if woken {
+		runtime.Gosched() // this thread may be the one that watched the sockets, so another must wake to do that
 	}
 	for now, askAt := began, began; !cores.contended(now); {
 		procs, all := processors(now), pollers.Load()

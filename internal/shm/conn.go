@@ -68,7 +68,7 @@ func (s *share) open(socket net.Conn, asServer bool) *Conn {
 func (c *Conn) SetIdle(strategy idle.Strategy) {
 	c.in.mu.Lock()
 	defer c.in.mu.Unlock()
-	c.in.idle = strategy
+	c.in.idle = idle.Waiter{Strategy: strategy}
 }
 
 // Read implements net.Conn.

@@ -67,7 +67,7 @@ type end struct {
 	deadline atomic.Int64 // since began, or 0
 
 	mu    sync.Mutex // held for a whole call
-	idle  idle.Strategy
+	idle  idle.Waiter
 	fault error
 	// The end has moved at bytes, and last saw that it may go on to limit. Shared memory never overrides them.
 	at, limit uint64
@@ -93,7 +93,7 @@ func (e *end) init(r *ring, writes bool, bell *net.UnixConn) {
 func (e *end) move(p []byte, waits bool) (int, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.rest, e.waits, e.polls = p, waits, e.idle != idle.Park
+	e.rest, e.waits, e.polls = p, waits, e.idle.Strategy != idle.Park
 	err := e.raw.Read(e.work)
 	moved := len(p) - len(e.rest)
 	if e.rest = nil; err == nil {
