@@ -31,15 +31,19 @@ func (c *contention) share(now time.Duration) {
 	if int64(now) >= c.probeAt.Load() {
 		c.probeAt.Store(int64(now + probeEvery))
 		before := switches()
-		if yield(); switches() != before {
+		if c.yield(now); switches() != before {
 			c.sharedUntil.Store(int64(clock() + remembered))
 		}
 	} else if int64(now) < c.sharedUntil.Load() {
-		yield()
+		c.yield(now)
 	}
 }
 
-func yield() { _, _ = unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+func (c *contention) yield(began time.Duration) {
+	_, _ = unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
+	now := clock()
+	c.away(now, now-began)
+}
 
 // switches counts the times that this thread has given up its core while it could still run.
 func switches() int64 {
@@ -48,7 +52,7 @@ func switches() int64 {
 	return int64(usage.Nivcsw)                     //nolint:unconvert // it has 32 bits on some machines
 }
 
-// away notes how long a poller went without a look.
+// away notes how long a poller was kept from its core.
 func (c *contention) away(now, absence time.Duration) {
 	if absence >= shortestSlice {
 		from := min(max(time.Duration(c.clearAt.Load()), now), now+lossRatio*toleratedLoss)

@@ -29,7 +29,7 @@ func poll(ready func() bool, patience time.Duration, woken bool) bool {
 	if woken {
 		runtime.Gosched() // this thread may be the one that watched the sockets, so another must wake to do that
 	}
-	for now, askAt := began, began; !cores.contended(now); {
+	for now, askAt := began, began; !cores.contended(now); now = clock() {
 		procs, all := processors(now), pollers.Load()
 		if now-began > shortWait && all > procs+1 {
 			// It has only held up the others. If that happens often, all are better asleep.
@@ -38,8 +38,8 @@ func poll(ready func() bool, patience time.Duration, woken bool) bool {
 		} else if now-began > patience {
 			break
 		}
-		network.check(now, procs)
 		cores.share(now)
+		network.check(now, procs)
 		if all > procs || now >= askAt {
 			// If nobody waits, Gosched wakes a thread for nothing, which takes longer than most waits.
 			if all > procs || runnable.reaches(1) {
@@ -49,9 +49,7 @@ func poll(ready func() bool, patience time.Duration, woken bool) bool {
 				askAt = now + askEvery
 			}
 		}
-		last := now
-		now = clock()
-		if cores.away(now, now-last); ready() {
+		if ready() {
 			return true
 		}
 	}
