@@ -2,6 +2,7 @@ package expr
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ordo-bus/ordo/internal/expr/jsonwalk"
@@ -16,12 +17,15 @@ type Layout struct {
 	flat bool // no path has a dot
 }
 
+const shortLabel = 16
+
 // slot is one key of the layout.
 type slot struct {
 	name     string
-	label    []byte // "name":
-	source   int    // index of the value written here, or -1
-	below    []int  // indexes of the values written further down
+	label    []byte           // "name":
+	short    [shortLabel]byte // its start
+	source   int              // index of the value written here, or -1
+	below    []int            // indexes of the values written further down
 	children []*slot
 }
 
@@ -40,6 +44,7 @@ func NewLayout(paths ...string) *Layout {
 				position = len(at.children)
 				label := append(jsonwalk.AppendQuoted(nil, name), ':')
 				at.children = append(at.children, &slot{name: name, label: label, source: -1})
+				copy(at.children[position].short[:], label)
 			}
 			at = at.children[position]
 		}
@@ -57,12 +62,26 @@ func (l *Layout) AppendJSON(dst []byte, base Value, values []Value) []byte {
 	}
 	dst = append(dst, '{')
 	for _, s := range l.root.children {
-		switch v := values[s.source]; {
-		case v.form >= formJSONString:
-			dst = append(append(append(dst, s.label...), v.raw()...), ',')
-		case v.form != formOmitted:
-			dst = append(v.AppendJSON(append(dst, s.label...)), ',')
+		v := values[s.source]
+		if v.form == formOmitted {
+			continue
 		}
+		// A move of a fixed size needs no call.
+		if end := len(dst); len(s.label) <= shortLabel && cap(dst)-end >= shortLabel {
+			*(*[shortLabel]byte)(dst[end : end+shortLabel]) = s.short
+			dst = dst[:end+len(s.label)]
+		} else {
+			dst = append(dst, s.label...)
+		}
+		switch {
+		case v.form >= formJSONString:
+			dst = append(dst, v.raw()...)
+		case v.form == formInt:
+			dst = strconv.AppendInt(dst, v.int(), 10)
+		default:
+			dst = v.AppendJSON(dst)
+		}
+		dst = append(dst, ',')
 	}
 	return closeWith(dst, '}')
 }

@@ -3,13 +3,10 @@ package runner
 import (
 	"cmp"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner/runstate"
-	"github.com/ordo-bus/ordo/internal/wire"
 )
 
 const (
@@ -30,28 +27,6 @@ type outbox struct {
 	lastCut     time.Time
 	positionDue bool
 }
-
-// flight is a commit under way.
-type flight struct {
-	runstate.Pending
-	batch   runstate.Batch // kept for another try
-	last    int            // where its ordo.commit starts
-	at      progress
-	tallies []engine.Tally
-}
-
-// spareFlights lets a workflow that has gone quiet give its buffers back.
-var spareFlights = sync.Pool{New: func() any { return new(flight) }}
-
-// follow ends the batch with an ordo.commit that needs this version.
-func (f *flight) follow(n name, version uint64) {
-	if len(f.batch.Records) > f.last {
-		f.batch.Records, f.batch.Count = f.batch.Records[:f.last], f.batch.Count-1
-	}
-	f.batch.Add(n.draft(wire.TypeCommit, f.at).If(version))
-}
-
-func (f *flight) version() uint64 { return f.First + f.batch.Count - 1 }
 
 func (s *shift) full() bool {
 	return len(s.batch.Records)+s.run.UnsavedBytes()+s.txn.UnsavedBytes() >= commitBytes
@@ -101,9 +76,9 @@ func (s *shift) cut() error {
 	s.metering.update(s.run)
 	s.at.Unfinished, s.at.Floor = s.run.Unfinished(), s.floor()
 	s.taken, s.positionDue, s.lastCut = false, false, time.Now()
-	last, version := s.committed.Load(), s.version
+	last := s.committed.Load()
 	if n := len(s.flights); n > 0 {
-		last, version = &s.flights[n-1].at, s.flights[n-1].version()
+		last = &s.flights[n-1].at
 	}
 	if s.batch.Count == 0 && s.at.Through == last.Through && s.at.Cached == last.Cached && len(s.at.Skips) == len(last.Skips) {
 		s.txn.End(false)
@@ -113,35 +88,27 @@ func (s *shift) cut() error {
 		}
 		return err
 	}
-	err := s.launch(version)
-	if s.txn.HasTurn() {
-		if err == nil {
-			err = s.land()
-		}
-		s.txn.End(err == nil)
+	if s.launch(); !s.txn.HasTurn() {
+		return nil
 	}
+	err := s.land()
+	s.txn.End(err == nil)
 	return err
 }
 
 // mustLand reports whether the oldest flight has ended, or is in the way of another.
 func (s *shift) mustLand() bool {
-	return len(s.landing()) > 0 || len(s.flights) == mostFlights || s.flights[len(s.flights)-1].Counted()
+	return len(s.landing()) > 0 || len(s.flights) == mostFlights || s.flights[len(s.flights)-1].counted
 }
 
-func (s *shift) launch(version uint64) (err error) {
-	f := spareFlights.Get().(*flight)
-	f.batch, s.batch = s.batch, f.batch
-	f.last, f.at, f.tallies = len(f.batch.Records), s.at, append(f.tallies[:0], s.metering.inMeter...)
-	f.follow(s.name, version)
-	f.batch.Published = s.lastCut.UnixNano() // one look at the clock serves all the outputs
-	if f.Pending, err = s.runner.ledger.Begin(&f.batch); err == nil {
-		s.flights = append(s.flights, f)
-		return nil
+func (s *shift) launch() {
+	f := newFlight(s.name, &s.batch, s.at, s.metering.inMeter)
+	var before chan uint64
+	if n := len(s.flights); n > 0 {
+		before = s.flights[n-1].placed
 	}
-	if err := s.land(); err != nil { // one of those may be the cause
-		return err
-	}
-	return s.tryAgain(f)
+	s.flights = append(s.flights, f)
+	go f.fly(s.runner.ledger, s.version, before)
 }
 
 // landing gives the result of the oldest flight, which must be passed to landed. It is nil if there is none.
@@ -149,7 +116,7 @@ func (s *shift) landing() <-chan error {
 	if len(s.flights) == 0 {
 		return nil
 	}
-	return s.flights[0].Stored
+	return s.flights[0].result
 }
 
 // land waits for all the commits under way.
@@ -163,8 +130,7 @@ func (s *shift) landWhile(needed func() bool) (err error) {
 }
 
 func (s *shift) landed(result error) error {
-	first := s.flights[0]
-	if s.runner.ledger.End(&first.Pending, result) == nil {
+	if first := s.flights[0]; result == nil {
 		s.flights = slices.Delete(s.flights, 0, 1)
 		s.arrive(first)
 		return nil
@@ -173,7 +139,7 @@ func (s *shift) landed(result error) error {
 	fallen := s.flights
 	s.flights = nil
 	for _, f := range fallen[1:] {
-		_ = s.runner.ledger.End(&f.Pending, <-f.Stored)
+		<-f.result
 	}
 	if !problem.Has(result, problem.DiskFull) {
 		return s.failCommit(result)
@@ -188,9 +154,9 @@ func (s *shift) landed(result error) error {
 
 // tryAgain stores a commit that has no other before it, and waits out a full disk.
 func (s *shift) tryAgain(f *flight) error {
-	f.follow(s.name, s.version)
+	f.follow(s.version)
 	err := s.whileDiskFull(func() (err error) {
-		f.First, err = s.runner.ledger.Commit(&f.batch)
+		f.first, err = s.runner.ledger.Commit(f.batch)
 		return err
 	})
 	if err != nil {
@@ -205,8 +171,7 @@ func (s *shift) arrive(f *flight) {
 	s.committed.Store(new(f.at))
 	s.worker.workflow.hold.Move(f.at.keepFrom())
 	s.metering.landed(f.tallies)
-	f.batch.Reset()
-	spareFlights.Put(f)
+	f.release()
 	s.weigh()
 }
 

@@ -43,6 +43,11 @@ func (t *trigger) begin(busID uint64, n name) {
 	t.firstStep = trail(nil).entering(t.loops.mark)
 }
 
+// seedOf needs the time too: a power cut may give the number to another message, which must not get the same ids.
+func (t *trigger) seedOf(r wire.Record) node.Seed {
+	return node.Seed{High: t.seed.High, Low: t.seed.Low ^ uint64(r.Time())}.Derive(r.Sequence())
+}
+
 func (t *trigger) wants(topic *message.Topic, voided bool, delivery message.Delivery, afterStart bool) bool {
 	if delivery == message.Cached && t.from != fromCache || delivery == message.Live && !afterStart && t.from != fromStart {
 		return false
@@ -75,8 +80,8 @@ func (f *feed) take(r wire.Record, delivery message.Delivery, relayNanoTime int6
 			f.at.Partly.Sequence == sequence && slices.Contains(f.at.Partly.Triggers, t.node.ID) {
 			continue
 		}
-		// A power cut may give the number to another message, which must not get the same ids.
-		origin := engine.Origin{Seed: t.seed.Derive(sequence).Derive(uint64(r.Time())), Cause: sequence, Trail: t.firstStep}
+		var origin engine.Origin
+		origin.Seed, origin.Cause, origin.Trail = t.seedOf(r), sequence, t.firstStep
 		var cutOff string
 		if r.HasSections() {
 			origin.Hops, f.steps = r.Ancestry(f.steps[:0])

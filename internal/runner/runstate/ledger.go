@@ -126,28 +126,20 @@ func (l *Ledger) Commit(b *Batch) (first uint64, err error) {
 	return first, l.settle(g, err)
 }
 
-// Pending is a commit that has its place in the order, and is yet to be stored.
-type Pending struct {
-	First uint64
-	// Stored gives one result, which must be passed to End.
-	Stored <-chan error
-	growth growth
-}
-
-// Counted reports whether the commit has state or dead letters. The next that has any must wait for its end.
-func (p *Pending) Counted() bool { return len(p.growth) > 0 }
-
-// Begin is Commit without the wait. Whatever it fails with is worth another try by Commit.
-func (l *Ledger) Begin(b *Batch) (p Pending, err error) {
-	p.growth = l.measure(b.seal())
-	if err = l.reserve(p.growth); err == nil {
-		p.First, p.Stored, err = l.bus.Sequencer.Begin(b.Records)
+// CommitAhead is Commit that also calls placed, as soon as the batch has its numbers. A batch that is
+// Counted must not follow another until that has ended. Only Commit uses the reserve of a full disk.
+func (l *Ledger) CommitAhead(b *Batch, placed func(first uint64)) error {
+	g := l.measure(b.seal())
+	if err := l.reserve(g); err != nil {
+		return l.settle(g, err)
 	}
-	return p, l.settle(p.growth, err)
+	first, stored, err := l.bus.Sequencer.Begin(b.Records)
+	if err == nil {
+		placed(first)
+		err = <-stored
+	}
+	return l.settle(g, err)
 }
-
-// End takes the result of a pending commit, and returns it.
-func (l *Ledger) End(p *Pending, result error) error { return l.settle(p.growth, result) }
 
 // settle takes back what was reserved for a commit that has failed.
 func (l *Ledger) settle(g growth, err error) error {
@@ -166,7 +158,7 @@ func (b *Batch) seal() (counted []wire.Record) {
 		if rest = rest[len(r):]; len(rest) > 0 {
 			r.SetContinues()
 		}
-		if id := r.Type(); id == wire.TypeState || id == wire.TypeDeadLetter {
+		if id := r.Type(); isCounted(id) {
 			counted = append(counted, r)
 		} else if b.Published != 0 && !id.System() {
 			r.SetPublished(b.Published)

@@ -67,6 +67,8 @@ type Batch struct {
 	Count   uint64
 	// Published, unless 0, becomes the publication time of all records but Ordo's own.
 	Published int64
+	// Counted says that it may have records that the ledger counts.
+	Counted bool
 
 	text []byte // scratch
 }
@@ -75,12 +77,15 @@ type Batch struct {
 func (b *Batch) Add(d *wire.Draft) {
 	b.Records = wire.AppendRecord(b.Records, d)
 	b.Count++
+	b.Counted = b.Counted || isCounted(d.Type)
 }
+
+func isCounted(id wire.TypeID) bool { return id == wire.TypeState || id == wire.TypeDeadLetter }
 
 // Reset empties the batch, and keeps its memory unless that is unusually much.
 func (b *Batch) Reset() {
 	const mostKept = 4 << 20
-	if b.Records, b.Count = b.Records[:0], 0; cap(b.Records) > mostKept {
+	if b.Records, b.Count, b.Counted = b.Records[:0], 0, false; cap(b.Records) > mostKept {
 		b.Records = nil
 	}
 }
