@@ -13,7 +13,7 @@ var (
 // A batch on disk is this header, the records, then the notes.
 //
 //	 0  magic        "OBAT"
-//	 4  u32 seal     checksum of bytes 8-47, salted by the segment and the offset
+//	 4  u32 seal     checksum of bytes 8-51, salted by the segment and the offset
 //	 8  u32 synced   how far this segment was synced when the batch was written
 //	12  u32 checksum of the records, the notes, and then bytes 16-47
 //	16  u32 previous batch's checksum
@@ -22,9 +22,10 @@ var (
 //	28  u32 notes' size
 //	32  u64 batch number, from 1
 //	40  u64 first sequence number
+//	48  u32 records' size as stored, which is less if they are packed
 const (
 	batchMagic      = "OBAT"
-	batchHeaderSize = 48
+	batchHeaderSize = 52
 )
 
 // Tip is the journal's state just after one batch.
@@ -41,10 +42,12 @@ type Batch struct {
 	Records []byte
 	// Notes is what the sequencer keeps beside the records. The journal does not read it.
 	Notes []byte
+
+	saved int // by packing
 }
 
 // Size returns the bytes that the batch takes on the disk.
-func (b *Batch) Size() int64 { return int64(batchHeaderSize + len(b.Records) + len(b.Notes)) }
+func (b *Batch) Size() int64 { return int64(batchHeaderSize + len(b.Records) + len(b.Notes) - b.saved) }
 
 // Body returns the records and then the notes, which always lie together.
 func (b *Batch) Body() []byte { return b.Records[:len(b.Records)+len(b.Notes)] }
@@ -66,11 +69,15 @@ func (h header) sealed(salt uint32, offset int64) bool {
 	return len(h) >= batchHeaderSize && string(h[:4]) == batchMagic && le.Uint32(h[4:]) == h.sealFor(salt, offset)
 }
 
-func (h header) synced() int64   { return int64(le.Uint32(h[8:])) }
-func (h header) count() uint64   { return uint64(le.Uint32(h[20:])) }
-func (h header) recordsEnd() int { return batchHeaderSize + int(le.Uint32(h[24:])) }
-func (h header) size() int       { return h.recordsEnd() + int(le.Uint32(h[28:])) }
-func (h header) intact() bool    { return h.checksum(0, 0) == le.Uint32(h[12:]) }
+func (h header) synced() int64      { return int64(le.Uint32(h[8:])) }
+func (h header) count() uint64      { return uint64(le.Uint32(h[20:])) }
+func (h header) recordsEnd() int    { return batchHeaderSize + h.recordsSize() }
+func (h header) recordsSize() int   { return int(le.Uint32(h[24:])) }
+func (h header) storedRecords() int { return int(le.Uint32(h[48:])) }
+func (h header) packed() bool       { return h.storedRecords() != h.recordsSize() }
+func (h header) storedSize() int    { return h.size() - h.recordsSize() + h.storedRecords() }
+func (h header) size() int          { return h.recordsEnd() + int(le.Uint32(h[28:])) }
+func (h header) intact() bool       { return h.checksum(0, 0) == le.Uint32(h[12:]) }
 func (h header) before() (t Tip) {
 	return Tip{le.Uint64(h[32:]) - 1, le.Uint64(h[40:]) - 1, le.Uint32(h[16:])}
 }
@@ -80,9 +87,9 @@ func (h header) after() (tip Tip) {
 
 // checksum goes on from that of the body's first bytes.
 func (h header) checksum(sum uint32, summed int) uint32 {
-	return crc32.Update(crc32.Update(sum, castagnoli, h[batchHeaderSize+summed:h.size()]), castagnoli, h[16:batchHeaderSize])
+	return crc32.Update(crc32.Update(sum, castagnoli, h[batchHeaderSize+summed:h.size()]), castagnoli, h[16:48])
 }
 
 func (h header) batch() Batch {
-	return Batch{h.after(), h.before(), h[batchHeaderSize:h.recordsEnd()], h[h.recordsEnd():h.size()]}
+	return Batch{h.after(), h.before(), h[batchHeaderSize:h.recordsEnd()], h[h.recordsEnd():h.size()], h.size() - h.storedSize()}
 }

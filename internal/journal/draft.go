@@ -1,66 +1,91 @@
 package journal
 
-import (
-	"hash/crc32"
-
-	"github.com/ordo-bus/ordo/internal/disk"
-)
+import "github.com/ordo-bus/ordo/internal/disk"
 
 // Draft is a batch being filled. It can be used again after Reset. Its Records
 // may be read while it is being appended.
 type Draft struct {
-	Notes  []byte
-	buf    []byte // room for the header, then the records
-	count  uint64
-	sum    uint32 // of the first summed bytes of records
-	summed int
-	raw    []byte // as last encoded; buf's memory, unless the notes outgrew it
+	Notes []byte
+	buffer
+	count uint64
+	raw   []byte // as last encoded; the buffer's memory, unless the notes outgrew it
 
-	// The batch starts as far into memory as it is expected to into a block, so that the device can read it there.
-	memory []byte
-	skew   int
+	// The first summed bytes of records have this checksum. They are packed too, unless that was given up.
+	sum    uint32
+	summed int
+	plain  bool
+	packed buffer
+	pages  []pageEnd
 
 	written written // set if a tail is to have raw
 }
 
-// Add copies in count stamped records.
-func (d *Draft) Add(records []byte, count uint64) {
-	const slack = batchHeaderSize + 2*disk.BlockBytes // for more notes, and the rest of the last block
-	if more := len(records) + len(d.Notes) + slack; more > cap(d.buf)-len(d.buf) {
-		d.memory = disk.Memory(max(d.skew+len(d.buf)+more, 2*len(d.memory)))
-		d.buf = append(d.memory[d.skew:d.skew], d.buf...)
-	}
-	d.buf = append(withHeaderRoom(d.buf), records...)
-	d.count += count
-	const worthSumming = 8 << 10 // now, while they are in the processor's cache and the disk is not waiting
-	if fresh := d.Records()[d.summed:]; len(fresh) >= worthSumming {
-		d.sum, d.summed = crc32.Update(d.sum, castagnoli, fresh), d.summed+len(fresh)
-	}
+// buffer is room for a batch's header, and then its body. It starts as far into its memory
+// as the batch is expected to into a block, so that the device can read it there.
+type buffer struct {
+	memory, buf []byte
+	skew        int
 }
 
-func withHeaderRoom(buf []byte) []byte {
-	if len(buf) == 0 {
-		return append(buf, make([]byte, batchHeaderSize)...)
+func (b *buffer) body() []byte { return b.buf[min(batchHeaderSize, len(b.buf)):] }
+
+// reserve makes room for so many more bytes of body.
+func (b *buffer) reserve(more int) {
+	more += batchHeaderSize + 2*disk.BlockBytes // for more notes, and the rest of the last block
+	if more > cap(b.buf)-len(b.buf) {
+		b.memory = disk.Memory(max(b.skew+len(b.buf)+more, 2*len(b.memory)))
+		b.buf = append(b.memory[b.skew:b.skew], b.buf...)
 	}
-	return buf
+	b.buf = b.buf[:max(len(b.buf), batchHeaderSize)]
+}
+
+// with returns the header's room, the body and then the notes. It changes nothing that body returns.
+func (b *buffer) with(notes []byte) header {
+	if cap(b.buf) < batchHeaderSize {
+		return append(make([]byte, batchHeaderSize), notes...)
+	}
+	return append(b.buf[:max(len(b.buf), batchHeaderSize)], notes...)
+}
+
+// emptyBuffer keeps memory, unless a rare large message grew it.
+func emptyBuffer(memory []byte, skew int) buffer {
+	if memory == nil || len(memory) > mostKeptBytes {
+		return buffer{skew: skew}
+	}
+	return buffer{memory, memory[skew:skew], skew}
+}
+
+const mostKeptBytes = 8 << 20
+
+// blocksOf returns the blocks of memory that a batch lies in, if it lies there as it will at an offset.
+func (b *buffer) blocksOf(stored []byte, offset int64) []byte {
+	end := b.skew + len(stored)
+	if int64(b.skew) != offset%disk.BlockBytes || end > len(b.memory) || &stored[0] != &b.memory[b.skew] {
+		return nil
+	}
+	return b.memory[:wholeBlocks(end)]
+}
+
+// Add copies in count stamped records.
+func (d *Draft) Add(records []byte, count uint64) {
+	d.reserve(len(records) + len(d.Notes))
+	d.buf, d.count = append(d.buf, records...), d.count+count
+	d.digest(false)
 }
 
 // Records returns those added so far.
-func (d *Draft) Records() []byte { return d.buf[min(batchHeaderSize, len(d.buf)):] }
+func (d *Draft) Records() []byte { return d.body() }
 
 // Size returns the bytes added so far.
 func (d *Draft) Size() int { return len(d.Records()) + len(d.Notes) }
 
-// Reset empties the draft, keeping its memory unless a rare large message grew it.
+// Reset empties the draft, keeping its memory.
 func (d *Draft) Reset() {
-	const mostKept = 8 << 20
-	memory := d.memory
-	if len(memory) > mostKept {
-		memory = nil
-	} else if d.written.tail != nil {
-		memory = d.written.tail.exchange(d.written)
+	own := draftMemory{d.memory, d.pages}
+	if d.written.tail != nil && len(d.memory) <= mostKeptBytes {
+		own = d.written.tail.exchange(d.written, own)
 	}
-	*d = Draft{Notes: d.Notes[:0], memory: memory, buf: memory[:0]}
+	*d = Draft{Notes: d.Notes[:0], buffer: emptyBuffer(own.memory, 0), packed: emptyBuffer(d.packed.memory, 0), pages: own.pages[:0]}
 }
 
 // Expect tells the journal that an empty draft will be appended after another, which is full and is the next.
@@ -71,45 +96,43 @@ func (j *Journal) Expect(empty, next *Draft) {
 		end = segmentHeaderSize
 	}
 	if next.Size() > 0 {
-		end += int64(batchHeaderSize + next.Size())
+		end += int64(batchHeaderSize + len(next.finish().body()) + len(next.Notes))
 	}
-	if empty.skew = int(end % disk.BlockBytes); end >= j.options.SegmentBytes {
-		empty.skew = segmentHeaderSize
+	if end >= j.options.SegmentBytes {
+		end = segmentHeaderSize
 	}
-	if empty.memory != nil {
-		empty.buf = empty.memory[empty.skew:empty.skew]
-	}
-}
-
-// inPlace returns the blocks of memory that raw lies in, if it lies there as it will at an offset.
-func (d *Draft) inPlace(offset int64) []byte {
-	end := d.skew + len(d.raw)
-	if int64(d.skew) != offset%disk.BlockBytes || end > len(d.memory) || &d.raw[0] != &d.memory[d.skew] {
-		return nil
-	}
-	return d.memory[:wholeBlocks(end)]
+	skew := int(end % disk.BlockBytes)
+	empty.buffer, empty.packed = emptyBuffer(empty.memory, skew), emptyBuffer(empty.packed.memory, skew)
 }
 
 // After returns the batch that the draft would be after a tip. It shares the draft's memory.
-func (d *Draft) After(tip Tip) Batch {
-	batch, _ := d.encode(tip)
-	return batch
+func (d *Draft) After(tip Tip) Batch { return d.encode(tip).batch() }
+
+// encode returns the batch that follows after, unpacked and without its seal.
+func (d *Draft) encode(after Tip) header {
+	if h := header(d.raw); len(h) == batchHeaderSize+d.Size() && h.before() == after && h.count() == d.count {
+		return h // a draft only grows, so it is as it was for After
+	}
+	stored, h := d.finish(), d.with(d.Notes)
+	copy(h, batchMagic)
+	le.PutUint32(h[16:], after.Checksum)
+	le.PutUint32(h[20:], uint32(d.count))
+	le.PutUint32(h[24:], uint32(len(d.Records())))
+	le.PutUint32(h[28:], uint32(len(d.Notes)))
+	le.PutUint64(h[32:], after.Batch+1)
+	le.PutUint64(h[40:], after.Sequence+1)
+	le.PutUint32(h[48:], uint32(len(stored.body())))
+	le.PutUint32(h[12:], h.checksum(d.sum, d.summed))
+	d.raw = h
+	return h
 }
 
-// encode returns the batch that follows after, and its bytes without the seal.
-func (d *Draft) encode(after Tip) (Batch, []byte) {
-	if h := header(d.raw); len(h) == batchHeaderSize+d.Size() && h.before() == after && h.count() == d.count {
-		return h.batch(), h // a draft only grows, so it is as it was for After
+// stored returns the encoded batch as it goes on the disk, and the buffer that it was made in.
+func (d *Draft) stored() (header, *buffer) {
+	if !header(d.raw).packed() {
+		return d.raw, &d.buffer
 	}
-	d.raw = append(withHeaderRoom(d.buf), d.Notes...)
-	raw, recordsEnd := d.raw, len(d.raw)-len(d.Notes)
-	copy(raw, batchMagic)
-	le.PutUint32(raw[16:], after.Checksum)
-	le.PutUint32(raw[20:], uint32(d.count))
-	le.PutUint32(raw[24:], uint32(recordsEnd-batchHeaderSize))
-	le.PutUint32(raw[28:], uint32(len(d.Notes)))
-	le.PutUint64(raw[32:], after.Batch+1)
-	le.PutUint64(raw[40:], after.Sequence+1)
-	le.PutUint32(raw[12:], header(raw).checksum(d.sum, d.summed))
-	return header(raw).batch(), raw
+	h := d.packed.with(d.Notes)
+	copy(h, d.raw[:batchHeaderSize])
+	return h, &d.packed
 }

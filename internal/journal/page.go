@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/wire"
 )
 
 // Page is a stretch of a segment that can be read and checked by itself:
@@ -14,7 +15,7 @@ import (
 type Page struct {
 	Segment      uint64 // the number of the batch before it
 	Offset, Size uint32
-	Cut          bool
+	Cut, Packed  bool
 	Checksum     uint32 // if it is cut; batches carry their own
 }
 
@@ -27,9 +28,30 @@ func (p Page) Through(later Page) (_ Page, ok bool) {
 	return p, !p.Cut && !later.Cut && p.Segment == later.Segment
 }
 
-// Part returns the page for records[from:to], where records are those of p's one batch.
-func (p Page) Part(records []byte, from, to int) Page {
-	return Page{p.Segment, p.Offset + batchHeaderSize + uint32(from), uint32(to - from), true, crc32.Checksum(records[from:to], castagnoli)}
+// PageAt returns a small page that holds the record at an offset in the records
+// of the batch which Next returned last, and where in them that page ends.
+func (r *Reader) PageAt(records []byte, from int) (_ Page, to int) {
+	p := r.page
+	body := p.Offset + batchHeaderSize
+	if r.pages != nil {
+		i := sort.Search(len(r.pages), func(i int) bool { return r.pages[i].records > from })
+		start, end := 0, r.pages[i]
+		if i > 0 {
+			start = r.pages[i-1].stored
+		}
+		return Page{p.Segment, body + uint32(start), uint32(end.stored - start), true, true, end.checksum}, end.records
+	}
+	if from == 0 && p.Size <= PageBytes {
+		return p, len(records)
+	}
+	for to = from; to < len(records); {
+		size := wire.Fixed(records[to:]).Size()
+		if to > from && to+size-from > PageBytes {
+			break
+		}
+		to += size
+	}
+	return Page{p.Segment, body + uint32(from), uint32(to - from), true, false, crc32.Checksum(records[from:to], castagnoli)}, to
 }
 
 // ErrPageTrimmed means that retention has taken a page's segment.
@@ -46,6 +68,10 @@ func (j *Journal) ReadPage(p Page) (records []byte, _ error) {
 		if records, sound := s.recordsIn(raw, int64(p.Offset)); sound {
 			return records, nil
 		}
+	case p.Packed:
+		if records, sum, rest, sound := unpackPage(nil, raw, largestPacked); sound && sum == p.Checksum && len(rest) == 0 {
+			return records, nil
+		}
 	case crc32.Checksum(raw, castagnoli) == p.Checksum:
 		return raw, nil
 	}
@@ -56,7 +82,7 @@ func (j *Journal) ReadPage(p Page) (records []byte, _ error) {
 func (s *segment) recordsIn(raw []byte, offset int64) (records []byte, sound bool) {
 	for records = raw[:0]; len(raw) > 0; {
 		h := header(raw)
-		if !h.sealed(s.salt, offset) || h.size() > len(raw) || !h.intact() {
+		if !h.sealed(s.salt, offset) || h.packed() || h.size() > len(raw) || !h.intact() {
 			return nil, false
 		}
 		raw, offset = raw[h.size():], offset+int64(h.size())

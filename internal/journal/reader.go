@@ -25,6 +25,10 @@ type Reader struct {
 	buf     []byte
 	ahead   []byte // the part of buf that lies at at.offset
 	page    Page
+	pages   []pageEnd // of that batch, if it is packed
+
+	unpacked []byte
+	ownPages []pageEnd
 
 	tail     *Tail
 	tailNext int64 // where the tail's next batch begins, or 0
@@ -109,7 +113,7 @@ func (r *Reader) Next() (Batch, error) {
 	}
 }
 
-func (r *Reader) next() (Batch, error) {
+func (r *Reader) next() (_ Batch, err error) {
 	for {
 		if r.at.offset >= r.segment.end.Load() {
 			if err := r.nextSegment(); err != nil {
@@ -117,42 +121,63 @@ func (r *Reader) next() (Batch, error) {
 			}
 			continue
 		}
-		inMemory := r.takeFromTail()
-		if err := r.fill(batchHeaderSize); err != nil {
-			return Batch{}, err
-		}
-		h := header(r.ahead)
-		if !h.sealed(r.segment.salt, r.at.offset) || h.before() != r.at.before {
-			return Batch{}, errDamaged
-		}
-		size, after := h.size(), h.after()
-		wanted := after.Sequence >= r.from || r.at.before.Sequence+1 >= r.from
-		if wanted {
-			if err := r.fill(size); err != nil {
+		h, inMemory := r.takeFromTail()
+		if !inMemory {
+			if err := r.fill(batchHeaderSize); err != nil {
 				return Batch{}, err
 			}
-			if h = r.ahead; !inMemory && !h.intact() {
-				return Batch{}, errDamaged
+			h = r.ahead
+		}
+		if !inMemory && !h.sealed(r.segment.salt, r.at.offset) || h.before() != r.at.before {
+			return Batch{}, errDamaged
+		}
+		size, after := h.storedSize(), h.after()
+		wanted := after.Sequence >= r.from || r.at.before.Sequence+1 >= r.from
+		if wanted && !inMemory {
+			if h, err = r.load(size); err != nil {
+				return Batch{}, err
 			}
 		}
 		r.segment.note(r.at)
 		r.page = Page{Segment: r.segment.before.Batch, Offset: uint32(r.at.offset), Size: uint32(size)}
 		r.at, r.ahead = landmark{r.at.offset + int64(size), after}, r.ahead[min(size, len(r.ahead)):]
 		if wanted {
+			if !h.packed() {
+				r.pages = nil
+			}
 			return h.batch(), nil
 		}
 	}
 }
 
-func (r *Reader) takeFromTail() (taken bool) {
-	if r.tail == nil {
-		return false
+// load reads and checks the batch at the reader's offset, which takes so many bytes there, and returns it unpacked.
+func (r *Reader) load(size int) (h header, _ error) {
+	if err := r.fill(size); err != nil {
+		return nil, err
 	}
-	var raw []byte
-	if raw, r.tailNext = r.tail.take(r.segment, r.at.offset); raw != nil {
-		r.ahead = raw
+	sum, summed := uint32(0), 0
+	if h = r.ahead; h.packed() {
+		var sound bool
+		if cap(r.unpacked) < h.size() || cap(r.unpacked) > 32*max(h.size(), readAhead) {
+			r.unpacked = make([]byte, 0, h.size()+h.size()/8)
+		}
+		if r.unpacked, r.ownPages, sound = h.unpack(append(r.unpacked[:0], h[:batchHeaderSize]...), r.ownPages[:0]); !sound || len(r.ownPages) == 0 {
+			return nil, errDamaged
+		}
+		h, r.pages = append(r.unpacked, h[batchHeaderSize+h.storedRecords():size]...), r.ownPages
+		sum, summed = r.pages[len(r.pages)-1].checksum, h.recordsSize()
 	}
-	return raw != nil
+	if h.checksum(sum, summed) != le.Uint32(h[12:]) {
+		return nil, errDamaged
+	}
+	return h, nil
+}
+
+func (r *Reader) takeFromTail() (h header, taken bool) {
+	if r.tail != nil {
+		h, r.pages, r.tailNext = r.tail.take(r.segment, r.at.offset)
+	}
+	return h, h != nil
 }
 
 // following returns the segment after the reader's, or nil.

@@ -28,7 +28,7 @@ import (
 //	52  u32 checksum of bytes 0-51
 const (
 	segmentMagic      = "ORDOJRNL"
-	segmentVersion    = 1
+	segmentVersion    = 2
 	segmentHeaderSize = 56
 	segmentSuffix     = ".journal"
 
@@ -95,7 +95,7 @@ func loadSegment(folder disk.Folder, name string) (*segment, error) {
 	}
 	if version := le.Uint32(h[8:]); version != segmentVersion {
 		return nil, problem.New(problem.Storage, "the segment has format %d, and this Ordo reads format %d", version, segmentVersion).
-			In("%s", folder.Path(name)).Fix("run the newer Ordo that wrote it")
+			In("%s", folder.Path(name)).Fix("run the Ordo that wrote it")
 	}
 	s := &segment{
 		name: name, salt: le.Uint32(h[12:]), bus: le.Uint64(h[16:]),

@@ -21,19 +21,29 @@ type Tail struct {
 	due chan struct{}
 
 	mu      sync.Mutex
-	waiting []written // oldest first
-	lent    []byte    // the memory of the reader's present batch
-	spare   [][]byte
+	waiting []passed    // oldest first
+	lent    draftMemory // that of the reader's present batch
+	spare   []draftMemory
 	closed  bool
 }
 
-// written is a batch as it lies in a segment.
+// written is a batch, unpacked, and where it lies in a segment.
 type written struct {
 	tail    *Tail
 	segment *segment
 	offset  int64
 	raw     []byte
-	memory  []byte // the draft's
+}
+
+// draftMemory is what a draft gives up with its batch.
+type draftMemory struct {
+	memory []byte
+	pages  []pageEnd
+}
+
+type passed struct {
+	written
+	draftMemory
 }
 
 // Tail returns the journal's tail, in place of any earlier one.
@@ -61,10 +71,10 @@ func (t *Tail) Last() uint64 {
 }
 
 // exchange keeps a batch if there is room, and returns memory for the next.
-func (t *Tail) exchange(w written) []byte {
+func (t *Tail) exchange(w written, own draftMemory) draftMemory {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	held, unread := len(w.memory), len(w.raw)
+	held, unread := len(own.memory), len(w.raw)
 	for _, other := range t.waiting {
 		held, unread = held+len(other.memory), unread+len(other.raw)
 	}
@@ -75,51 +85,51 @@ func (t *Tail) exchange(w written) []byte {
 		}
 	}
 	if held > mostTailBytes || t.closed {
-		return w.memory
+		return own
 	}
-	if t.waiting = append(t.waiting, w); len(t.spare) == 0 {
-		return disk.Memory(len(w.memory))
+	if t.waiting = append(t.waiting, passed{w, own}); len(t.spare) == 0 {
+		return draftMemory{memory: disk.Memory(len(own.memory))}
 	}
 	last := len(t.spare) - 1
-	buf := t.spare[last]
+	own = t.spare[last]
 	t.spare = slices.Delete(t.spare, last, last+1)
-	return buf
+	return own
 }
 
-// take returns the batch at a place, which is good until the next call. Otherwise it says
-// where in that segment the next one that it has begins, or 0.
-func (t *Tail) take(s *segment, offset int64) (raw []byte, next int64) {
+// take returns the batch at a place, unpacked and good until the next call. Otherwise it
+// says where in that segment the next one that it has begins, or 0.
+func (t *Tail) take(s *segment, offset int64) (_ header, _ []pageEnd, next int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.lent) > 0 {
-		t.spare, t.lent = append(t.spare, t.lent), nil
+	if t.lent.memory != nil {
+		t.spare, t.lent = append(t.spare, t.lent), draftMemory{}
 	}
 	for len(t.waiting) > 0 {
 		w := t.waiting[0]
 		if w.segment.before.Batch > s.before.Batch {
 			break
 		} else if w.segment == s && w.offset > offset {
-			return nil, w.offset
+			return nil, nil, w.offset
 		}
 		if t.waiting = slices.Delete(t.waiting, 0, 1); w.segment == s && w.offset == offset {
-			t.lent = w.memory
-			return w.raw, 0
+			t.lent = w.draftMemory
+			return w.raw, w.pages, 0
 		}
-		t.spare = append(t.spare, w.memory)
+		t.spare = append(t.spare, w.draftMemory)
 	}
-	return nil, 0
+	return nil, nil, 0
 }
 
 // Shrink lets go of the memory that the last burst needed.
 func (t *Tail) Shrink() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.spare, t.lent = nil, nil
+	t.spare, t.lent = nil, draftMemory{}
 }
 
 // Close ends the tail.
 func (t *Tail) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.closed, t.waiting, t.spare, t.lent = true, nil, nil, nil
+	t.closed, t.waiting, t.spare, t.lent = true, nil, nil, draftMemory{}
 }

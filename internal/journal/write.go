@@ -31,13 +31,14 @@ func (j *Journal) write(d *Draft, sync bool) (Batch, error) {
 			return Batch{}, j.undo(err)
 		}
 	}
-	batch, raw := d.encode(j.tip)
+	batch := d.encode(j.tip).batch()
+	raw, in := d.stored()
 	offset := j.active.end.Load()
 	end := offset + int64(len(raw))
-	header(raw).seal(j.active.salt, offset, j.synced.Load())
+	raw.seal(j.active.salt, offset, j.synced.Load())
 	var blocks []byte
 	if sync && j.synced.Load() == offset && !j.reserve.spent.Load() {
-		blocks = j.widen(d, offset)
+		blocks = j.widen(raw, in, offset)
 	}
 	var err error
 	if blocks != nil {
@@ -49,8 +50,8 @@ func (j *Journal) write(d *Draft, sync bool) (Batch, error) {
 		return Batch{}, j.undo(err)
 	}
 	j.counters.written.Add(uint64(len(raw)))
-	if len(raw) >= disk.BulkBytes { // a smaller one is cheap to read back
-		d.written = written{j.tail, j.active, offset, raw, d.memory}
+	if len(d.raw) >= disk.BulkBytes { // a smaller one is cheap to read back
+		d.written = written{j.tail, j.active, offset, d.raw}
 	}
 	j.active.note(landmark{offset, j.tip})
 	j.active.end.Store(end)
@@ -59,8 +60,8 @@ func (j *Journal) write(d *Draft, sync bool) (Batch, error) {
 	return batch, nil
 }
 
-// widen returns an encoded draft as whole blocks, with what is stored before it and zeros after it. It returns nil if that would not pay.
-func (j *Journal) widen(d *Draft, offset int64) (blocks []byte) {
+// widen returns a batch as whole blocks, with what is stored before it and zeros after it. It returns nil if that would not pay.
+func (j *Journal) widen(raw []byte, in *buffer, offset int64) (blocks []byte) {
 	e, before := &j.edge, int(offset%disk.BlockBytes)
 	if e.memory == nil {
 		e.memory = disk.Memory(disk.BulkBytes + disk.BlockBytes)
@@ -71,14 +72,14 @@ func (j *Journal) widen(d *Draft, offset int64) (blocks []byte) {
 		}
 	}
 	e.segment = nil // until the write is done
-	if len(d.raw) < disk.BulkBytes {
-		blocks = e.memory[:wholeBlocks(before+copy(e.memory[before:], d.raw))]
-	} else if blocks = d.inPlace(offset); blocks == nil {
+	if len(raw) < disk.BulkBytes {
+		blocks = e.memory[:wholeBlocks(before+copy(e.memory[before:], raw))]
+	} else if blocks = in.blocksOf(raw, offset); blocks == nil {
 		return nil
 	} else {
 		copy(blocks, e.memory[:before])
 	}
-	clear(blocks[before+len(d.raw):])
+	clear(blocks[before+len(raw):])
 	return blocks
 }
 

@@ -13,8 +13,7 @@ import (
 )
 
 const (
-	// Finding one message reads about this much of the journal.
-	pageBytes = 16 << 10
+	pageBytes = journal.PageBytes
 	// mostPlaces leaves room for the page that passes it.
 	mostPlaces   = lastPlace - 2*pageBytes/wire.HeaderSize
 	mostPostings = 1 << 20
@@ -62,45 +61,36 @@ func (d *draft) full(mostBytes int64) bool {
 }
 
 // add indexes a batch's records from an offset on, and returns where it became full, or their end.
-func (d *draft) add(batch *journal.Batch, whole journal.Page, at int, mostBytes int64) int {
+func (d *draft) add(batch *journal.Batch, reader *journal.Reader, at int, mostBytes int64) int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for records := batch.Records; at < len(records) && !d.full(mostBytes); {
-		from, first := at, wire.First(records[at:])
-		at += d.post(records[at:])
-		page := whole
-		if from > 0 || at < len(records) || whole.Size > pageBytes {
-			page = whole.Part(records, from, at)
-		}
-		d.addPage(first, page)
-		d.bytes, d.witness = d.bytes+int64(page.Size), witness{whole, batch.Tip}
+		page, to := reader.PageAt(records, at)
+		d.post(records[at:to])
+		d.addPage(wire.First(records[at:]), page)
+		d.bytes, d.witness, at = d.bytes+int64(max(int(page.Size), to-at)), witness{reader.Page(), batch.Tip}, to
 	}
 	return at
 }
 
-// post indexes a page's worth of records, and returns their size.
-func (d *draft) post(records []byte) (size int) {
+func (d *draft) post(records []byte) {
 	topics, place := d.tables[byTopic], d.last+1-d.first
-	for ; size < len(records); place++ {
-		r := wire.First(records[size:])
-		if size+len(r) > pageBytes && size > 0 {
-			break
-		}
-		size += len(r)
-		if r.TouchesCache() || r.Type() == wire.TypeEviction {
+	for at := 0; at < len(records); place++ {
+		r := wire.First(records[at:])
+		fixed := wire.Fixed(r)
+		if at += len(r); fixed.TouchesCache() || fixed.Type() == wire.TypeEviction {
 			topics = append(topics, posting(topicKey(r.Key()), place))
 		} else {
 			topics = append(topics, posting(passingKey(r.Key()), place))
 		}
-		if cause := r.Cause(); cause != 0 {
+		if cause := fixed.Cause(); cause != 0 {
 			d.tables[byInput] = append(d.tables[byInput], posting(cause, place))
 		}
-		if r.HasSections() {
+		if fixed.HasSections() {
 			d.postSections(r, place)
 		}
 	}
 	d.tables[byTopic], d.last = topics, d.first+place-1
-	return size
 }
 
 func (d *draft) postSections(r wire.Record, place uint64) {

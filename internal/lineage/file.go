@@ -22,7 +22,7 @@ import (
 const (
 	fileSuffix  = ".index"
 	fileMagic   = 0x58444e49_4f44524f // ORDOINDX
-	fileVersion = 2
+	fileVersion = 3
 
 	blockBytes, blockWords = 4096, 508
 	fixedHeadWords         = 11 + int(tableCount)

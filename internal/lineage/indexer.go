@@ -140,7 +140,7 @@ func (n *indexer) step() (err error) {
 		n.mu.RLock()
 		current := n.into == n.open
 		if current {
-			at = n.into.add(&batch, n.reader.Page(), at, n.options.volumeBytes)
+			at = n.into.add(&batch, n.reader, at, n.options.volumeBytes)
 			n.through.Store(n.into.last)
 		}
 		n.mu.RUnlock()

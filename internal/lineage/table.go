@@ -43,7 +43,7 @@ func sameKey(row []uint64, key uint64) bool {
 // message's time, the segment, and the page's offset, size and kind.
 type pageRow []uint64
 
-const pageWidth, cutFlag = 4, 1 << 31
+const pageWidth, cutFlag, packedFlag = 4, 1 << 31, 1 << 30
 
 func appendPageRow(dst []uint64, place uint64, nanoTime int64, p journal.Page) []uint64 {
 	dst = append(dst, place<<32, uint64(nanoTime), 0, 0)
@@ -56,13 +56,19 @@ func (r pageRow) setPage(p journal.Page) {
 	if p.Cut {
 		r[3] |= cutFlag
 	}
+	if p.Packed {
+		r[3] |= packedFlag
+	}
 }
 
 func (r pageRow) place() uint64 { return r[0] >> 32 }
 func (r pageRow) time() int64   { return int64(r[1]) }
 
 func (r pageRow) page() journal.Page {
-	return journal.Page{Segment: r[2], Offset: uint32(r[3] >> 32), Size: uint32(r[3]) &^ cutFlag, Cut: r[3]&cutFlag != 0, Checksum: uint32(r[0])}
+	return journal.Page{
+		Segment: r[2], Offset: uint32(r[3] >> 32), Size: uint32(r[3]) &^ (cutFlag | packedFlag),
+		Cut: r[3]&cutFlag != 0, Packed: r[3]&packedFlag != 0, Checksum: uint32(r[0]),
+	}
 }
 
 // beyond is false for some first rows of a table, and true for all the rest.
