@@ -30,6 +30,7 @@ const shortWait, longWait = 250 * time.Microsecond, 2 * time.Second
 type Waiter struct {
 	Strategy Strategy
 	awake    bool // its last wait ended without sleep
+	turnEnds time.Duration
 }
 
 // Await polls until ready, which must not block, for as long as the strategy
@@ -40,9 +41,9 @@ func (w *Waiter) Await(ready func() bool) bool {
 	}
 	switch w.Strategy {
 	case Yield:
-		w.awake = poll(ready, shortWait, !w.awake)
+		w.awake = w.poll(ready, shortWait)
 	case Spin:
-		w.awake = poll(ready, longWait, !w.awake)
+		w.awake = w.poll(ready, longWait)
 	default:
 		w.awake = false
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func poll(func() bool, time.Duration, bool) bool { return false }
+func (*Waiter) poll(func() bool, time.Duration) bool { return false }
 
 // Conn returns the socket as it is.
 func (Strategy) Conn(socket net.Conn) net.Conn { return socket }

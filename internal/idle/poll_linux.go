@@ -18,16 +18,20 @@ const (
 	mostPerProcessor = 4
 	// askEvery is how often a poller looks whether a goroutine is waiting for its processor.
 	askEvery = 2 * time.Microsecond
+	// After 10 ms the runtime would take the processor in a system call, and then look again every 20 µs.
+	turn = 8 * time.Millisecond
 )
 
-func poll(ready func() bool, patience time.Duration, woken bool) bool {
+func (w *Waiter) poll(ready func() bool, patience time.Duration) bool {
 	began := clock()
 	defer pollers.Add(-1)
 	if pollers.Add(1) > mostPerProcessor*processors(began) || cores.contended(began) {
 		return false
 	}
-	if woken {
-		runtime.Gosched() // this thread may be the one that watched the sockets, so another must wake to do that
+	// A thread that was woken may be the one that watched the sockets, so another must wake to do that.
+	if !w.awake || began > w.turnEnds {
+		w.turnEnds = began + turn
+		runtime.Gosched()
 	}
 	for now, askAt := began, began; !cores.contended(now); now = clock() {
 		procs, all := processors(now), pollers.Load()
