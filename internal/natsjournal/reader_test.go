@@ -35,7 +35,7 @@ func TestAReaderStopsAtASlotThatBreaksTheChain(t *testing.T) {
 	}{
 		"body":    {func(s *slot) []byte { s.data[0]++; return s.append(nil) }, "does not match its checksum"},
 		"header":  {func(s *slot) []byte { raw := s.append(nil); raw[50]++; return raw }, "header does not match"},
-		"version": {func(s *slot) []byte { raw := s.append(nil); raw[4]++; return raw }, "run the newer Ordo"},
+		"version": {func(s *slot) []byte { raw := s.append(nil); raw[4]++; return raw }, "run the Ordo that wrote it"},
 		"size":    {func(s *slot) []byte { s.bodySize--; return s.append(nil) }, "larger than its batch"},
 		"packing": {func(s *slot) []byte { s.packed = 1; return s.append(nil) }, "does not match its checksum"},
 		"bus":     {func(s *slot) []byte { s.bus++; return s.append(nil) }, "holds bus 4822"},

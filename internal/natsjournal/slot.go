@@ -30,7 +30,7 @@ var (
 //	84  u32 where in that body the part starts
 const (
 	slotMagic      = "OSLT"
-	slotVersion    = 1
+	slotVersion    = 2
 	slotHeaderSize = 88
 )
 
@@ -94,7 +94,7 @@ func readSlot(raw []byte) (slot, error) {
 		return slot{}, errStray
 	case raw[4] != slotVersion:
 		return slot{}, problem.New(problem.Storage, "the slot has format %d, and this Ordo reads format %d", raw[4], slotVersion).
-			Fix("run the newer Ordo that wrote it")
+			Fix("run the Ordo that wrote it")
 	case le.Uint32(raw[8:]) != headerChecksum(raw):
 		return slot{}, damaged("the slot's header does not match its checksum")
 	}
