@@ -48,6 +48,7 @@ type Stop struct {
 	before    *Stop
 	pure      node.Pure // nil if the way is barred here
 	workspace *node.Workspace
+	usual     *Stop // beyond the default port
 	exits     []exit
 }
 
@@ -99,7 +100,11 @@ func (c *Shortcut) Try(header *message.Header, from message.Route, payload []byt
 		c.start = c.startFor(from)
 	}
 	for at, port := c.start, node.DefaultPort; port != ""; {
-		at = c.after(at, port)
+		if at.usual != nil && port == node.DefaultPort {
+			at = at.usual
+		} else {
+			at = c.after(at, port)
+		}
 		if c.End, c.Payload = at, payload; at.stage == nil {
 			break
 		}
@@ -154,7 +159,10 @@ func (c *Shortcut) explore(at *Stop, port string) *Stop {
 	if at.exits = append(at.exits, exit{port, to}); at.stage != c.trigger {
 		to.Attempts = 1
 	}
-	if port == node.ErrorPort { // that makes a dead letter
+	switch port {
+	case node.DefaultPort:
+		at.usual = to
+	case node.ErrorPort: // that makes a dead letter
 		to.stage = at.stage
 		return to
 	}

@@ -126,17 +126,26 @@ func valueEnd(text string, i, depth int) int {
 	return fractionEnd(text, someDigitsEnd(text, i))
 }
 
-// plainEnd finds the first quote, backslash, control or non-ASCII byte, eight at a time. Near the end of the text it stops short.
+// plainEnd finds the first special byte, eight at a time. Near the end of the text it stops short.
 func plainEnd(text string, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i <= len(text)-8; i += 8 {
-		w := binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(text)), i))[:])
-		// Flipping one bit puts the quote just above the controls. Only the lowest mark is exact.
-		if marks := (w | ((w ^ ones*2) - ones*(' '+1)) | ((w ^ ones*'\\') - ones)) & highs; marks != 0 {
+		if marks := special(word(text, i)); marks != 0 {
 			return i + bits.TrailingZeros64(marks)>>3
 		}
 	}
 	return i
+}
+
+// word reads eight bytes, which the caller knows to be there.
+func word(text string, i int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(text)), i))[:])
+}
+
+// special marks each quote, backslash, control or non-ASCII byte by its top bit. Only the lowest mark is exact.
+func special(w uint64) uint64 {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	// Flipping one bit puts the quote just above the controls.
+	return (w | ((w ^ ones*2) - ones*(' '+1)) | ((w ^ ones*'\\') - ones)) & highs
 }
 
 // stringEnd takes the rest of a string.
@@ -154,6 +163,9 @@ func stringEnd(text string, i int) int {
 			if i += size; size == 1 {
 				return -1
 			}
+		case len(text) >= 8 && len(text)-i < 8: // the zeros that are shifted in end it
+			last := len(text) - 8
+			i += bits.TrailingZeros64(special(word(text, last)>>(8*(i-last)&63))) >> 3
 		default:
 			i = plainEnd(text, i+1)
 		}

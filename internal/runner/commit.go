@@ -139,7 +139,7 @@ func (s *shift) landed(result error) error {
 	fallen := s.flights
 	s.flights = nil
 	for _, f := range fallen[1:] {
-		<-f.result
+		result = cmp.Or(result, <-f.result)
 	}
 	if !problem.Has(result, problem.DiskFull) {
 		return s.failCommit(result)
@@ -169,7 +169,7 @@ func (s *shift) tryAgain(f *flight) error {
 func (s *shift) arrive(f *flight) {
 	s.version = f.version()
 	s.committed.Store(new(f.at))
-	s.worker.workflow.hold.Move(f.at.keepFrom())
+	s.workflow.hold.Move(f.at.keepFrom())
 	s.metering.landed(f.tallies)
 	f.release()
 	s.weigh()

@@ -59,10 +59,12 @@ func (k *worker) workShift(from outset, stopBefore uint64) error {
 		err = s.follow()
 	}
 	if s.fault == nil {
-		return cmp.Or(s.flush(), err)
+		err = cmp.Or(s.flush(), err)
+	} else {
+		err = s.fault
 	}
 	_ = s.land() // if those commits fail too, the next shift starts earlier
-	return s.fault
+	return err
 }
 
 func (s *shift) openRun(from *outset) error {
