@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -140,12 +141,13 @@ func TestAFilterAndAMapperAllocateNothingForAMessage(t *testing.T) {
 	s.publish("In/a/b/c", inputs...)
 	s.settle(0)
 	var before, after runtime.MemStats
+	inputs = slices.Repeat(inputs, 4)
 	runtime.ReadMemStats(&before)
 	s.publish("In/a/b/c", inputs...)
 	s.settle(0)
 	runtime.ReadMemStats(&after)
-	// Publishing here takes one for each input.
-	if each := float64(after.Mallocs-before.Mallocs)/float64(len(inputs)) - 1; each > 0.5 {
+	// Publishing here takes one for each input, and waiting takes some. A push would take three.
+	if each := float64(after.Mallocs-before.Mallocs)/float64(len(inputs)) - 1; each >= 1 {
 		t.Errorf("%.2f allocations for each message", each)
 	}
 }
