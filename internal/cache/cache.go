@@ -86,14 +86,15 @@ func (c *Cache) Apply(records []byte, relayNanoTime int64) {
 	for len(records) > 0 {
 		count := 0
 		for at := 0; at < len(records) && count < lookAhead; count++ {
-			r := wire.First(records[at:])
-			hashes[count], at = c.hash(r.Key()), at+len(r)
+			r := wire.Record(records[at:])
+			hashes[count], at = c.hash(r.Key()), at+r.Size()
 		}
 		c.warm(hashes[:count])
 		for _, hash := range hashes[:count] {
 			r := wire.First(records)
-			c.apply(r, hash, relayNanoTime)
-			records = records[len(r):]
+			if records = records[len(r):]; !c.replace(r, hash, relayNanoTime) {
+				c.apply(r, hash, relayNanoTime)
+			}
 		}
 	}
 }
@@ -116,6 +117,39 @@ func (c *Cache) warm(hashes []uint32) {
 		}
 	}
 	c.warmed = sum
+}
+
+// replace is apply for what nearly every record is: a CACHE value in the place of
+// another, which neither empties a chunk nor needs a new one. Otherwise it does nothing.
+func (c *Cache) replace(r wire.Record, hash uint32, relayNanoTime int64) (done bool) {
+	fixed, slots := wire.Fixed(r), c.index.slots
+	if fixed.Voided() || fixed.CacheMode() != message.Cache || fixed.Type().System() {
+		return false
+	}
+	slot := int(hash) & (len(slots) - 1)
+	for ; slots[slot] != 0 && uint32(slots[slot]>>32) != hash; slot = (slot + 1) & (len(slots) - 1) {
+	}
+	if slots[slot] == 0 {
+		return false
+	}
+	from, e := c.chunks.at(place(slots[slot]))
+	old, to := wire.Record(e[entryHeaderSize:]), c.chunks.newest
+	oldSize, size, offset := entrySize(old), entrySize(fixed), len(to.data)
+	if from.liveBytes == oldSize || size > cap(to.data)-offset || from.readers.Load() != 0 ||
+		old.CacheMode() != message.Cache || !bytes.Equal(old.Key(), r.Key()) {
+		return false
+	}
+	*e.ended() = fixed.Sequence()
+	c.usage[Evictable] += int64(len(r) - old.Size())
+	c.chunks.live += int64(size - oldSize)
+	from.liveBytes -= oldSize
+	from.evictable--
+	to.liveBytes += size
+	to.evictable++
+	slots[slot] = uint64(hash)<<32 | uint64(placeOf(to, offset))
+	to.data = to.data[:offset+size]
+	entry(to.data[offset:]).set(r, relayNanoTime)
+	return true
 }
 
 func (c *Cache) apply(r wire.Record, hash uint32, relayNanoTime int64) {

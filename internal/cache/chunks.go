@@ -37,6 +37,12 @@ func (e entry) ended() *uint64       { return (*uint64)(unsafe.Pointer(&e[0])) }
 func (e entry) relayNanoTime() int64 { return int64(binary.NativeEndian.Uint64(e[8:])) }
 func (e entry) record() wire.Record  { return wire.First(e[entryHeaderSize:]) }
 
+func (e entry) set(r wire.Record, relayNanoTime int64) {
+	binary.NativeEndian.PutUint64(e[8:], uint64(relayNanoTime))
+	*e.ended() = 0
+	copy(e[entryHeaderSize:], r)
+}
+
 type chunk struct {
 	id           int
 	data         []byte
@@ -65,12 +71,9 @@ func (c *chunk) count(r wire.Record, class Class, change int) {
 func (c *chunk) add(r wire.Record, class Class, relayNanoTime int64) place {
 	offset, size := len(c.data), entrySize(r)
 	c.data = c.data[:offset+size]
-	e := entry(c.data[offset:])
-	*e.ended() = 0
-	binary.NativeEndian.PutUint64(e[8:], uint64(relayNanoTime))
 	c.liveBytes += size
 	c.count(r, class, 1)
-	copy(e[entryHeaderSize:], r)
+	entry(c.data[offset:]).set(r, relayNanoTime)
 	return placeOf(c, offset)
 }
 

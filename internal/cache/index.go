@@ -31,7 +31,9 @@ func (x *index) slotOf(hash uint32, at place) int {
 
 func (x *index) insert(freeSlot int, hash uint32, at place) {
 	x.slots[freeSlot] = uint64(hash)<<32 | uint64(at)
-	if x.used++; x.used*3 <= len(x.slots)*2 {
+	// A table that is small anyway is kept emptier, so that a search seldom goes past its first slot.
+	const smallSlots = 1 << 16
+	if x.used++; x.used*4 <= len(x.slots) || len(x.slots) >= smallSlots && x.used*3 <= len(x.slots)*2 {
 		return
 	}
 	old := x.slots
