@@ -82,7 +82,8 @@ func (d *Draft) Size() int { return len(d.Records()) + len(d.Notes) }
 // Reset empties the draft, keeping its memory.
 func (d *Draft) Reset() {
 	own := draftMemory{d.memory, d.pages}
-	if d.written.tail != nil && len(d.memory) <= mostKeptBytes {
+	// A tail counts and returns only the draft's memory, so it gets no batch whose notes outgrew that.
+	if d.written.tail != nil && len(d.written.raw) <= cap(d.buf) && len(d.memory) <= mostKeptBytes {
 		own = d.written.tail.exchange(d.written, own)
 	}
 	*d = Draft{Notes: d.Notes[:0], buffer: emptyBuffer(own.memory, 0), packed: emptyBuffer(d.packed.memory, 0), pages: own.pages[:0]}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/disk/disktest"
 	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -81,6 +82,35 @@ func TestAFollowerThatIsFarBehindReadsTheRestFromTheDisk(t *testing.T) {
 	f := newTailed(t)
 	for range 30 {
 		f.add(1, 1<<20)
+	}
+	before := f.folder.BytesRead()
+	for f.next(func() {}) {
+	}
+	if read := f.folder.BytesRead() - before; f.read != 30 || read < 6<<20 {
+		t.Fatalf("it came to message %d, having read %d bytes", f.read, read)
+	}
+}
+
+// A flood of refusals is such a batch, and it may fall to a draft that has never held a record.
+func TestALargeBatchOfNotesAloneLeavesItsDraftUsable(t *testing.T) {
+	f := newTailed(t)
+	f.draft.Notes = make([]byte, 2*disk.BulkBytes)
+	f.add(0, 0)
+	f.journal.Expect(&f.draft, new(journal.Draft))
+	f.add(100, 1000)
+	for f.next(func() {}) {
+	}
+	if f.read != 100 {
+		t.Fatalf("it came to message %d", f.read)
+	}
+}
+
+func TestNotesCountTowardsWhatATailHolds(t *testing.T) {
+	f := newTailed(t)
+	for range 30 {
+		f.draft.Add(wiretest.Stamped(f.journal.Tip().Sequence+1, wiretest.Draft("i", payloadOf(f.journal.Tip().Sequence+1))), 1)
+		f.draft.Notes = append(f.draft.Notes, make([]byte, 1<<20)...)
+		f.add(0, 0)
 	}
 	before := f.folder.BytesRead()
 	for f.next(func() {}) {
