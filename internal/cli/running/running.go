@@ -34,7 +34,7 @@ const (
 	mostLettersShown = 20
 	// headroomBytes is never touched, so it takes no memory. It counts as live
 	// heap, which spares a small one from being collected every few megabytes.
-	headroomBytes = 16 << 20
+	headroomBytes = 8 << 20
 )
 
 // Request is what the command line asked for.
