@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -82,30 +83,32 @@ func benchmark(ctx context.Context, o options, stdout io.Writer, progress *log.L
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dataDir)) }()
 
-	// Created now, so that a bad path is known before minutes of measuring.
-	var jsonFile *os.File
-	if o.jsonPath != "" {
-		if jsonFile, err = os.Create(o.jsonPath); err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, jsonFile.Close()) }()
-	}
-
 	results := newReport(o, dataDir)
+	// Saved now, so that a bad path is known before minutes of measuring.
+	if err := save(results, o); err != nil {
+		return err
+	}
 	if results.Programs, err = preparePrograms(ctx, o, dataDir, progress); err != nil {
 		return err
 	}
-	if results.Sections, err = runSuites(ctx, o, dataDir, progress); err != nil {
-		return err
-	}
-	err = show(results, o, stdout)
-	if jsonFile != nil {
-		err = errors.Join(err, results.WriteJSON(jsonFile))
+	if err = runSuites(ctx, o, results, dataDir, progress); len(results.Sections) > 0 {
+		err = errors.Join(err, show(results, o, stdout))
 	}
 	if failures := results.Failures(); failures > 0 {
 		err = errors.Join(err, fmt.Errorf("%d of the rows failed", failures))
 	}
 	return err
+}
+
+func save(results *report.Report, o options) error {
+	if o.jsonPath == "" {
+		return nil
+	}
+	var text bytes.Buffer
+	if err := results.WriteJSON(&text); err != nil {
+		return err
+	}
+	return os.WriteFile(o.jsonPath, text.Bytes(), 0o644)
 }
 
 func showSaved(o options, stdout io.Writer) error {
@@ -176,15 +179,16 @@ func preparePrograms(ctx context.Context, o options, buildDir string, progress *
 	return versions, nil
 }
 
-func runSuites(ctx context.Context, o options, dataDir string, progress *log.Logger) (sections []report.Section, err error) {
+// runSuites adds each suite to results and saves them, so that a run that is cut short keeps those that it finished.
+func runSuites(ctx context.Context, o options, results *report.Report, dataDir string, progress *log.Logger) (err error) {
 	if o.cpuProfilePath != "" {
 		var profile *os.File
 		if profile, err = os.Create(o.cpuProfilePath); err != nil {
-			return nil, err
+			return err
 		}
 		defer func() { err = errors.Join(err, profile.Close()) }()
 		if err := pprof.StartCPUProfile(profile); err != nil {
-			return nil, err
+			return err
 		}
 		defer pprof.StopCPUProfile()
 	}
@@ -192,10 +196,13 @@ func runSuites(ctx context.Context, o options, dataDir string, progress *log.Log
 		start := time.Now()
 		section, err := s.Run(ctx, o.plan, dataDir, progress)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		progress.Printf("%s took %v", s.Name, time.Since(start).Round(100*time.Millisecond))
-		sections = append(sections, section)
+		results.Sections = append(results.Sections, section)
+		if err := save(results, o); err != nil {
+			return err
+		}
 	}
-	return sections, nil
+	return nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"os"
@@ -75,6 +76,30 @@ func TestAServerThatDoesNotStartFailsItsRow(t *testing.T) {
 	code, stdout, _ := bench(t, "-suites", "latency", "-subjects", "nats", "-nats-server", "true")
 	if code != 1 || !strings.Contains(stdout, "nats (none) failed") {
 		t.Errorf("exit %d with:\n%s", code, stdout)
+	}
+}
+
+// interrupter ends a run when it tells of a suite's end.
+type interrupter context.CancelFunc
+
+func (interrupt interrupter) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte(" took ")) {
+		interrupt()
+	}
+	return len(line), nil
+}
+
+func TestAnInterruptedRunKeepsTheSuitesThatItFinished(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	jsonPath := filepath.Join(t.TempDir(), "report.json")
+	args := []string{"-suites", "limits,latency", "-subjects", "round trip", "-runs", "1", "-duration", "10ms", "-data", t.TempDir(), "-json", jsonPath}
+	var tables strings.Builder
+	if code := run(ctx, args, &tables, interrupter(interrupt)); code != 1 || !strings.Contains(tables.String(), "Raw limits") {
+		t.Errorf("exit %d with:\n%s", code, &tables)
+	}
+	if code, saved, stderr := bench(t, "-from", jsonPath); code != 0 || saved != tables.String() {
+		t.Errorf("from the saved report, exit %d with:\n%s\n%s", code, saved, stderr)
 	}
 }
 

@@ -65,7 +65,8 @@ func (r *Rig) AtRate(span Span, perBeat uint64) (Paced, error) {
 	return r.offer(s, span, perBeat)
 }
 
-// offer stops sending when the span is over, however much is overdue.
+// offer sends all that falls due in the span, since leaving out what is overdue at its end would hide
+// a stall. It gives up a tenth of the span later, when the bus has plainly not kept the rate.
 func (r *Rig) offer(s *subscriber, span Span, perBeat uint64) (Paced, error) {
 	latencies := newLatencies()
 	plan := schedule{start: time.Now().Add(10 * Beat), first: r.sent, perBeat: perBeat}
@@ -82,12 +83,13 @@ func (r *Rig) offer(s *subscriber, span Span, perBeat uint64) (Paced, error) {
 	}
 	defer beats.Close()
 
-	for elapsed := time.Duration(0); r.sent == plan.first || (elapsed < span.Duration && r.sent-plan.first < span.MaxCount); {
+	end := plan.first + min(plan.dueBy(max(0, span.Duration-1))-plan.first, span.MaxCount)
+	for elapsed := time.Duration(0); r.sent == plan.first || (r.sent < end && elapsed < span.Duration+span.Duration/10); {
 		if r.ctx.Err() != nil {
 			return Paced{}, context.Cause(r.ctx)
 		}
 		if elapsed = time.Since(plan.start); elapsed >= 0 && r.sent < plan.dueBy(elapsed) {
-			err = r.sendNow(min(plan.dueBy(elapsed)-r.sent, maxLead/5))
+			err = r.sendNow(min(plan.dueBy(elapsed)-r.sent, end-r.sent, maxLead/5))
 		} else {
 			err = beats.Wait()
 		}

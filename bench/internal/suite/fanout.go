@@ -11,12 +11,14 @@ import (
 const fanOutSubscribers = 8
 
 var fanOut = &Suite{
-	Name:   "fanout",
-	Title:  "Throughput with 8 subscribers that each get every message",
-	Trials: func(plan Plan) []Trial { return serverTrials(plan.only(system.Ordo, system.CoreNATS), measureFanOut) },
+	Name:  "fanout",
+	Title: "Throughput with 8 subscribers that each get every message",
+	Trials: func(plan Plan) []Trial {
+		return append(serverTrials(plan.only(system.Ordo, system.CoreNATS), measureFanOut), sparingNATSTrials(plan, measureFanOut)...)
+	},
 	Targets: []report.Target{
-		timesRow(messageRate, system.Ordo, system.Always, 5, system.CoreNATS.Name),
-		timesRow(messageRate, system.Ordo, system.Interval, 5, system.CoreNATS.Name),
+		timesCoreNATS(messageRate, system.Always, 5),
+		timesCoreNATS(messageRate, system.Interval, 5),
 	},
 }
 

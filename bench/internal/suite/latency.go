@@ -2,7 +2,6 @@ package suite
 
 import (
 	"context"
-	"runtime"
 	"slices"
 
 	"github.com/ordo-bus/ordo/bench/internal/load"
@@ -23,7 +22,7 @@ var latency = &Suite{
 	Targets: []report.Target{
 		timesRow(latencyP50, system.Ordo, system.Interval, 2.5, roundTrip),
 		timesRow(latencyP50, system.OrdoSpinning, system.Interval, 1, roundTrip),
-		timesRow(latencyP99, system.Ordo, system.Interval, 1, system.CoreNATS.Name),
+		timesCoreNATS(latencyP99, system.Interval, 1),
 		timesBestPeer(latencyP50, system.Always, 1),
 		{Measure: latencyP50, Subject: system.OrdoSpinning.Name, Mode: string(system.Always), PeerMode: string(system.Always), Limit: 0.7},
 		timesRow(latencyP50, system.OrdoSharedSpinning, system.Interval, 0.25, roundTrip),
@@ -33,22 +32,23 @@ var latency = &Suite{
 // latencyTrials has the raw round trip among them, so that it is measured in the same minutes.
 func latencyTrials(plan Plan) []Trial {
 	plan.Span.Duration /= 2
+	// The best durable peer gets the setting that Ordo's spinning clients have.
+	sparing := serverTrials(plan.only(system.Valkey).in(system.Always), sparingACore(measureLatency))
+	for i := range sparing {
+		sparing[i].Subject += ", sparing a core"
+	}
 	trials := slices.Concat(
 		serverTrials(plan, measureLatency),
-		serverTrials(plan.variants(system.Ordo, system.OrdoSpinning), measureSpinning),
+		sparingNATSTrials(plan, measureLatency),
+		sparing,
+		serverTrials(plan.variants(system.Ordo, system.OrdoSpinning), sparingACore(measureLatency)),
 		serverTrials(plan.variants(system.Ordo, system.OrdoShared).in(system.Interval), measureLatency),
-		serverTrials(plan.variants(system.Ordo, system.OrdoSharedSpinning).in(system.Interval), measureSpinning),
+		serverTrials(plan.variants(system.Ordo, system.OrdoSharedSpinning).in(system.Interval), sparingACore(measureLatency)),
 	)
 	if len(trials) == 0 {
 		return nil
 	}
 	return append(trials, roundTripTrial(plan.Span))
-}
-
-// measureSpinning leaves a core to the server, as a program that spins beside one should.
-func measureSpinning(ctx context.Context, server system.Server, span load.Span) (report.Figures, error) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(1, runtime.GOMAXPROCS(0)-1)))
-	return measureLatency(ctx, server, span)
 }
 
 func measureLatency(ctx context.Context, server system.Server, span load.Span) (report.Figures, error) {

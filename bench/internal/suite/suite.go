@@ -65,7 +65,7 @@ func (s *Suite) Planned(plan Plan) []Trial {
 }
 
 // serverTrials measures a fresh server of each planned system in each of its planned modes.
-func serverTrials(plan Plan, measure func(context.Context, system.Server, load.Span) (report.Figures, error)) (trials []Trial) {
+func serverTrials(plan Plan, measure measurement) (trials []Trial) {
 	for _, mode := range plan.Modes {
 		for _, subject := range plan.Systems {
 			if !slices.Contains(subject.Modes, mode) {

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"slices"
 
 	"github.com/ordo-bus/ordo/bench/internal/load"
 	"github.com/ordo-bus/ordo/bench/internal/report"
@@ -22,12 +23,12 @@ var throughput = &Suite{
 	Title: "Throughput, end to end",
 	Trials: func(plan Plan) []Trial {
 		shared := plan.variants(system.Ordo, system.OrdoShared).in(system.Interval)
-		return append(serverTrials(plan, measureThroughput), serverTrials(shared, measureThroughput)...)
+		return slices.Concat(serverTrials(plan, measureThroughput), sparingNATSTrials(plan, measureThroughput), serverTrials(shared, measureThroughput))
 	},
 	Targets: []report.Target{
 		timesBestPeer(messageRate, system.Always, 15),
 		timesBestPeer(messageRate, system.Interval, 8),
-		timesRow(messageRate, system.Ordo, system.Interval, 5, system.CoreNATS.Name),
+		timesCoreNATS(messageRate, system.Interval, 5),
 		within(allocations, system.Always, noAllocation),
 		within(allocations, system.Interval, noAllocation),
 	},

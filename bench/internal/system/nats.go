@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
@@ -29,6 +30,14 @@ var CoreNATS = &System{
 		return coreNATS{address}, nil
 	},
 }
+
+// AllCoresButOne is the GOMAXPROCS of a process that spares a core for another.
+var AllCoresButOne = max(1, runtime.GOMAXPROCS(0)-1)
+
+// CoreNATSSparing is faster on two cores, where its threads otherwise compete with its clients'.
+var CoreNATSSparing = CoreNATS.variant("sparing a core", func(command *child.Command) {
+	command.Env = append(command.Env, "GOMAXPROCS="+strconv.Itoa(AllCoresButOne))
+})
 
 var natsProgram = &Program{
 	Name:       "nats-server",
