@@ -3,6 +3,7 @@ package disk
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -18,6 +19,7 @@ type bulkWriter struct {
 	direct      *os.File
 	staging     []byte // for memory that is not aligned as its offset is
 	unsupported bool
+	heedsDSync  bool
 }
 
 func (w *bulkWriter) writeAt(file *os.File, p []byte, offset int64) (written int, err error) {
@@ -50,7 +52,11 @@ func (w *bulkWriter) writeAt(file *os.File, p []byte, offset int64) (written int
 
 // writeThrough writes and syncs in one call. If it is not done and has no error, the caller must do both.
 func (w *bulkWriter) writeThrough(file *os.File, blocks []byte, offset int64) (done bool, _ error) {
-	if !w.open(file) {
+	if !w.open(file) || !w.heedsDSync {
+		return false, nil
+	}
+	// In some kernels ext4 syncs such a write before it has stored the file's new size.
+	if size, err := w.direct.Seek(0, io.SeekEnd); err != nil || offset+int64(len(blocks)) > size {
 		return false, nil
 	}
 	n, err := unix.Pwritev2(int(w.direct.Fd()), [][]byte{blocks}, offset, unix.RWF_DSYNC)
@@ -58,7 +64,7 @@ func (w *bulkWriter) writeThrough(file *os.File, blocks []byte, offset int64) (d
 	case nil, unix.EINTR:
 		return n == len(blocks), nil
 	case unix.EINVAL, unix.ENOSYS, unix.EOPNOTSUPP, unix.EPERM: // EPERM is how some sandboxes refuse a call
-		w.unsupported = true
+		w.heedsDSync = false
 		return false, nil
 	}
 	return false, &os.PathError{Op: "write", Path: file.Name(), Err: err}
@@ -69,9 +75,23 @@ func (w *bulkWriter) open(file *os.File) bool {
 		var err error
 		// By descriptor, since the file may have been renamed.
 		w.direct, err = os.OpenFile(fmt.Sprintf("/proc/self/fd/%d", file.Fd()), os.O_WRONLY|unix.O_DIRECT, 0)
-		w.unsupported = err != nil
+		w.unsupported, w.heedsDSync = err != nil, heedsDSync(file)
 	}
 	return !w.unsupported
+}
+
+// heedsDSync reports whether a file lies where RWF_DSYNC is known to sync. Some
+// file systems, such as 9p, take the flag on a direct write and do nothing for it.
+func heedsDSync(file *os.File) bool {
+	var system unix.Statfs_t
+	if unix.Fstatfs(int(file.Fd()), &system) != nil {
+		return false
+	}
+	switch uint32(system.Type) {
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.OVERLAYFS_SUPER_MAGIC:
+		return true
+	}
+	return false
 }
 
 func (w *bulkWriter) stage() bool {
