@@ -49,7 +49,7 @@ func (r *reserve) fill() error {
 		return err
 	}
 	for at := int64(0); at < 2*reserveBytes && err == nil; at += int64(len(zeros)) {
-		_, err = file.WriteAt(zeros[:], at)
+		_, err = file.WriteAt(zeros, at)
 	}
 	if err == nil {
 		err = file.Truncate(reserveBytes)

@@ -10,7 +10,8 @@ import (
 // already exist, so zeros are written ahead while batches are small.
 const smallBatchBytes = 16 << 10
 
-var zeros [256 << 10]byte
+// The device takes these as they lie. Others would be staged in a huge page, which an idle server would then keep.
+var zeros = disk.Memory(256 << 10)
 
 func wholeBlocks[N int | int64](size N) N { return size + -size&(disk.BlockBytes-1) }
 
