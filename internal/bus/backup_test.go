@@ -46,7 +46,11 @@ func openBusy(t *testing.T, folder disk.Folder) *bus.Bus {
 	go func() {
 		var err error
 		for i := 0; err == nil && t.Context().Err() == nil; i++ {
-			_, err = b.Sequencer.Commit(wiretest.Records(wiretest.Draft(fmt.Sprint(i%10), strings.Repeat("7", 4000))))
+			records := wiretest.Records(wiretest.Draft(fmt.Sprint(i%10), strings.Repeat("7", 4000)))
+			if i%4 == 0 { // enough small ones to be packed
+				records = bytes.Repeat(wiretest.Records(wiretest.Draft("small", "7")), 600)
+			}
+			_, err = b.Sequencer.Commit(records)
 		}
 		stopped <- err
 	}()

@@ -160,6 +160,37 @@ func TestConditionsCountWhatIsNotYetStored(t *testing.T) {
 	r.want("4-6 7-7 8-11 1*conflict@0 1*conflict@0 1*conflict@0 13-13")
 }
 
+func TestOrdosOwnValuesAreFoundAmongOthersThatAreNotYetStored(t *testing.T) {
+	r := newRig(t)
+	own := func(id string) *wire.Draft {
+		d := draft(id)
+		d.Type = wire.TypeLeader
+		return d
+	}
+	want := func(d *wire.Draft, sequence uint64) {
+		t.Helper()
+		if got := r.value(wire.Record(wiretest.Records(d)).Key()).Sequence; got != sequence {
+			t.Errorf("%v of type %v is at %d, want %d", d.Header.Topic.ID, d.Type, got, sequence)
+		}
+	}
+	add := func(drafts ...*wire.Draft) { r.add(wiretest.Records(drafts...), 1, new(uint64)) }
+	add(draft("a"), own("a"), own("b"))
+	want(own("a"), 2)
+	add(own("a"), draft("b"))
+	want(draft("a"), 1)
+	want(own("a"), 4)
+	r.seal()
+	void := own("b")
+	void.Header.Voided = true
+	add(draft("a"), void)
+	want(own("a"), 4)
+	want(own("b"), 0)
+	want(draft("a"), 6)
+	want(draft("b"), 5)
+	r.storing.reset()
+	want(own("a"), 0)
+}
+
 func TestAnAtomicBatchIsAllOrNothing(t *testing.T) {
 	r := newRig(t)
 	atomic := func(drafts ...*wire.Draft) []byte { return wire.Atomic(wiretest.Records(drafts...)) }
