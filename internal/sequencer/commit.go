@@ -8,8 +8,8 @@ import (
 	"github.com/ordo-bus/ordo/internal/problem"
 )
 
-// A batch is appended and then folded, by one goroutine. While one this large is
-// being folded, another goroutine appends the next. A smaller one is done before that would wake.
+// A batch is appended and then folded. While one this large is being folded, the
+// next is appended. A smaller one is done before another goroutine would wake.
 const overlapBytes = 256 << 10
 
 // ErrInDoubt lies under the error of a commit that may have been stored all the same.
@@ -20,7 +20,23 @@ func (s *Sequencer) committing() bool { return s.appending || s.folding }
 // kick sees to it that the open batch gets stored. It needs the lock.
 func (s *Sequencer) kick(inline bool) {
 	if s.claimAppend() && (!inline || s.commit()) {
-		s.work <- struct{}{}
+		s.work <- job{}
+	}
+}
+
+// job is to fold a batch that has been appended, or else to commit the open one.
+type job struct {
+	appended *batch
+	stored   journal.Batch
+}
+
+func (s *Sequencer) doJobs() {
+	for j := range s.work {
+		s.mu.Lock()
+		for more := j.appended == nil || s.fold(j.appended, j.stored); more; {
+			more = s.commit()
+		}
+		s.mu.Unlock()
 	}
 }
 
@@ -36,7 +52,6 @@ func (s *Sequencer) claimAppend() bool {
 // commit stores the open batch, and reports whether it has claimed another. It
 // needs the lock, which it lets go of meanwhile.
 func (s *Sequencer) commit() (more bool) {
-	defer s.settled.Broadcast()
 	c, b := &s.core, s.core.open
 	if c.open, c.storing = c.storing, b; s.config.Expect != nil {
 		s.config.Expect(&c.open.draft, &b.draft)
@@ -45,12 +60,22 @@ func (s *Sequencer) commit() (more bool) {
 	batch, err := s.append(b)
 	if s.appending = false; err != nil {
 		s.abandon(b, err)
+		s.settled.Broadcast()
 		return false
 	}
 	c.storing, c.folding, s.folding = c.folding, b, true
-	if s.claimAppend() {
-		s.work <- struct{}{}
+	if !s.claimAppend() {
+		return s.fold(b, batch)
 	}
+	s.work <- job{b, batch} // the disk would stand idle while another goroutine woke to append
+	return true
+}
+
+// fold applies and answers a batch, and is otherwise as commit.
+func (s *Sequencer) fold(b *batch, batch journal.Batch) (more bool) {
+	defer s.settled.Broadcast()
+	c := &s.core
+	var err error
 	s.mu.Unlock()
 	if b.draft.Size() > 0 {
 		err = s.config.Fold(&b.draft, batch)

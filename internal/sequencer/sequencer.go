@@ -65,7 +65,7 @@ type Sequencer struct {
 
 	outcomes []wire.Outcome // belongs to whoever is answering
 
-	work    chan struct{}
+	work    chan job // has room for one of each kind, so sending never waits
 	failed  chan struct{}
 	running sync.WaitGroup
 }
@@ -74,7 +74,7 @@ type Sequencer struct {
 func New(config Config) *Sequencer {
 	config.BatchBytes = cmp.Or(config.BatchBytes, fullBatchBytes)
 	s := &Sequencer{
-		config: config, stored: config.Last, work: make(chan struct{}, 1), failed: make(chan struct{}),
+		config: config, stored: config.Last, work: make(chan job, 2), failed: make(chan struct{}),
 		core: core{
 			values: config.Values, foreverLimit: config.ForeverLimit, last: config.Last, lastTime: config.LastTime,
 			usage: config.Values.Usage(), open: &batch{}, storing: &batch{}, folding: &batch{},
@@ -83,14 +83,7 @@ func New(config Config) *Sequencer {
 	s.settled.L = &s.mu
 	s.loadPublishers()
 	for range 2 { // one to append while the other folds
-		s.running.Go(func() {
-			for range s.work {
-				s.mu.Lock()
-				for s.commit() {
-				}
-				s.mu.Unlock()
-			}
-		})
+		s.running.Go(s.doJobs)
 	}
 	return s
 }

@@ -103,14 +103,19 @@ func packHeader(dst *[HeaderSize + 2]byte, header, before *[HeaderSize]byte) (si
 }
 
 func packSections(dst, sections, before []byte) (size int) {
-	for at := 0; at < len(sections); {
+	for len(sections) > 0 {
 		maskAt, mask := size, byte(0)
 		size++
-		for bit := byte(1); bit != 0 && at < len(sections); bit, at = bit<<1, at+8 {
-			if word := le.Uint64(sections[at:]); at >= len(before) || word != le.Uint64(before[at:]) {
-				le.PutUint64(dst[size:], word)
-				size, mask = size+8, mask|bit
+		for bit := byte(1); bit != 0 && len(sections) >= 8; bit, sections = bit<<1, sections[8:] {
+			word := le.Uint64(sections)
+			if len(before) >= 8 {
+				same := word == le.Uint64(before)
+				if before = before[8:]; same {
+					continue
+				}
 			}
+			le.PutUint64(dst[size:size+8], word)
+			size, mask = size+8, mask|bit
 		}
 		dst[maskAt] = mask
 	}
