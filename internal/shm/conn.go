@@ -99,6 +99,8 @@ func (c *Conn) Close() error {
 		c.in.mu.Lock()
 		c.out.mu.Lock()
 		c.memory.unmap()
+		// Go's heap may later grow over the addresses, and its collector would then follow these.
+		c.memory, c.in.view, c.out.view = nil, view{}, view{}
 		c.out.mu.Unlock()
 		c.in.mu.Unlock()
 		_ = c.socket.Close() // with TLS it fails if the peer has gone

@@ -17,10 +17,12 @@ func (c *Conn) Scribble(random *rand.Rand) {
 	case 1:
 		p.asleep.Store(random.Uint32N(2))
 	default:
-		all := unsafe.Slice((*byte)(unsafe.Pointer(c.memory)), memoryBytes)
+		all := c.all()
 		all[random.IntN(len(all)>>random.IntN(12))] = byte(random.Uint32())
 	}
 }
+
+func (c *Conn) all() []byte { return unsafe.Slice((*byte)(unsafe.Pointer(c.memory)), memoryBytes) }
 
 // Mappings counts this process's views of shared memory.
 func Mappings(t *testing.T) int {

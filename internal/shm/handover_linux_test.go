@@ -106,6 +106,19 @@ func TestAClientCannotResizeTheMemory(t *testing.T) {
 	}
 }
 
+// The seals allow a hole, which reads as zeros.
+func TestAHoleInTheMemorySpoilsOnlyTheConnection(t *testing.T) {
+	client, server := pair(t, idle.Park)
+	data := make([]byte, 10)
+	client.WriteAtOnce(data)
+	_, err := server.Read(data)
+	check(t, err)
+	check(t, unix.Madvise(client.all(), unix.MADV_REMOVE))
+	if _, err := server.Read(data); server.WriteAtOnce(data) != len(data) || !errors.Is(err, errScribbled) {
+		t.Errorf("a read gave %v, or a write failed", err)
+	}
+}
+
 func TestNoFileOrMappingIsLeft(t *testing.T) {
 	files := func() int {
 		all, err := os.ReadDir("/proc/self/fd")
@@ -114,6 +127,7 @@ func TestNoFileOrMappingIsLeft(t *testing.T) {
 	}
 	sockets(t)                                       // which starts the poller
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // or finalizers would hide a leak
+	eventually(t, "earlier tests have let go", func() bool { return Mappings(t) == 0 })
 	before := files()
 	t.Run("in use", func(t *testing.T) {
 		if pair(t, idle.Park); Mappings(t) != 2 || files() > before+2*3 {

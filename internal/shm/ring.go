@@ -46,17 +46,22 @@ var (
 	errFlooded   = problem.New(problem.Protocol, "the peer rings more often than it is asked to").Fix("use Ordo's own client, or connect without shared memory")
 )
 
+// view is a ring as one of its ends sees it.
+type view struct {
+	data      *[ringBytes]byte
+	own, peer *post
+}
+
 // end is a ring's reader or its writer.
 //
 // Each ring has a socket for its bells, and an end sleeps by waiting to read
 // that. All its work is done inside such a read, which is how Go's poller comes
 // to enforce deadlines and Close with no system call.
 type end struct {
-	writes    bool
-	data      *[ringBytes]byte
-	own, peer *post
-	bell      *net.UnixConn
-	raw       syscall.RawConn
+	view
+	writes bool
+	bell   *net.UnixConn
+	raw    syscall.RawConn
 	// These are made once, so that a call allocates nothing.
 	work  func(fd uintptr) bool
 	ready func() bool
