@@ -111,8 +111,10 @@ func upload(ctx context.Context, j *natsjournal.Journal, store *bus.Store, after
 	defer reader.Close()
 	for err == nil && reader.Tip() != store.Journal.Tip() {
 		var draft *journal.Draft
+		before := reader.Tip()
 		if draft, err = reader.Next(ctx); draft != nil {
-			done += int64(draft.Size())
+			batch := draft.After(before)
+			done += batch.Size()
 			progress.Tell(done, total)
 		}
 		err = cmp.Or(err, j.Denied(), context.Cause(writer.Life()))
