@@ -76,6 +76,9 @@ func (s Seed) Derive(n uint64) Seed {
 	return Seed{high, low ^ scramble(high)}
 }
 
+// DerivePair is Derive for two numbers. No two pairs give the same seed.
+func (s Seed) DerivePair(a, b uint64) Seed { return Seed{s.High ^ a, s.Low ^ b}.Derive(0) }
+
 // scramble is a permutation of 64 bits: one step of SplitMix64.
 func scramble(x uint64) uint64 {
 	x += 0x9e3779b97f4a7c15

@@ -45,7 +45,7 @@ func (t *trigger) begin(busID uint64, n name) {
 
 // seedOf needs the time too: a power cut may give the number to another message, which must not get the same ids.
 func (t *trigger) seedOf(r wire.Record) node.Seed {
-	return node.Seed{High: t.seed.High, Low: t.seed.Low ^ uint64(r.Time())}.Derive(r.Sequence())
+	return t.seed.DerivePair(r.Sequence(), uint64(r.Time()))
 }
 
 func (t *trigger) wants(topic *message.Topic, voided bool, delivery message.Delivery, afterStart bool) bool {
