@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/problem"
@@ -26,6 +27,13 @@ type outbox struct {
 	version     uint64    // the sequence number of the last commit that has landed
 	lastCut     time.Time
 	positionDue bool
+	// spares are emptied batches, which go once the workflow is quiet. A pool
+	// for all workflows would in time leave each with the largest of buffers.
+	spares *sync.Pool
+}
+
+func newOutbox(version uint64) outbox {
+	return outbox{version: version, lastCut: time.Now(), spares: &sync.Pool{New: func() any { return new(runstate.Batch) }}}
 }
 
 func (s *shift) full() bool {
@@ -102,7 +110,7 @@ func (s *shift) mustLand() bool {
 }
 
 func (s *shift) launch() {
-	f := newFlight(s.name, &s.batch, s.at, s.metering.inMeter)
+	f := newFlight(s.name, &s.batch, s.spares.Get().(*runstate.Batch), s.at, s.metering.inMeter)
 	var before chan uint64
 	if n := len(s.flights); n > 0 {
 		before = s.flights[n-1].placed
@@ -171,7 +179,8 @@ func (s *shift) arrive(f *flight) {
 	s.committed.Store(new(f.at))
 	s.workflow.hold.Move(f.at.keepFrom())
 	s.metering.landed(f.tallies)
-	f.release()
+	f.batch.Reset()
+	s.spares.Put(f.batch)
 	s.weigh()
 }
 

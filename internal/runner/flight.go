@@ -3,7 +3,6 @@ package runner
 import (
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/engine"
@@ -28,13 +27,10 @@ type flight struct {
 
 var errNotTried = errors.New("the commit before it has failed")
 
-// spareBatches lets a workflow that has gone quiet give its buffers back.
-var spareBatches = sync.Pool{New: func() any { return new(runstate.Batch) }}
-
-// newFlight takes what a batch holds, and leaves it empty.
-func newFlight(n name, from *runstate.Batch, at progress, tallies []engine.Tally) *flight {
+// newFlight takes what a batch holds, and leaves it with the memory of a spare one.
+func newFlight(n name, from, spare *runstate.Batch, at progress, tallies []engine.Tally) *flight {
 	f := &flight{
-		name: n, at: at, tallies: slices.Clone(tallies), counted: from.Counted, batch: spareBatches.Get().(*runstate.Batch), last: len(from.Records),
+		name: n, at: at, tallies: slices.Clone(tallies), counted: from.Counted, batch: spare, last: len(from.Records),
 		placed: make(chan uint64, 1), result: make(chan error, 1),
 	}
 	*f.batch, *from = *from, *f.batch
@@ -68,8 +64,3 @@ func (f *flight) follow(version uint64) {
 }
 
 func (f *flight) version() uint64 { return f.first + f.batch.Count - 1 }
-
-func (f *flight) release() {
-	f.batch.Reset()
-	spareBatches.Put(f.batch)
-}

@@ -39,7 +39,7 @@ func (k *worker) workShift(from outset, stopBefore uint64) error {
 		defer from.snapshot.Close()
 	}
 	s := &shift{
-		worker: k, stopBefore: stopBefore, outbox: outbox{version: from.version, lastCut: time.Now()},
+		worker: k, stopBefore: stopBefore, outbox: newOutbox(from.version),
 		saver: runstate.Saver{Key: from.at.run()}, txn: k.runner.store.Begin(k.ctx), alarm: time.NewTimer(time.Hour),
 	}
 	defer s.alarm.Stop()

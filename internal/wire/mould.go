@@ -67,6 +67,7 @@ func putHalves(dst []byte, high, low uint64) {
 }
 
 // Bare returns the identity, if any, and the route of a message that has no more in its envelope.
+// The route is short enough to keep many of, since only such a one is decoded beside a packed identity.
 func (p *Parts) Bare() (_ *Identity, _ message.Route, bare bool) {
-	return p.packed, p.route, p.extras == nil
+	return p.packed, p.route, p.packed != nil || p.Plain()
 }

@@ -1,0 +1,75 @@
+package runner_test
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/ordo-bus/ordo/internal/runner"
+	st "github.com/ordo-bus/ordo/internal/servertest"
+	"github.com/ordo-bus/ordo/internal/wire"
+	"github.com/ordo-bus/ordo/message"
+)
+
+// keptMiB closes the runner, and returns how much memory that has freed.
+func (s *site) keptMiB() int {
+	live := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // empties the pools
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc >> 20)
+	}
+	before := live()
+	s.Close()
+	return before - live()
+}
+
+func TestAQuietWorkflowIsNotLeftWithTheBuffersOfABusyOne(t *testing.T) {
+	const quiet = 16
+	s := newSite(t)
+	s.apply(chain("busy", `map MAPPER mapping: {pad: "'x' * 65536"}`))
+	for i := range quiet {
+		s.apply(chain(fmt.Sprint("quiet", i), fmt.Sprint("in BUS_TRIGGER topic: Rare/a/b/", i)))
+	}
+	awaitOutputs := func(want uint64) {
+		s.await("the outputs are stored", func(runner.Status) bool {
+			var outputs uint64
+			for _, w := range s.Workflows() {
+				outputs += w.Outputs
+			}
+			return outputs == want
+		})
+	}
+	for i := range uint64(quiet) {
+		s.publish("In/a/b/c", numbers(15, "%d")...)
+		awaitOutputs(16*i + 15)
+		s.publish(fmt.Sprint("Rare/a/b/", i), "1")
+		awaitOutputs(16*i + 16)
+	}
+	if kept := s.keptMiB(); kept > 6 {
+		t.Errorf("the workflows kept %d MiB", kept)
+	}
+}
+
+func TestTheLongRoutesOfInputsAreNotAllKept(t *testing.T) {
+	s := newSite(t)
+	s.apply(chain("w"))
+	s.publish("In/a/b/c", "1")
+	id, err := s.bus.Names.Type("In", wire.SchemaJSON, s.bus.Sequencer)
+	st.Check(t, err)
+	var records []byte
+	for range 256 {
+		m := message.Message{}.WithRoute(message.NewRoute("far", "", "", []string{strings.Repeat("n", 32<<10)}))
+		records = wire.AppendRecord(records, &wire.Draft{Header: message.Header{Topic: message.MustParseTopic("In/a/b/c")}, Type: id, Payload: []byte("1"), Rest: &m})
+	}
+	_, err = s.bus.Sequencer.Commit(records)
+	st.Check(t, err)
+	if status := s.settle(0); status.Outputs != 257 {
+		t.Fatalf("%+v", status)
+	}
+	if kept := s.keptMiB(); kept > 10 {
+		t.Errorf("the workflow kept %d MiB", kept)
+	}
+}
