@@ -13,8 +13,8 @@ func TestAMetronomeIsNeverEarly(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer beats.Close()
-	for beat := range time.Duration(5) {
-		if err := beats.Wait(); err != nil || time.Since(first) < beat*period {
+	for beat := range 5 {
+		if err := beats.Wait(); err != nil || time.Since(first) < time.Duration(beat)*period {
 			t.Fatalf("beat %d came %v after the first was due (error %v)", beat, time.Since(first), err)
 		}
 	}
