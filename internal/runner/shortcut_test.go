@@ -8,12 +8,14 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/runner"
 	st "github.com/ordo-bus/ordo/internal/servertest"
 	"github.com/ordo-bus/ordo/internal/wire"
+	"github.com/ordo-bus/ordo/message"
 )
 
 // blindTracer samples nothing. Having a tracer is enough to have every message pushed.
@@ -129,6 +131,40 @@ func (s *site) account() (lines []string) {
 	return lines
 }
 
+func TestAShortcutDoesNotPassAMessageThatWaitsInANode(t *testing.T) {
+	s := newSite(t)
+	s.apply(chain("w", "some FILTER condition: 1 / (payload - 20) != 7, engine: {onError: ROUTE, retry: {maxAttempts: 2, backoffMs: 1}}") +
+		"- {source: some, sourcePort: error, target: out}\n")
+	inputs := numbers(40, "%d")
+	s.publish("In/a/b/c", inputs...)
+	s.settle(0)
+	s.wantOut(inputs...)
+}
+
+func TestAMessageThatCouldTakeAShortcutStillClosesAWindow(t *testing.T) {
+	s := newSite(t)
+	s.apply(strings.Replace(chain("w", "few FILTER condition: payload < 0, discardPort: rest", "hour AGGREGATE by: window, windowMs: 3600000",
+		"show MAPPER mapping: {items: payload.items}"), "edges:\n", "edges:\n- {source: few, sourcePort: rest, target: out}\n", 1))
+	s.ahead.Store(int64(time.Until(time.Now().Truncate(time.Hour).Add(time.Hour + time.Minute))))
+	early := numbers(20, "%d")
+	s.publish("In/a/b/c", append([]string{"-1"}, early...)...)
+	s.ahead.Add(int64(time.Hour))
+	s.publish("In/a/b/c", "20")
+	s.settle(0)
+	s.wantOut(append(early, `{"items":[-1]}`, "20")...)
+}
+
+func TestAShortcutKeepsToTheLimitOnAMessage(t *testing.T) {
+	s := newSite(t, func(s *site) { s.options.MaxMessageBytes = 4 << 10 })
+	s.apply(chain("w"))
+	small := numbers(20, "%d")
+	large := s.publish("In/a/b/c", append(small, strings.Repeat("1", 4<<10))...)
+	if status := s.stopped(); status.StoppedAt != large || !strings.Contains(status.Error, "over the limit of 4096 bytes") {
+		t.Errorf("%+v", status)
+	}
+	s.wantOut(small...)
+}
+
 func filterAndMap(s *site) (inputs []string) {
 	s.apply(chain("w", "large FILTER condition: payload.quantity >= 100", "map MAPPER mapping: {n: payload.n, value: payload.quantity * payload.price}",
 		"out BUS_TERMINAL topic: 'Out/a/b/${header.topicId}'"))
@@ -172,9 +208,20 @@ func TestCommitsThatFallTogetherOnAFullDiskAreStoredOnce(t *testing.T) {
 		_, g, _ := s.Graph("default", "w")
 		return g.Nodes[2].In - 1
 	}
-	var failed atomic.Bool
+	other, err := s.bus.Names.Type("Other", wire.SchemaBytes, s.bus.Sequencer)
+	st.Check(t, err)
+	var failed, overtaken atomic.Bool
 	s.folder.Intercept(func(op, name string) error {
-		if op != "write" || !strings.HasSuffix(name, ".journal") || done() == 0 || failed.Swap(true) {
+		if op != "write" || !strings.HasSuffix(name, ".journal") || done() == 0 {
+			return nil
+		}
+		if failed.Swap(true) {
+			if !overtaken.Swap(true) { // so the later commits get other numbers than at first
+				d := wire.Draft{Type: other, Header: message.Header{Topic: message.MustParseTopic("Other/a/b/c")}}
+				if _, _, err := s.bus.Sequencer.Begin(wire.AppendRecord(nil, &d)); err != nil {
+					t.Error(err)
+				}
+			}
 			return nil
 		}
 		for done() < count && s.ctx.Err() == nil {
@@ -192,5 +239,22 @@ func TestCommitsThatFallTogetherOnAFullDiskAreStoredOnce(t *testing.T) {
 		if !strings.HasPrefix(string(r.Payload()), fmt.Sprintf(`{"n":%d,`, i-1)) {
 			t.Fatalf("output %d is %.20s", i, r.Payload())
 		}
+	}
+}
+
+func TestStateIsCountedRightlyWhenCommitsComeFasterThanTheDisk(t *testing.T) {
+	s := newSite(t)
+	s.apply(chain("w", `map MAPPER mapping: {pad: "'x' * 65536"}`, "some AGGREGATE size: 7"))
+	s.folder.Intercept(func(op, _ string) error {
+		if op == "write" {
+			time.Sleep(5 * time.Millisecond)
+		}
+		return nil
+	})
+	s.publish("In/a/b/c", numbers(7*10+1, "%d")...)
+	counted := s.settle(1).StateBytes
+	s.restart()
+	if stored := s.settle(1).StateBytes; counted != stored {
+		t.Errorf("%d bytes were counted, and %d are stored", counted, stored)
 	}
 }
