@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ordo-bus/ordo/internal/headroom"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/version"
 	"github.com/ordo-bus/ordo/server"
@@ -49,6 +50,7 @@ func (in *invocation) relay(ctx context.Context) (err error) {
 	if options.UpstreamTLS, err = in.tlsConfig(); err != nil {
 		return err
 	}
+	headroom.Limit()
 	s, err := server.StartRelay(ctx, options)
 	if err != nil {
 		return err

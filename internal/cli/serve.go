@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/internal/headroom"
 	"github.com/ordo-bus/ordo/internal/natsjournal"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/settings"
@@ -79,6 +80,7 @@ func (in *invocation) serve(ctx context.Context) error {
 	for _, name := range in.settings.Ignored {
 		options.Logger.Warn("a variable is not a setting, and is ignored", "variable", name)
 	}
+	headroom.Limit()
 	s, err := server.Start(ctx, options)
 	if err != nil {
 		return err

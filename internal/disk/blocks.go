@@ -16,7 +16,7 @@ const (
 func Memory(size int) []byte {
 	unit := BlockBytes
 	if size >= hugePageBytes/2 {
-		unit = hugePageBytes
+		unit, size = hugePageBytes, max(size, 2*hugePageBytes) // a page costs nothing until it is touched, and growing would leave garbage
 	}
 	size += -size & (unit - 1)
 	memory := make([]byte, size+unit)

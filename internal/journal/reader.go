@@ -218,7 +218,7 @@ func (r *Reader) fill(need int) error {
 	}
 	size := int(min(left, int64(max(need, readAhead))))
 	if size > cap(r.buf) || cap(r.buf) > 32*max(size, readAhead) {
-		r.buf = make([]byte, size)
+		r.buf = make([]byte, size, size+size/4)
 	}
 	have := copy(r.buf[:size], r.ahead)
 	r.ahead = nil

@@ -74,6 +74,12 @@ func (d *draft) add(batch *journal.Batch, reader *journal.Reader, at int, mostBy
 }
 
 func (d *draft) post(records []byte) {
+	// Growing step by step would leave four times a table's size as garbage.
+	for t, words := range d.tables[:pages] {
+		if len(words) >= mostPostings/16 && cap(words) < mostPostings {
+			d.tables[t] = slices.Grow(words, mostPostings-len(words))
+		}
+	}
 	topics, place := d.tables[byTopic], d.last+1-d.first
 	for at := 0; at < len(records); place++ {
 		r := wire.First(records[at:])

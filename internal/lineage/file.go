@@ -72,7 +72,7 @@ func writeFile(folder disk.Folder, bus uint64, d *draft) error {
 	}
 	head[2] = uint64(len(head))
 	return disk.WriteWarm(folder, fileName(d.first), func(to io.Writer) error {
-		out, block, number := bufio.NewWriterSize(to, 512*blockBytes), make([]byte, blockBytes), 0
+		out, block, number := bufio.NewWriterSize(to, 64*blockBytes), make([]byte, blockBytes), 0
 		for _, part := range append([][]uint64{head}, d.tables[:]...) {
 			for words := range slices.Chunk(part, blockWords) {
 				for i, word := range words {
