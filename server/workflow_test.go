@@ -149,11 +149,11 @@ func TestWhereAWorkflowStarts(t *testing.T) {
 }
 
 func TestARestartPartWayThroughTheCache(t *testing.T) {
-	const count = 400
+	const count = 180 // more than the commits that can be stored, or on their way, when the disk breaks
 	s := newSite(t, server.Options{Sync: server.SyncInterval})
 	var want []uint64
 	for n := range count {
-		want = append(want, s.publish(fmt.Sprint("In/a/b/", n), "%q", strings.Repeat("x", 10<<10)))
+		want = append(want, s.publish(fmt.Sprint("In/a/b/", n), "%q", strings.Repeat("x", 100<<10)))
 	}
 	s.publish("Out/a/b/c", "0")
 	s.restart()
@@ -169,13 +169,10 @@ func TestARestartPartWayThroughTheCache(t *testing.T) {
 	s.stopDead()
 	s.startOn(s.folder.Killed())
 	s.settle()
-	st.Equal(t, "the outputs' causes", st.Map(s.log("Out")[1:], cause), want)
-	commits, restart, last := s.log("ordo.commit"), number(s.log("ordo.epoch")[2]), 1
-	if st.OnNATS {
-		last++ // NATS has the commit that the disk refused
-	}
-	if number(commits[last]) > restart || number(commits[last+1]) < restart {
-		t.Errorf("the crash was not after the first commit: %v", lines(commits))
+	outputs, restart := s.log("Out")[1:], number(s.log("ordo.epoch")[2])
+	st.Equal(t, "the outputs' causes", st.Map(outputs, cause), want)
+	if number(outputs[0]) > restart || number(outputs[len(outputs)-1]) < restart {
+		t.Errorf("the crash was not part-way: %v", lines(s.log("ordo.commit")))
 	}
 }
 
