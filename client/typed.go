@@ -203,9 +203,9 @@ func (t *Type[T]) register(ctx context.Context) (wire.TypeInfo, error) {
 	return info, nil
 }
 
-// fill makes an entry of the value in s, whose bytes it shares.
-func (t *Type[T]) fill(ctx context.Context, e *entry, s *scratch[T]) (err error) {
-	h := &e.Header
+// fill gives a message that has a topic the value in s, whose bytes it shares.
+func (t *Type[T]) fill(ctx context.Context, m *wire.Parts, s *scratch[T]) (err error) {
+	h := &m.Header
 	if h.Topic.Type != t.name {
 		return problem.New(problem.InvalidTopic, "the topic is not of the type %s", t.name).In("%s", h.Topic).Fix("make it with the type's Topic")
 	}
@@ -220,18 +220,23 @@ func (t *Type[T]) fill(ctx context.Context, e *entry, s *scratch[T]) (err error)
 	if s.data, err = t.encode(s.data[:0], &s.value); err != nil {
 		return problem.New(problem.InvalidMessage, "the value cannot be encoded: %w", err).In("%s", h.Topic)
 	}
-	h.PayloadSchemaID, h.PayloadTemplateID, e.given = id.Schema(), id.Template(), message.Bytes(s.data)
+	h.PayloadSchemaID, h.PayloadTemplateID, m.Payload = id.Schema(), id.Template(), message.Bytes(s.data)
 	if id.JSON() {
-		e.given = message.JSON(s.data)
+		m.Payload = message.JSON(s.data)
 	}
 	return nil
 }
 
 func (t *Type[T]) add(ctx context.Context, topic *message.Topic, value *T, pipelined bool) (pending Pending, err error) {
-	var one [1]entry
+	var m wire.Parts
 	s := t.scratches.take()
-	one[0].Header.Topic, s.value = *topic, *value
-	if err = t.fill(ctx, &one[0], s); err == nil {
+	m.Header.Topic, s.value = *topic, *value
+	if err = t.fill(ctx, &m, s); err == nil && pipelined {
+		pending = t.client.publisher.addUsual(ctx, &m)
+	}
+	if err == nil && pending.frame == nil {
+		var one [1]entry
+		one[0].Header, one[0].given = m.Header, m.Payload
 		pending, err = t.client.publisher.add(ctx, one[:], pipelined)
 	}
 	t.scratches.giveBack(s)
@@ -255,20 +260,18 @@ func (t *Type[T]) Send(ctx context.Context, topic message.Topic, value T) (Pendi
 // Message returns a value as a message with both ids set, to be given a cause
 // or a cache mode, or put in a batch, and published through the type's client.
 func (t *Type[T]) Message(ctx context.Context, topic message.Topic, value T) (message.Message, error) {
-	var e entry
-	e.Header.Topic = topic
-	if err := t.fill(ctx, &e, &scratch[T]{value: value}); err != nil {
+	m := message.New(topic, message.Payload{})
+	if err := t.fill(ctx, wire.PartsOf(&m), &scratch[T]{value: value}); err != nil {
 		return message.Message{}, public(err)
 	}
-	return message.FromHeader(e.Header, e.given), nil
+	return m, nil
 }
 
 // Decode returns a received message's value. It fails with [ErrInvalidMessage]
 // if the message is of another type, or its payload cannot be read.
 func (t *Type[T]) Decode(m message.Message) (value T, err error) {
-	h := m.Header()
-	s := t.scratches.take()
-	err = t.read(&h, m.Payload().Bytes(), &s.value)
+	parts, s := wire.PartsOf(&m), t.scratches.take()
+	err = t.read(&parts.Header, parts.Payload.Bytes(), &s.value)
 	value = s.value
 	t.scratches.giveBack(s)
 	return value, err
@@ -294,8 +297,8 @@ func (t *Type[T]) read(h *message.Header, payload []byte, into *T) error {
 func (t *Type[T]) Handler(handle func(m message.Message, value T, err error) error) func(message.Message) error {
 	var own scratches[T] // so that it does not vie with a publisher for the type's
 	return func(m message.Message) error {
-		h, payload, s := m.Header(), m.Payload().Bytes(), own.take()
-		err := t.read(&h, payload, &s.value)
+		parts, s := wire.PartsOf(&m), own.take()
+		err := t.read(&parts.Header, parts.Payload.Bytes(), &s.value)
 		err = handle(m, s.value, err)
 		own.giveBack(s)
 		return err
