@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -236,4 +237,22 @@ func TestRetentionKeepsWhatAWaitingMessageWillLookUp(t *testing.T) {
 	}
 	s.settle(0)
 	s.wantOut(`{"sku":1,"price":10}`, `{"sku":1,"price":20}`)
+}
+
+func TestALetterIsNotCountedBeforeItIsStored(t *testing.T) {
+	s := newSite(t)
+	s.apply(chain("w", divide("6 / payload", "onError: ROUTE")))
+	s.settle(0)
+	var early atomic.Bool
+	s.folder.Intercept(func(_, _ string) error {
+		if counted := s.Workflows()[0].DeadLetters; counted > len(s.letters()) {
+			early.Store(true)
+		}
+		return nil
+	})
+	s.publish("In/a/b/c", "0")
+	s.await("it has failed", func(w runner.Status) bool { return w.DeadLetters == 1 })
+	if s.folder.Intercept(nil); early.Load() {
+		t.Error("the status had the letter while it was being written")
+	}
 }

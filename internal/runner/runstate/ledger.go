@@ -18,16 +18,16 @@ const DefaultBudget = 240 << 20
 // mostVoids bounds one commit of an erasure.
 const mostVoids = 8192
 
-// Usage is what a workflow has stored.
+// Usage is what a workflow has stored. Its bytes include commits under way, and its count of letters does not.
 type Usage struct {
 	StateBytes, LetterBytes int64
 	Letters                 int
 }
 
-func (u *Usage) add(by Usage, sign int) {
-	u.StateBytes += int64(sign) * by.StateBytes
-	u.LetterBytes += int64(sign) * by.LetterBytes
-	u.Letters += sign * by.Letters
+func (u *Usage) add(by Usage, timesBytes int64, timesLetters int) {
+	u.StateBytes += timesBytes * by.StateBytes
+	u.LetterBytes += timesBytes * by.LetterBytes
+	u.Letters += timesLetters * by.Letters
 }
 
 // share is a part of the budget. One workflow may fill three quarters of it,
@@ -76,7 +76,7 @@ func NewLedger(b *bus.Bus, budget int64) *Ledger {
 			held.count(r, nil)
 		}
 	}
-	l.enter(held, +1)
+	l.enter(held, +1, +1)
 	return l
 }
 
@@ -101,15 +101,15 @@ func (g growth) count(r, old wire.Record) {
 }
 
 // enter needs the lock.
-func (l *Ledger) enter(g growth, sign int) {
+func (l *Ledger) enter(g growth, timesBytes int64, timesLetters int) {
 	for owner, by := range g {
 		u := l.owners[owner]
 		if u == nil {
 			u = &Usage{}
 			l.owners[owner] = u
 		}
-		l.total.add(*by, sign)
-		if u.add(*by, sign); *u == (Usage{}) {
+		l.total.add(*by, timesBytes, timesLetters)
+		if u.add(*by, timesBytes, timesLetters); *u == (Usage{}) {
 			delete(l.owners, owner)
 		}
 	}
@@ -141,12 +141,14 @@ func (l *Ledger) CommitAhead(b *Batch, placed func(first uint64)) error {
 	return l.settle(g, err)
 }
 
-// settle takes back what was reserved for a commit that has failed.
+// settle counts a commit's letters, now that they can be listed, or takes back what was reserved if it has failed.
 func (l *Ledger) settle(g growth, err error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if err != nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.enter(g, -1)
+		l.enter(g, -1, 0)
+	} else {
+		l.enter(g, 0, +1)
 	}
 	return err
 }
@@ -183,14 +185,14 @@ func (l *Ledger) measure(counted []wire.Record) (g growth) {
 	return g
 }
 
-// reserve enters the growth, and says whether it fits.
+// reserve enters the growth in bytes, and says whether it fits.
 func (l *Ledger) reserve(g growth) (err error) {
 	if len(g) == 0 {
 		return nil
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.enter(g, +1)
+	l.enter(g, +1, 0)
 	for owner, by := range g {
 		own := l.usage(owner)
 		err = cmp.Or(err, l.state.check(by.StateBytes, own.StateBytes, l.total.StateBytes), l.letters.check(by.LetterBytes, own.LetterBytes, l.total.LetterBytes))
