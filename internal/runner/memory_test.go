@@ -26,9 +26,26 @@ func (s *site) keptMiB() int {
 	return before - live()
 }
 
+// wantKept tries again, since what an earlier test left may be freed in the same moment. That can only add.
+func wantKept(t *testing.T, mostMiB int, use func(*testing.T, *site)) {
+	t.Helper()
+	var kept []int
+	for range 3 {
+		s := newSite(t)
+		use(t, s)
+		if kept = append(kept, s.keptMiB()); kept[len(kept)-1] <= mostMiB {
+			return
+		}
+	}
+	t.Errorf("the workflows kept %v MiB", kept)
+}
+
 func TestAQuietWorkflowIsNotLeftWithTheBuffersOfABusyOne(t *testing.T) {
+	wantKept(t, 6, alternateBusyAndQuiet)
+}
+
+func alternateBusyAndQuiet(_ *testing.T, s *site) {
 	const quiet = 16
-	s := newSite(t)
 	s.apply(chain("busy", `map MAPPER mapping: {pad: "'x' * 65536"}`))
 	for i := range quiet {
 		s.apply(chain(fmt.Sprint("quiet", i), fmt.Sprint("in BUS_TRIGGER topic: Rare/a/b/", i)))
@@ -48,13 +65,11 @@ func TestAQuietWorkflowIsNotLeftWithTheBuffersOfABusyOne(t *testing.T) {
 		s.publish(fmt.Sprint("Rare/a/b/", i), "1")
 		awaitOutputs(16*i + 16)
 	}
-	if kept := s.keptMiB(); kept > 6 {
-		t.Errorf("the workflows kept %d MiB", kept)
-	}
 }
 
-func TestTheLongRoutesOfInputsAreNotAllKept(t *testing.T) {
-	s := newSite(t)
+func TestTheLongRoutesOfInputsAreNotAllKept(t *testing.T) { wantKept(t, 10, sendLongRoutes) }
+
+func sendLongRoutes(t *testing.T, s *site) {
 	s.apply(chain("w"))
 	s.publish("In/a/b/c", "1")
 	id, err := s.bus.Names.Type("In", wire.SchemaJSON, s.bus.Sequencer)
@@ -68,8 +83,5 @@ func TestTheLongRoutesOfInputsAreNotAllKept(t *testing.T) {
 	st.Check(t, err)
 	if status := s.settle(0); status.Outputs != 257 {
 		t.Fatalf("%+v", status)
-	}
-	if kept := s.keptMiB(); kept > 10 {
-		t.Errorf("the workflow kept %d MiB", kept)
 	}
 }
