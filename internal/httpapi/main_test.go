@@ -27,7 +27,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var document = sync.OnceValues(func() (*openapi3.T, error) { return openapi3.NewLoader().LoadFromFile("openapi.yaml") })
 
-var pathParameter = regexp.MustCompile(`\{\w+\}`)
+var pathParameter = regexp.MustCompile(`\{[\w.]+\}`)
 
 // user calls one server with one key. Every answer is held against the OpenAPI document.
 type user struct {
