@@ -44,6 +44,14 @@ func ParseURL(text string) (servers []*url.URL, _ error) {
 	return servers, nil
 }
 
+func joined(servers []*url.URL) string {
+	urls := make([]string, len(servers))
+	for i, u := range servers {
+		urls[i] = u.String()
+	}
+	return strings.Join(urls, ",")
+}
+
 // Redact returns a journal's URL without its users, passwords and tokens.
 func Redact(text string) string {
 	servers, err := ParseURL(text)
@@ -106,16 +114,12 @@ func (o *Options) connect(ctx context.Context, more ...nats.Option) (*nats.Conn,
 	if err != nil {
 		return nil, err
 	}
-	urls := make([]string, len(servers))
-	for i, u := range servers {
-		urls[i] = u.String()
-	}
 	options, err := o.Credentials.options()
 	if err != nil {
 		return nil, err
 	}
 	const pingsPerLease = 4
-	conn, err := connectUntil(ctx, strings.Join(urls, ","), append(append(options,
+	conn, err := connectUntil(ctx, joined(servers), append(append(options,
 		nats.Name("ordo "+o.Name), nats.IgnoreDiscoveredServers(), nats.SetCustomDialer(dialer{o.Lease}), nats.Timeout(o.Lease),
 		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(o.Lease/10), nats.ReconnectJitter(o.Lease/10, o.Lease/10),
 		nats.ReconnectBufSize(-1), // the writer knows better what to send again

@@ -151,7 +151,7 @@ func (r *Reader) gather(s *slot) (whole bool, _ error) {
 	if !read(body, int(s.recordsSize), &r.draft) || r.draft.After(r.tip).Tip != s.after() {
 		return false, damaged("the batch with messages %d to %d does not match its checksum", r.tip.Sequence+1, s.after().Sequence)
 	}
-	r.tip, r.end.Tip, r.body = s.after(), s.after(), emptied(r.body, 0)
+	r.tip, r.end.Tip, r.body = s.after(), s.after(), sized(r.body, 0)
 	return true, nil
 }
 

@@ -30,7 +30,7 @@ var (
 //	84  u32 where in that body the part starts
 const (
 	slotMagic      = "OSLT"
-	slotVersion    = 2
+	slotVersion    = 3
 	slotHeaderSize = 88
 )
 
