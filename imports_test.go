@@ -12,9 +12,9 @@ import (
 
 // floors is the table in docs/architecture.md, top first.
 var floors = [][]string{
-	{"cmd", "cli", "reference"},
+	{"cmd", "cli", "reference", "simulation"},
 	{"server"},
-	{"httpapi", "settings"},
+	{"httpapi", "settings", "standin"},
 	{"runs", "runner", "lineage", "backtest", "tracing"},
 	{"flow", "drive", "nodes", "engine", "node", "document"},
 	{"transport", "follower", "cluster", "edits", "groups", "leaders", "view"},
@@ -23,7 +23,7 @@ var floors = [][]string{
 	{"client", "dial", "shm", "wire"},
 	{"expr", "codec", "rows"},
 	{"headroom", "idle", "message", "moment", "problem", "traceid", "version"},
-	{"jsonscan"},
+	{"hops", "jsonscan"},
 }
 
 const workflowFloor, clientFloor = 4, 8

@@ -13,8 +13,8 @@ type BacktestOptions struct {
 
 	// FileName stands in errors about the file.
 	FileName string
-	// Workflow picks one by its id, if several in the file have a BUS_TRIGGER.
-	Workflow string
+	// WorkflowID picks one, if several in the file have a BUS_TRIGGER.
+	WorkflowID string
 	// From and To are the first and last cause to compare. FromTime and ToTime give them by sequencer time.
 	From, To         uint64
 	FromTime, ToTime time.Time

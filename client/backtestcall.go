@@ -71,7 +71,7 @@ func (o *BacktestOptions) query() (url.Values, error) {
 	}
 	set("file", o.FileName)
 	set("mocksFile", o.MocksName)
-	set("workflowId", o.Workflow)
+	set("workflowId", o.WorkflowID)
 	set("from", moment(o.From, o.FromTime))
 	set("to", moment(o.To, o.ToTime))
 	set("ignore", strings.Join(o.Ignore, ","))

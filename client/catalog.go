@@ -139,13 +139,13 @@ type Schema struct {
 	// FileDescriptorSet. It may take up to 1 MiB.
 	Definition []byte
 	// Types, if empty, is every message of the definition.
-	Types []NewType
+	Types []SchemaType
 	// DryRun checks everything and stores nothing.
 	DryRun bool
 }
 
-// NewType is one type of a [Schema].
-type NewType struct {
+// SchemaType is one type of a [Schema].
+type SchemaType struct {
 	_ [0]func()
 
 	// Name and Message, the type's name in the definition, each default to the other.

@@ -63,7 +63,7 @@ func (c *Client) Edit(ctx context.Context, edit Edit) (message.Message, error) {
 			return m.Clone(), nil
 		}
 	}
-	return message.FromHeader(message.Header{Topic: edit.Topic, SequenceNumber: edited.SequenceNumber}, message.Payload{}), nil
+	return message.Message{}.WithHeader(message.Header{Topic: edit.Topic, SequenceNumber: edited.SequenceNumber}), nil
 }
 
 // EditRequest is an edit as the value's publisher gets it. One that is neither

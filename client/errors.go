@@ -5,17 +5,20 @@ import "github.com/ordo-bus/ordo/internal/problem"
 // Code is a kind of failure. Test for one with errors.Is. More may come.
 type Code string
 
+// Error returns the code's name, which is the same over HTTP and in the other clients.
 func (c Code) Error() string { return string(c) }
 
 // The kinds of failure.
 const (
-	// ErrConflict: the topic's version was not the one expected.
+	// ErrUsage: an argument or an option is wrong, or two contradict each other.
+	ErrUsage Code = "usage"
+	// ErrConflict: a version was not the one expected, or a change would break a type's readers.
 	ErrConflict Code = "conflict"
 	// ErrInvalidTopic: a topic or a filter is not well formed.
 	ErrInvalidTopic Code = "invalid-topic"
 	// ErrInvalidMessage: the payload or the cause is not acceptable.
 	ErrInvalidMessage Code = "invalid-message"
-	// ErrTooLarge: a message or a batch is over the server's limit.
+	// ErrTooLarge: a message, a batch or a request is over the server's limit.
 	ErrTooLarge Code = "too-large"
 	// ErrNotFound: what was asked for does not exist.
 	ErrNotFound Code = "not-found"
@@ -36,6 +39,8 @@ const (
 	ErrTypeRetired Code = "type-retired"
 	// ErrInvalidExpression: a Where is not well formed.
 	ErrInvalidExpression Code = "invalid-expression"
+	// ErrInvalidWorkflow: the file given to [Client.Backtest] does not load.
+	ErrInvalidWorkflow Code = "invalid-workflow"
 	// ErrNotLeader: another instance leads the application, or this one's term is over.
 	ErrNotLeader Code = "not-leader"
 	// ErrRejected: the value's publisher would not make the edit.
@@ -44,6 +49,8 @@ const (
 	ErrTimedOut Code = "timed-out"
 	// ErrUnavailable: no server answered in time. A publish that fails so was not stored.
 	ErrUnavailable Code = "unavailable"
+	// ErrProtocol: the other end is not an Ordo server, or one side could not read the other.
+	ErrProtocol Code = "protocol"
 	// ErrClosed: the client or the subscription was closed.
 	ErrClosed Code = "closed"
 )
@@ -52,9 +59,11 @@ const (
 type Error struct {
 	_ [0]func()
 
+	// Code is the kind of failure. It may be one that this version has no constant for.
 	Code Code
 	// Place is where it went wrong, such as a topic or an address. It may be empty.
 	Place string
+	// Cause says what went wrong, for a person.
 	Cause string
 	// Mend says what to do about it. It may be empty.
 	Mend string

@@ -6,7 +6,6 @@ import (
 	"net"
 
 	"github.com/ordo-bus/ordo/internal/dial"
-	"github.com/ordo-bus/ordo/internal/idle"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
@@ -31,7 +30,7 @@ type link struct {
 }
 
 func (o *Options) hello(fence uint64) dial.Hello {
-	return dial.Hello{Application: o.Application, Key: o.Key, Fence: fence, TLS: o.TLS, SharedMemory: o.SharedMemory, Idle: idle.Strategy(o.Idle)}
+	return dial.Hello{Application: o.Application, Key: o.Key, Fence: fence, TLS: o.TLS, SharedMemory: o.SharedMemory, Idle: idleStrategies[o.Idle]}
 }
 
 // dial connects to the first server that answers.

@@ -156,8 +156,18 @@ func (b *Batch) finished(application string) ([]entry, error) {
 
 // Position is a place in one bus's order. Unlike a bare sequence number, it
 // is never mistaken for another place after a power cut or a restore.
+// It is comparable, and the zero Position is no place.
 type Position struct {
-	Bus, Epoch, SequenceNumber uint64
+	_ struct{}
+
+	// Bus and Epoch are ids, and have no order.
+	Bus, Epoch uint64
+	// SequenceNumber is that of the last message before the place.
+	SequenceNumber uint64
+}
+
+func positionAt(bus, epoch, sequence uint64) Position {
+	return Position{Bus: bus, Epoch: epoch, SequenceNumber: sequence}
 }
 
 func (p Position) wire() wire.Position {
@@ -193,7 +203,7 @@ func (c *Client) LoadPosition(ctx context.Context, name string) (NamedPosition, 
 		return NamedPosition{}, public(problem.From(err, problem.Corrupt).In("position %s", name))
 	}
 	return NamedPosition{
-		Name: name, Position: Position{stored.Bus, stored.Epoch, stored.Sequence},
+		Name: name, Position: positionAt(stored.Bus, stored.Epoch, stored.Sequence),
 		Note: stored.Note, Expires: stored.Expires, Version: m.Header().SequenceNumber,
 	}, nil
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/internal/hops"
 	st "github.com/ordo-bus/ordo/internal/servertest"
 	"github.com/ordo-bus/ordo/internal/wire"
 	"github.com/ordo-bus/ordo/message"
@@ -81,8 +82,8 @@ func TestEveryFieldMakesTheRoundTrip(t *testing.T) {
 		SequenceNumber: 1, SequencerNanoTime: 2, RelayNanoTime: 3, MessageType: message.Cached,
 		ApplicationID: other.ApplicationID, ApplicationName: "other", PayloadSchemaID: 4, PayloadTemplateID: other.PayloadTemplateID,
 	}
-	sent := message.FromHeader(header, message.JSON([]byte(`{"z":9007199254740993,"a":1.10}`))).
-		WithInputs(1, cause).WithRoute(message.NewRoute("flow", "node", "port", []string{"in", "node"})).
+	sent := message.New(header.Topic, message.JSON([]byte(`{"z":9007199254740993,"a":1.10}`))).WithHeader(header).
+		WithInputs(1, cause).WithRoute(hops.New[message.Route]("flow", "node", "port", []string{"in", "node"})).
 		WithEnvelope(message.Envelope{
 			ID: "id", TraceID: "trace", CorrelationID: "parent", Timestamp: time.Unix(1700000000, 123456789).UTC(), Metadata: metadata,
 			SequenceID: "group", SequenceNumber: 2, SequenceSize: 3, Expiration: 9007199254740993, Priority: -4, ReplyTo: "reply",

@@ -152,7 +152,7 @@ func (s *stream) deliverFrame(ctx context.Context, l *link, body []byte, decoder
 		if member && s.cutOff.Load() != nil {
 			return *s.cutOff.Load()
 		}
-		s.position = Position{l.bus, l.epoch, r.Sequence()}
+		s.position = positionAt(l.bus, l.epoch, r.Sequence())
 		handler := h.Message
 		if r.Voided() || s.inView != nil || r.Type() == wire.TypeEviction {
 			handler, err = s.handlerFor(r, l, h)
@@ -169,7 +169,7 @@ func (s *stream) deliverFrame(ctx context.Context, l *link, body []byte, decoder
 			s.handled.Store(r.Sequence())
 		}
 	}
-	s.position = Position{l.bus, l.epoch, through}
+	s.position = positionAt(l.bus, l.epoch, through)
 	return nil
 }
 

@@ -256,7 +256,7 @@ func TestTypesComeInPages(t *testing.T) {
 	ctx, _, c := newBus(t)
 	schema := client.Schema{Encoding: client.EncodingCustom}
 	for n := range 1001 {
-		schema.Types = append(schema.Types, client.NewType{Name: fmt.Sprint("T", n)})
+		schema.Types = append(schema.Types, client.SchemaType{Name: fmt.Sprint("T", n)})
 	}
 	_, err := c.AddSchema(ctx, schema)
 	st.Check(t, err)

@@ -48,7 +48,7 @@ type Header struct {
 // Delivery is how a message reached a subscriber.
 type Delivery uint8
 
-// The ways a message is delivered.
+// The ways a message is delivered. More may come.
 const (
 	Live   Delivery = iota // from the stream, now or replayed
 	Cached                 // from a snapshot of the cache

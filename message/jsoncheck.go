@@ -14,11 +14,15 @@ const MaxJSONDepth = 512
 
 // SyntaxError says where and why text is not JSON.
 type SyntaxError struct {
-	_      [0]func()
-	Offset int // bytes before the fault
-	Cause  string
+	_ [0]func()
+
+	// Offset is how many bytes come before the fault.
+	Offset int
+	// Cause says what is wrong there, for a person.
+	Cause string
 }
 
+// Error gives the place, counted from 1, and the cause.
 func (e *SyntaxError) Error() string {
 	return fmt.Sprintf("invalid JSON at byte %d: %s", e.Offset+1, e.Cause)
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/ordo-bus/ordo/internal/hops"
 )
 
 // MarshalJSON returns the form that [Message.AppendJSON] writes.
@@ -182,9 +184,9 @@ func (m *Message) UnmarshalJSON(text []byte) error {
 		}
 	}
 	form.Header.Topic = form.Topic
-	*m = FromHeader(form.Header, payload).WithTraceParent(form.TraceParent, form.TraceState)
+	*m = Message{header: form.Header, payload: payload}.WithTraceParent(form.TraceParent, form.TraceState)
 	form.TraceID = cmp.Or(form.TraceID, m.more().envelope.TraceID)
 	*m = m.WithEnvelope(form.Envelope).WithInputs(form.Inputs...).
-		WithRoute(NewRoute(form.WorkflowID, form.SourceNodeID, form.SourcePort, form.MessageHistory))
+		WithRoute(hops.New[Route](form.WorkflowID, form.SourceNodeID, form.SourcePort, form.MessageHistory))
 	return nil
 }

@@ -50,11 +50,6 @@ func New(topic Topic, payload Payload) Message {
 	return Message{header: Header{Topic: topic}, payload: payload}
 }
 
-// FromHeader returns a message with every header field given.
-func FromHeader(header Header, payload Payload) Message {
-	return Message{header: header, payload: payload}
-}
-
 // Void returns a message that takes a topic out of the cache.
 func Void(topic Topic) Message {
 	return Message{header: Header{Topic: topic, Voided: true}}
@@ -81,7 +76,7 @@ func (m Message) Metadata() Metadata { return m.more().envelope.Metadata }
 // Inputs returns the sequence numbers that the publisher used beside the cause.
 func (m Message) Inputs() []uint64 { return slices.Clone(m.links().inputs) }
 
-// Plain reports whether the message has only a header and a payload.
+// Plain reports whether the message has only a header and a payload: no envelope, route, inputs or trace.
 func (m Message) Plain() bool { return m.extras == nil && m.packed == nil && m.route == Route{} }
 
 func (m *Message) more() *extras {
@@ -121,7 +116,7 @@ func (m Message) WithCause(sequenceNumber uint64) Message {
 // WithPayload replaces the payload.
 func (m Message) WithPayload(payload Payload) Message { m.payload = payload; return m }
 
-// WithRoute replaces the route.
+// WithRoute replaces the route with another message's, or clears it with the zero Route.
 func (m Message) WithRoute(route Route) Message { m.route = route; return m }
 
 // WithEnvelope replaces the whole envelope.
@@ -136,7 +131,7 @@ func (m Message) WithMetadata(metadata Metadata) Message {
 	return m.withExtras(&envelope, m.more().links)
 }
 
-// WithInputs names further sequence numbers that the message was made from.
+// WithInputs names further sequence numbers that the message was made from, in place of any that it had.
 func (m Message) WithInputs(sequenceNumbers ...uint64) Message {
 	l := *m.links()
 	l.inputs = slices.Clone(sequenceNumbers)

@@ -12,23 +12,24 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/ordo-bus/ordo/internal/hops"
 	"github.com/ordo-bus/ordo/message"
 )
 
 func fullMessage() message.Message {
-	return message.FromHeader(message.Header{
+	return message.New(message.Topic{}, message.JSON([]byte(`{ "z": 9007199254740993, "a": 1.10 }`))).WithHeader(message.Header{
 		Topic:          message.MustParseTopic("Quote/ebs/fx/EUR/USD"),
 		SequenceNumber: 9007199254740993, SequencerNanoTime: 2, RelayNanoTime: 3, MessageType: message.Cached,
 		ApplicationID: 4, ApplicationName: "pricer", ApplicationSequenceNumber: 5, PublicationNanoTime: 6,
 		Voided: true, Editable: true, CacheMode: message.CacheForever,
 		PayloadSchemaID: 7, PayloadTemplateID: 8, CauseSequenceNumber: 9,
-	}, message.JSON([]byte(`{ "z": 9007199254740993, "a": 1.10 }`))).
+	}).
 		WithEnvelope(message.Envelope{
 			ID: "i", TraceID: "t", CorrelationID: "c", Timestamp: time.Unix(1, 5).UTC(), Metadata: message.Metadata{}.WithText("k", "v"),
 			SequenceID: "s", SequenceNumber: 1, SequenceSize: 2, Expiration: 3, Priority: -4, ReplyTo: "r", FormatIndicator: "f",
 			RetryCount: 5, ControlMessage: true, OrigDest: "o", FailureReason: "why", ExceptionDetail: "x\n\"\x1b",
 		}).
-		WithRoute(message.Route{}.Through("w", "in", "default").Through("w", "price", "error")).
+		WithRoute(hops.Through(hops.Through(message.Route{}, "w", "in", "default"), "w", "price", "error")).
 		WithInputs(1, 2)
 }
 
@@ -88,7 +89,7 @@ func TestChangingACopyLeavesTheOriginal(t *testing.T) {
 	original := fullMessage()
 	before := original.String()
 	changed := original.WithMetadata(original.Metadata().WithText("k", "other")).WithInputs(7).WithCause(1).
-		WithRoute(original.Route().Through("w", "more", "default"))
+		WithRoute(hops.Through(original.Route(), "w", "more", "default"))
 	original.Inputs()[0] = 99
 	original.Route().History()[0] = "forged"
 	if original.String() != before || changed.String() == before {
@@ -110,13 +111,13 @@ func TestHistoryKeepsTheLast64(t *testing.T) {
 	var all []string
 	for i := range 300 {
 		all = append(all, fmt.Sprint(i))
-		route = route.Through("w", all[i], "default")
+		route = hops.Through(route, "w", all[i], "default")
 		if want := all[max(0, len(all)-64):]; !slices.Equal(route.History(), want) {
 			t.Fatalf("after %d nodes the history is %v", i+1, route.History())
 		}
 	}
-	if got := message.NewRoute("", "", "", all).History(); !slices.Equal(got, all[300-64:]) {
-		t.Errorf("NewRoute kept %v", got)
+	if got := hops.New[message.Route]("", "", "", all).History(); !slices.Equal(got, all[300-64:]) {
+		t.Errorf("a new route kept %v", got)
 	}
 }
 

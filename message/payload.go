@@ -65,6 +65,14 @@ func (p Payload) Size() int { return len(p.data) }
 // String returns the encoded payload as text.
 func (p Payload) String() string { return string(p.data) }
 
+// MarshalJSON lets a payload stand inside another value: JSON as it is, and bytes as base64 text.
+func (p Payload) MarshalJSON() ([]byte, error) {
+	if p.IsJSON() {
+		return p.JSON()
+	}
+	return json.Marshal(p.data)
+}
+
 // Checked returns the payload with any JSON checked and made compact, so that
 // [Payload.JSON] costs nothing from then on. Plain bytes come back as they are.
 func (p Payload) Checked() (Payload, error) {

@@ -18,7 +18,7 @@ const (
 var partNames = [4]string{"type", "source", "group", "id"}
 
 // Topic is the address of a value, written Type/source/group/id. Only the id
-// may hold a slash.
+// may hold a slash. A Topic is comparable, and will always have these four parts.
 type Topic struct {
 	Type, Source, Group, ID string
 }

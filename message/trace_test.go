@@ -89,7 +89,7 @@ func TestTraceParentSurvivesJSONBesideAnIDOfTheUsersOwn(t *testing.T) {
 }
 
 func received(sequence uint64, at int64) message.Message {
-	return message.FromHeader(message.Header{SequenceNumber: sequence, SequencerNanoTime: at}, message.Payload{})
+	return message.Message{}.WithHeader(message.Header{SequenceNumber: sequence, SequencerNanoTime: at})
 }
 
 func TestBecauseReplacesCauseInputsAndTrace(t *testing.T) {

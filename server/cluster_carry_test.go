@@ -93,7 +93,7 @@ func carryKeys(p *pair, name string) func() {
 
 func carrySchema(p *pair, name string) func() {
 	_, err := p.app.AddSchema(p.ctx, client.Schema{
-		Encoding: client.EncodingProtobuf, Definition: codectest.Descriptors(p.t, codectest.Shop), Types: []client.NewType{{Name: "Order" + name, Message: "shop.Order"}},
+		Encoding: client.EncodingProtobuf, Definition: codectest.Descriptors(p.t, codectest.Shop), Types: []client.SchemaType{{Name: "Order" + name, Message: "shop.Order"}},
 	})
 	st.Check(p.t, err)
 	return func() {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ordo-bus/ordo/client"
 	"github.com/ordo-bus/ordo/internal/access"
+	"github.com/ordo-bus/ordo/internal/hops"
 	st "github.com/ordo-bus/ordo/internal/servertest"
 	"github.com/ordo-bus/ordo/message"
 	"github.com/ordo-bus/ordo/server"
@@ -72,7 +73,7 @@ func TestLineageCrossesApplicationsEditsAndWorkflows(t *testing.T) {
 	s.apply(workflow("price", []string{
 		"in BUS_TRIGGER topic: Trade", "rate BUS_LOOKUP topic: Rate/a/b/c, into: rate", "both AGGREGATE size: 2", "out BUS_TERMINAL topic: Total/a/b/c",
 	}, "in rate", "rate both", "both out"), copier("copy", "topic: Total", "topic: Copy/a/b/c"))
-	forged := message.NewRoute("price", "in", "default", []string{"in", "forged"})
+	forged := hops.New[message.Route]("price", "in", "default", []string{"in", "forged"})
 	first := st.Publish(t, s.client, st.JSON("Trade/a/b/1", "{}").WithRoute(forged))
 	second := s.publish("Trade/a/b/2", "{}")
 	s.settle()

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/internal/hops"
 	"github.com/ordo-bus/ordo/internal/problem"
 	st "github.com/ordo-bus/ordo/internal/servertest"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -204,7 +205,7 @@ func TestScrambledFramesHarmNobody(t *testing.T) {
 	s.apply(mapper("map", "topic: T", "n: payload + 1", "onError: ROUTE"))
 	watcher := st.Watch(t, s.client, client.SubscribeOptions{From: 1})
 	rich := draft("c").If(0)
-	rich.Rest = new(message.Message{}.WithInputs(1, 2).WithMetadata(message.Metadata{}.WithText("k", "v")).WithRoute(message.NewRoute("w", "n", "p", []string{"n"})))
+	rich.Rest = new(message.Message{}.WithInputs(1, 2).WithMetadata(message.Metadata{}.WithText("k", "v")).WithRoute(hops.New[message.Route]("w", "n", "p", []string{"n"})))
 	subscribe := (&wire.Subscribe{Filters: []message.Filter{{}}, From: 2, To: 9}).Append(nil)
 	random := rand.New(rand.NewPCG(4, 4))
 	for round := range uint64(400) {

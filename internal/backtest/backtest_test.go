@@ -141,8 +141,8 @@ func TestSessionsAndChildren(t *testing.T) {
 	s.publish("In/a/b/c", `{"n":4}`)
 	s.settle()
 	s.wantRefusal(version(double), whole, "--workflow: a, b")
-	s.wantRefusal(version(double), client.BacktestOptions{Workflow: "child"}, "no BUS_TRIGGER")
-	a := client.BacktestOptions{Workflow: "desk/a"}
+	s.wantRefusal(version(double), client.BacktestOptions{WorkflowID: "child"}, "no BUS_TRIGGER")
+	a := client.BacktestOptions{WorkflowID: "desk/a"}
 	if summary := s.wantDifferences(version(double), a); summary.Same != 1 {
 		t.Errorf("got %+v", summary)
 	}

@@ -165,7 +165,7 @@ func wantText(t *testing.T, text string, parts ...string) {
 }
 
 func void(topic string) message.Message {
-	return message.FromHeader(message.Header{Topic: message.MustParseTopic(topic), Voided: true}, message.Payload{})
+	return message.Void(message.MustParseTopic(topic))
 }
 
 // whole is the default range.

@@ -35,7 +35,7 @@ a mock. The exit code is 1 if anything differs, or the workflow would stop.`,
 	from := addMoment(flags, "from", 1, "the first cause to compare (default: where the applied version began)")
 	to := addMoment(flags, "to", 1, "the last cause to compare (default: the latest message)")
 	limit := addNumber(flags, "limit", number{}, "show at most `N` differences, and count the rest (default: 20 on a terminal, else all)")
-	flags.StringVar(&options.Workflow, "workflow", "", "the `ID` of the workflow, if several in the file read the bus")
+	flags.StringVar(&options.WorkflowID, "workflow", "", "the `ID` of the workflow, if several in the file read the bus")
 	flags.StringVar(&mocks, "mocks", "", "a `FILE` of answers for nodes, written as in a test case")
 	flags.StringSliceVar(&options.Ignore, "ignore", nil, "a `FIELD` to leave out of the comparison, such as payload.sentAt; may be repeated")
 	cmd.RunE = in.action(func(ctx context.Context, args []string) (err error) {

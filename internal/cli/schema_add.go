@@ -7,10 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ordo-bus/ordo/client"
-	"github.com/ordo-bus/ordo/internal/cli/screen"
 	"github.com/ordo-bus/ordo/internal/cli/typed"
 	"github.com/ordo-bus/ordo/internal/codec"
-	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
@@ -55,28 +53,25 @@ refused, and then nothing is added. With no FILE it registers or describes --nam
 
 func (f *schemaAddFlags) schema(ctx context.Context, args []string) (client.Schema, error) {
 	schema := client.Schema{Encoding: client.Encoding(f.encoding), DryRun: f.dryRun}
-	one := client.NewType{Name: f.name, Description: f.description, SchemaID: uint32(f.schemaID.value), TemplateID: uint32(f.templateID.value)}
-	wrong := func(cause, mend string) (client.Schema, error) {
-		return schema, problem.New(problem.Usage, "%s", cause).In("ordo schema add").Fix("%s", mend)
-	}
+	one := client.SchemaType{Name: f.name, Description: f.description, SchemaID: uint32(f.schemaID.value), TemplateID: uint32(f.templateID.value)}
 	aboutOne := f.name != "" || f.description != "" || f.schemaID.given
 	switch noFile := len(args) == 0; {
 	case f.schemaID.given != f.templateID.given:
-		return wrong("there is only one of --schema-id and --template-id", "give both, or neither")
+		return schema, wrongUsage{"there is only one of --schema-id and --template-id", "give both, or neither"}
 	case noFile && (f.name == "" || len(f.messages) > 0 || codec.Described(f.encoding)):
-		return wrong("FILE is missing", "give an SBE schema or a Protobuf descriptor set, or --name for a type that has neither")
+		return schema, wrongUsage{"FILE is missing", "give an SBE schema or a Protobuf descriptor set, or --name for a type that has neither"}
 	case noFile:
-		schema.Types = []client.NewType{one}
+		schema.Types = []client.SchemaType{one}
 		return schema, nil
 	case aboutOne && len(f.messages) > 1:
-		return wrong("--name, --description and the ids are for one type, and there are several", "add each --message by itself")
+		return schema, wrongUsage{"--name, --description and the ids are for one type, and there are several", "add each --message by itself"}
 	}
 	file, err := typed.Load(ctx, args[0])
 	if err != nil {
 		return schema, err
 	}
 	if f.encoding != "" && schema.Encoding != file.Encoding {
-		return wrong("--encoding is not that of FILE, which is "+string(file.Encoding), "leave it out")
+		return schema, wrongUsage{"--encoding is not that of FILE, which is " + string(file.Encoding), "leave it out"}
 	}
 	schema.Encoding, schema.Definition = file.Encoding, file.Definition
 	messages := f.messages
@@ -113,27 +108,4 @@ func (in *invocation) addSchema(ctx context.Context, c *client.Client, schema cl
 		in.screen.Remark("This was a dry run; nothing was changed.")
 	}
 	return nil
-}
-
-func schemaRetireCommand(in *invocation) *cobra.Command {
-	return &cobra.Command{
-		Use:   "retire NAME",
-		Short: "Free a type's name",
-		Long: `Frees a name, such as one taken by a typo or a trial. The type's messages stay
-readable. Its cached values stay until another type takes the name.`,
-		Example:           `  ordo schema retire Qoute`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: in.action(func(ctx context.Context, args []string) error {
-			return in.withClient(ctx, func(c *client.Client) error {
-				retired, err := c.RetireType(ctx, args[0])
-				if err != nil {
-					return err
-				}
-				return in.screen.Result(retired, func() {
-					in.screen.Line(screen.Green.Of("Retired "), retired.Name, " (", typeIDs(retired), "). Its messages stay readable, and the name is free.")
-				})
-			})
-		}),
-	}
 }

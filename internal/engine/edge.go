@@ -3,6 +3,7 @@ package engine
 import (
 	"strings"
 
+	"github.com/ordo-bus/ordo/internal/hops"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/message"
 )
@@ -48,7 +49,7 @@ func (s *stage) routeAfter(from message.Route, port string) message.Route {
 		}
 	}
 	const mostKept = 16
-	to := from.Through(s.run.workflow.ID, s.node.ID, port)
+	to := hops.Through(from, s.run.workflow.ID, s.node.ID, port)
 	if len(s.routes) < mostKept {
 		s.routes = append(s.routes, knownRoute{from, to, port})
 	} else {

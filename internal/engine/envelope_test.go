@@ -10,6 +10,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/engine/enginetest"
+	"github.com/ordo-bus/ordo/internal/hops"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/message"
 )
@@ -107,7 +108,7 @@ func TestEdgeResetsWhatANodeForges(t *testing.T) {
 		ControlMessage: true, Metadata: labels,
 	}
 	forger := custom(node.Plan{Handle: func(c node.Call) error {
-		c.Emit("default", c.Input().WithEnvelope(forged).WithRoute(message.NewRoute("other", "boss", "vip", []string{"boss"})))
+		c.Emit("default", c.Input().WithEnvelope(forged).WithRoute(hops.New[message.Route]("other", "boss", "vip", []string{"boss"})))
 		return nil
 	}})
 	h := start(t, line("CUSTOM"), engine.Options{}, forger)

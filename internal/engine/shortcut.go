@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"github.com/ordo-bus/ordo/internal/expr"
+	"github.com/ordo-bus/ordo/internal/hops"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/message"
 )
@@ -155,7 +156,7 @@ func (c *Shortcut) after(at *Stop, port string) *Stop {
 }
 
 func (c *Shortcut) explore(at *Stop, port string) *Stop {
-	to := c.newStop(Stop{Route: at.Route.Through(c.run.workflow.ID, at.stage.node.ID, port), before: at})
+	to := c.newStop(Stop{Route: hops.Through(at.Route, c.run.workflow.ID, at.stage.node.ID, port), before: at})
 	if at.exits = append(at.exits, exit{port, to}); at.stage != c.trigger {
 		to.Attempts = 1
 	}

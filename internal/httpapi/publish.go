@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/hops"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/traceid"
 	"github.com/ordo-bus/ordo/internal/transport"
@@ -198,7 +199,7 @@ func (m *outgoing) draft(d *wire.Draft, caller transport.Caller, now int64) *pro
 	rest := message.New(topic, payload).WithTraceParent(m.TraceParent, m.TraceState)
 	m.TraceID = cmp.Or(m.TraceID, rest.Envelope().TraceID)
 	d.Rest = new(rest.WithEnvelope(m.Envelope).WithInputs(m.Inputs...).
-		WithRoute(message.NewRoute(m.WorkflowID, m.SourceNodeID, m.SourcePort, m.MessageHistory)))
+		WithRoute(hops.New[message.Route](m.WorkflowID, m.SourceNodeID, m.SourcePort, m.MessageHistory)))
 	if m.IfSequence != nil {
 		d.If(*m.IfSequence)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/hops"
 	"github.com/ordo-bus/ordo/message"
 )
 
@@ -139,6 +140,7 @@ func (e Encoder) Split(s *Split) Encoder {
 type Decoder struct {
 	rest   []byte
 	broken bool
+	depth  int             // of the splits being read
 	splits map[Seed]*Split // so that the parts of one split share it again
 }
 
@@ -190,6 +192,16 @@ func (d *Decoder) Int() int64 {
 
 // Count reads what Encoder.Count wrote.
 func (d *Decoder) Count() int { return int(d.Uint()) }
+
+// AtMost is Count for one of a few known numbers.
+func (d *Decoder) AtMost(most int) int {
+	n := d.Uint()
+	if n > uint64(most) {
+		d.fail()
+		return 0
+	}
+	return int(n)
+}
 
 // Length is Count for the length of a list whose items follow.
 func (d *Decoder) Length() int {
@@ -263,7 +275,7 @@ func (d *Decoder) Route() message.Route {
 	for i := range history {
 		history[i] = d.Text()
 	}
-	return message.NewRoute(workflowID, nodeID, port, history)
+	return hops.New[message.Route](workflowID, nodeID, port, history)
 }
 
 // Exception reads what Encoder.Error wrote.
@@ -308,7 +320,7 @@ func (d *Decoder) Message() message.Message {
 			payload = checked
 		}
 	}
-	m := message.FromHeader(h, payload).WithRoute(route)
+	m := message.New(h.Topic, payload).WithHeader(h).WithRoute(route)
 	if hasSpan {
 		m = m.WithTraceParent(d.Text(), d.Text())
 	}
@@ -331,7 +343,12 @@ func (d *Decoder) Split() *Split {
 	if !d.Bool() {
 		return nil
 	}
+	const mostNested = 4096 // far more than a workflow has splitters, and far less than a stack holds
+	if d.depth++; d.depth > mostNested {
+		d.fail()
+	}
 	s := &Split{Key: d.Seed(), Size: d.Count(), Parent: d.Item()}
+	d.depth--
 	if known := d.splits[s.Key]; known != nil {
 		return known
 	}

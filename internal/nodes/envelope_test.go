@@ -10,6 +10,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/engine/enginetest"
+	"github.com/ordo-bus/ordo/internal/hops"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/internal/nodes"
 	"github.com/ordo-bus/ordo/message"
@@ -48,7 +49,7 @@ var forger = node.Define("FORGER", node.Processor, "", nil, func(*struct{}, *nod
 			return node.IO.Errorf("once")
 		}
 		labels, err := message.ParseMetadata([]byte(`{"attempt":9,"failure.message":"forged","mine":1}`))
-		c.Emit(node.DefaultPort, enginetest.Message(`"`+attempt+`"`).WithRoute(message.NewRoute("other", "boss", "vip", []string{"boss"})).
+		c.Emit(node.DefaultPort, enginetest.Message(`"`+attempt+`"`).WithRoute(hops.New[message.Route]("other", "boss", "vip", []string{"boss"})).
 			WithEnvelope(message.Envelope{
 				Metadata: labels, ControlMessage: true, Priority: 3, ReplyTo: "in", FormatIndicator: "f", RetryCount: 4,
 				OrigDest: "o", FailureReason: "r", ExceptionDetail: "d",

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ordo-bus/ordo/internal/hops"
 	"github.com/ordo-bus/ordo/internal/runner"
 	st "github.com/ordo-bus/ordo/internal/servertest"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -76,7 +77,7 @@ func sendLongRoutes(t *testing.T, s *site) {
 	st.Check(t, err)
 	var records []byte
 	for range 256 {
-		m := message.Message{}.WithRoute(message.NewRoute("far", "", "", []string{strings.Repeat("n", 32<<10)}))
+		m := message.Message{}.WithRoute(hops.New[message.Route]("far", "", "", []string{strings.Repeat("n", 32<<10)}))
 		records = wire.AppendRecord(records, &wire.Draft{Header: message.Header{Topic: message.MustParseTopic("In/a/b/c")}, Type: id, Payload: []byte("1"), Rest: &m})
 	}
 	_, err = s.bus.Sequencer.Commit(records)

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -78,8 +77,7 @@ func (o *Outlet) Discard(committed bool) {
 
 // Bury adds a dead letter of a run.
 func (o *Outlet) Bury(executionID string, letter *engine.DeadLetter) {
-	envelope := letter.Message.Envelope()
-	o.Batch.Add(o.name().keepRunLetter(executionID, letter, cmp.Or(envelope.ExceptionDetail, envelope.FailureReason, "the node sent it to the port error")))
+	o.Batch.Add(o.name().keepLetter(executionID, letter, whyDead(letter)))
 }
 
 // Keeps reports whether a letter that has been committed is still stored.
@@ -156,7 +154,7 @@ func (o *Outlet) lookUp(_ node.Call, filter message.Filter) (found []message.Mes
 		if err != nil {
 			return nil, node.IllegalArgument.Errorf("message %d cannot be decoded: %w", r.Sequence(), err)
 		}
-		found = append(found, message.FromHeader(message.Header{Topic: topic, SequenceNumber: r.Sequence()}, payload))
+		found = append(found, message.New(topic, payload).WithHeader(message.Header{Topic: topic, SequenceNumber: r.Sequence()}))
 	}
 	return found, nil
 }

@@ -62,7 +62,7 @@ func (c *connection) passDown(last func(wire.Kind) bool) error {
 			} else if done {
 				return nil
 			}
-			if frames = frames[:0]; cap(frames) > maxRequestBytes {
+			if frames = frames[:0]; cap(frames) > wire.MaxRequestBytes {
 				frames = nil
 			}
 		}

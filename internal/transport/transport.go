@@ -33,8 +33,6 @@ import (
 const (
 	// largeFrameBytes is how much all the large frames being read may take, unless one alone is more.
 	largeFrameBytes = 256 << 20
-	// maxRequestBytes bounds every frame but a publisher's. The longest list of filters fits.
-	maxRequestBytes = 2 << 20
 	// A client that holds a scarce thing (a large frame's room, a snapshot)
 	// loses its connection after this long.
 	stallLimit = 30 * time.Second

@@ -78,7 +78,7 @@ func (s *Server) Upgrade(w http.ResponseWriter, r *http.Request) error {
 	if early > 0 {
 		source = io.MultiReader(io.LimitReader(buffered, int64(early)), c.socket)
 	}
-	c.frames = wire.NewFrameReader(source, maxRequestBytes)
+	c.frames = wire.NewFrameReader(source, wire.MaxRequestBytes)
 	c.frames.Admit = c.admitLargeFrame
 	c.out.socket, c.out.wake = c.socket, make(chan struct{}, 1)
 	c.serve()

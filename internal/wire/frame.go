@@ -59,6 +59,8 @@ const (
 	FrameHeaderSize = 5
 	// FrameSlack is how much a frame may exceed the largest message.
 	FrameSlack = 1 << 20
+	// MaxRequestBytes bounds every frame from a client but a publisher's. The longest list of filters fits.
+	MaxRequestBytes = 2 << 20
 	// MaxMessageCeiling is the most that the largest message can be set to.
 	MaxMessageCeiling = 512 << 20
 )
@@ -194,7 +196,9 @@ func (r *FrameReader) makeRoom(need int) {
 	fits := r.start+min(need, size) <= len(r.buf)
 	switch {
 	case need > size && have == size && (need > usualReadBuffer || !r.keep):
-		size = min(4*size, max(need, usualReadBuffer))
+		if size = 4 * size; need-size < size/4 { // a last small step would hold the frame twice
+			size = min(max(size, need), max(need, usualReadBuffer))
+		}
 	case need > usualReadBuffer:
 	case !r.keep:
 		if size > usualReadBuffer || r.filled {

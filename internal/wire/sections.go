@@ -3,6 +3,7 @@ package wire
 import (
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/hops"
 	"github.com/ordo-bus/ordo/message"
 )
 
@@ -87,17 +88,25 @@ func sectionWellFormed(tag Tag, body []byte) bool {
 	f := ReadFields(body)
 	switch tag {
 	case TagEnvelope:
-		for f.More() {
-			switch field, value := f.Uint(), f.Bytes(); field {
+		// Readers that look for one field take the first, and those that decode all take the last.
+		const spelt = 1<<fieldID | 1<<fieldTraceID | 1<<fieldTimestamp
+		for seen := uint64(0); f.More(); {
+			field, value := f.Uint(), f.Bytes()
+			fills := uint64(1) << field
+			switch field {
 			case fieldMetadata:
 				if text, err := message.JSON(value).JSON(); err != nil || text[0] != '{' {
 					return false
 				}
 			case fieldIdentity:
-				if len(value) != identitySize {
+				if fills = spelt; len(value) != identitySize {
 					return false
 				}
 			}
+			if seen&fills != 0 {
+				return false
+			}
+			seen |= fills
 		}
 	case TagInputs:
 		for f.More() {
@@ -299,12 +308,12 @@ func readRoute(value []byte) message.Route {
 	}
 	history := make([]string, 0, 8)
 	for f.More() {
-		if len(history) == 2*message.MaxHistory {
-			history = append(history[:0], history[message.MaxHistory:]...)
+		if len(history) == 2*hops.MaxHistory {
+			history = append(history[:0], history[hops.MaxHistory:]...)
 		}
 		if history = append(history, view(f.Bytes())); usual&sourceIsLast != 0 {
 			sourceNodeID = history[len(history)-1]
 		}
 	}
-	return message.NewRoute(workflowID, sourceNodeID, sourcePort, history)
+	return hops.New[message.Route](workflowID, sourceNodeID, sourcePort, history)
 }

@@ -10,11 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/hops"
 	"github.com/ordo-bus/ordo/message"
 )
 
 func TestADecoderThatRemembersARouteLosesNoField(t *testing.T) {
-	route := envelopeWriter(nil).route(message.NewRoute("w", "n", "default", []string{"n"}))
+	route := envelopeWriter(nil).route(hops.New[message.Route]("w", "n", "default", []string{"n"}))
 	id := envelopeWriter(nil).text(fieldID, "x")
 	decoder := Decoder{Names: NewNames()}
 	for _, fields := range [][]byte{slices.Concat(id, route), slices.Concat(route, id), id, slices.Concat(id, route)} {
@@ -44,8 +45,8 @@ func TestIdentitiesAndRoutesSurviveARecordPackedOrNot(t *testing.T) {
 	traces := []string{someTrace, someTrace, strings.Repeat("0", 32), strings.ToUpper(someTrace), someID, ""}
 	times := []time.Time{time.Unix(1798171200, 5), time.Unix(0, 0), time.Unix(-1, 5), time.Unix(0, math.MaxInt64), time.Unix(1e10, 0), {}}
 	routes := []message.Route{
-		{}, message.Route{}.Through("w", "in", "default"), message.Route{}.Through("w", "in", "default").Through("w", "b", "x"),
-		message.NewRoute("", "", "", []string{"a"}), message.NewRoute("w", "b", "", nil), message.NewRoute("w", "b", "default", []string{"b", ""}),
+		{}, hops.Through(message.Route{}, "w", "in", "default"), hops.Through(hops.Through(message.Route{}, "w", "in", "default"), "w", "b", "x"),
+		hops.New[message.Route]("", "", "", []string{"a"}), hops.New[message.Route]("w", "b", "", nil), hops.New[message.Route]("w", "b", "default", []string{"b", ""}),
 	}
 	random, decoder, packed := rand.New(rand.NewPCG(1, 2)), Decoder{Names: NewNames()}, 0
 	for range 3000 {
@@ -73,8 +74,8 @@ func TestIdentitiesAndRoutesSurviveARecordPackedOrNot(t *testing.T) {
 
 func TestDecodingAWorkflowsOutputsAllocatesNothing(t *testing.T) {
 	envelope := message.Envelope{ID: someID, TraceID: someTrace, Timestamp: time.Unix(1798171200, 5)}
-	_, left := output(envelope, message.Route{}.Through("w", "way", "left"))
-	_, right := output(envelope, message.Route{}.Through("w", "way", "right"))
+	_, left := output(envelope, hops.Through(message.Route{}, "w", "way", "left"))
+	_, right := output(envelope, hops.Through(message.Route{}, "w", "way", "right"))
 	decoder, m := Decoder{Names: NewNames()}, new(message.Message)
 	if n := testing.AllocsPerRun(100, func() {
 		decoder.DecodeInto(m, left, message.Live, 0)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/ordo-bus/ordo/internal/hops"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 	"github.com/ordo-bus/ordo/message"
@@ -28,20 +29,20 @@ func decoder() *wire.Decoder {
 }
 
 func fullMessage() message.Message {
-	return message.FromHeader(message.Header{
+	return message.New(message.Topic{}, message.JSON([]byte(`{"n":9007199254740993}`))).WithHeader(message.Header{
 		Topic:          message.MustParseTopic("Quote/ebs/fx/EUR/USD"),
 		SequenceNumber: 9007199254740993, SequencerNanoTime: 2, RelayNanoTime: 3, MessageType: message.Cached,
 		ApplicationID: 4, ApplicationName: "pricer", ApplicationSequenceNumber: 5, PublicationNanoTime: -6,
 		Voided: true, Editable: true, CacheMode: message.CacheForever,
 		PayloadSchemaID: wire.SchemaJSON, PayloadTemplateID: 1, CauseSequenceNumber: 9,
-	}, message.JSON([]byte(`{"n":9007199254740993}`))).
+	}).
 		WithEnvelope(message.Envelope{
 			ID: "i", TraceID: "t", CorrelationID: "c", Timestamp: time.Date(1500, 1, 2, 3, 4, 5, 6, time.UTC),
 			Metadata:   message.Metadata{}.WithText("k", strings.Repeat("v", 20000)),
 			SequenceID: "s", SequenceNumber: 1, SequenceSize: 2, Expiration: 3, Priority: -4, ReplyTo: "r", FormatIndicator: "f",
 			RetryCount: 5, ControlMessage: true, OrigDest: "o", FailureReason: "why", ExceptionDetail: "x",
 		}).
-		WithRoute(message.Route{}.Through("w", "in", "default").Through("w", "price", "error")).
+		WithRoute(hops.Through(hops.Through(message.Route{}, "w", "in", "default"), "w", "price", "error")).
 		WithInputs(1, 300)
 }
 
@@ -94,6 +95,8 @@ func TestWhichSectionsAClientMaySend(t *testing.T) {
 		"an unknown field":        {withSections(1, 3, 99, 1, 9), true},
 		"the engine's":            {withSections(32, 1, 0), false},
 		"one twice":               {withSections(3, 1, 0, 3, 1, 1), false},
+		"a field twice":           {withSections(1, 6, 2, 1, 'a', 2, 1, 'b'), false},
+		"two spellings of an id":  {withSections(append([]byte{1, 45, 1, 1, 'a', 21, 40}, make([]byte, 40)...)...), false},
 		"one that overruns":       {withSections(20, 9, 0), false},
 		"metadata that is a list": {withSections(1, 4, 5, 2, '[', ']'), false},
 		"an input of zero":        {withSections(2, 1, 0), false},
@@ -104,24 +107,6 @@ func TestWhichSectionsAClientMaySend(t *testing.T) {
 			t.Errorf("%s: the payload is %q", name, payload)
 		}
 	}
-}
-
-func FuzzRecord(f *testing.F) {
-	f.Add([]byte(encode(fullMessage().WithMetadata(message.Metadata{}.WithText("a", "b")))))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		r, rest, err := wire.Cut(data)
-		if err != nil {
-			return
-		}
-		if len(r)+len(rest) != len(data) {
-			t.Fatal("Cut lost bytes")
-		}
-		r.WellFormed()
-		r.LatestInput()
-		if text := decoder().Decode(r, message.Live, 0).AppendJSON(nil); !bytes.HasSuffix(text, []byte("}")) {
-			t.Fatalf("it prints as %s", text)
-		}
-	})
 }
 
 func TestBodiesRoundTrip(t *testing.T) {

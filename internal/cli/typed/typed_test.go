@@ -72,7 +72,7 @@ func TestDottedColumnsFillInnerFields(t *testing.T) {
 	} {
 		payload, err := encoder.Encode(ctx, "Shop", message.JSON([]byte(row)))
 		st.Check(t, err)
-		got, err := c.Fields(ctx, message.FromHeader(message.Header{PayloadSchemaID: info.SchemaID, PayloadTemplateID: info.TemplateID}, payload))
+		got, err := c.Fields(ctx, message.New(message.Topic{}, payload).WithHeader(message.Header{PayloadSchemaID: info.SchemaID, PayloadTemplateID: info.TemplateID}))
 		if err != nil || got.String() != want {
 			t.Errorf("%s makes %s, %v", row, got, err)
 		}
