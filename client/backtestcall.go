@@ -32,9 +32,8 @@ func (c *Client) Backtest(ctx context.Context, file []byte, options BacktestOpti
 	if err == nil {
 		// An idle connection may have died unnoticed, so the server must answer on it.
 		err = c.persist(ctx, func(l *link, _ func()) (err error) {
-			if address, err = l.address, l.write(wire.AppendFrame(nil, wire.KindAskLast)); err == nil {
-				_, err = l.await(wire.KindLast)
-			}
+			address = l.address
+			_, err = l.askLast()
 			return err
 		})
 	}

@@ -32,11 +32,8 @@ func (c *Client) callOnce(ctx context.Context, method string, in, out any) (sent
 		return false, nil, problem.From(err, problem.InvalidMessage)
 	}
 	err = c.persist(ctx, func(l *link, _ func()) (err error) {
-		// An idle connection may have died unnoticed, here or beyond a relay. A harmless question finds that out.
-		if err = l.write(wire.AppendFrame(nil, wire.KindAskLast)); err == nil {
-			_, err = l.await(wire.KindLast)
-		}
-		if err != nil {
+		// An idle connection may have died unnoticed, here or beyond a relay.
+		if _, err = l.askLast(); err != nil {
 			return err
 		}
 		sent = true
@@ -48,9 +45,22 @@ func (c *Client) callOnce(ctx context.Context, method string, in, out any) (sent
 	return sent, refusal, err
 }
 
+// checkRequest refuses a frame that the server would hang up on part-way, which looks like an outage.
+func checkRequest(frame []byte) error {
+	if size := len(frame) - wire.FrameHeaderSize; size > wire.MaxRequestBytes {
+		return problem.New(problem.TooLarge, "the request takes %d bytes, and all but a publish must fit in %d", size, wire.MaxRequestBytes).
+			Fix("make it smaller; to change a large value, publish it")
+	}
+	return nil
+}
+
 // callOn makes a call once. After a refusal the connection is still good.
 func (c *Client) callOn(l *link, method string, request []byte, out any) (refusal, err error) {
-	if err := l.write(wire.AppendCall(nil, method, request)); err != nil {
+	frame := wire.AppendCall(nil, method, request)
+	if refusal := checkRequest(frame); refusal != nil {
+		return refusal, nil
+	}
+	if err := l.write(frame); err != nil {
 		return nil, err
 	}
 	body, err := l.await(wire.KindAnswer)
@@ -74,75 +84,4 @@ func (c *Client) callOn(l *link, method string, request []byte, out any) (refusa
 		c.sawWrite(l, made.LastSequence())
 	}
 	return nil, nil
-}
-
-// VoidMatching voids every cached topic that a filter selects, all at one place
-// in the order. The voids are numbered from First to Last; both are 0 if there were none.
-// It is never done twice, which could void newer values. If its answer is lost,
-// or ctx ends while it is under way, it fails with [ErrOutcomeUnknown].
-func (c *Client) VoidMatching(ctx context.Context, filters ...string) (Ack, error) {
-	if err := c.publisher.settledOrWait(ctx); err != nil {
-		return Ack{}, public(err)
-	}
-	var stored wire.Stored
-	sent, refusal, err := c.callOnce(ctx, wire.CallVoidMatching, wire.VoidMatching{Filters: filters}, &stored)
-	if sent && err != nil {
-		err = problem.New(problem.OutcomeUnknown, "the server did not say whether it voided the topics (%w)", cmp.Or(context.Cause(ctx), err)).
-			Fix("read them to see; it voids all or none")
-	}
-	return Ack{First: stored.First, Last: stored.Last}, public(cmp.Or(err, refusal))
-}
-
-// settledOrWait returns once all that was published so far has its place, so that a call comes after it.
-func (p *publisher) settledOrWait(ctx context.Context) error {
-	p.mu.Lock()
-	if len(p.queue) == 0 {
-		p.mu.Unlock()
-		return nil
-	}
-	last := p.queue[len(p.queue)-1]
-	p.filling = nil
-	p.wakeWriter()
-	p.mu.Unlock()
-	return last.wait(ctx)
-}
-
-// Application is one that is connected to the bus.
-type Application struct {
-	_ [0]func()
-
-	Name string
-	// Connections counts those of all its instances, and Publishers the instances that publish.
-	Connections, Publishers int
-	// Leader is the address of its leader and Fence that leader's fencing number, if it has one.
-	Leader string
-	Fence  uint64
-}
-
-// Applications returns who is connected, by name. One that only reads through a relay is not among them.
-func (c *Client) Applications(ctx context.Context) (all []Application, _ error) {
-	err := c.call(ctx, wire.CallApplications, nil, &all)
-	return all, public(err)
-}
-
-// Group describes a subscriber group.
-type Group struct {
-	_ [0]func()
-
-	Name    string
-	Filters []string
-	Members int
-	// Position is how far all its topics have been handled, and Lag how much of the journal lies beyond.
-	Position, Lag uint64
-}
-
-// Groups returns the subscriber groups whose topics this client may read, by name.
-func (c *Client) Groups(ctx context.Context) (all []Group, _ error) {
-	err := c.call(ctx, wire.CallGroups, nil, &all)
-	return all, public(err)
-}
-
-// DeleteGroup forgets a group that has no members, and with it its place in the stream.
-func (c *Client) DeleteGroup(ctx context.Context, name string) error {
-	return public(c.call(ctx, wire.CallDeleteGroup, wire.Group{Name: name}, nil))
 }

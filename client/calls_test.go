@@ -3,10 +3,13 @@ package client_test
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/ordo-bus/ordo/client"
 	st "github.com/ordo-bus/ordo/internal/servertest"
+	"github.com/ordo-bus/ordo/internal/wire"
+	"github.com/ordo-bus/ordo/message"
 	"github.com/ordo-bus/ordo/server"
 )
 
@@ -55,5 +58,21 @@ func TestVoidMatchingRidesOutARestartThatCameBeforeIt(t *testing.T) {
 	s.Restart(t)
 	if ack, err := c.VoidMatching(ctx, "Stock"); err != nil || ack.First == 0 {
 		t.Errorf("got %+v, %v", ack, err)
+	}
+}
+
+func TestARequestPastTheLimitIsRefusedAndNeverRetried(t *testing.T) {
+	ctx, address, owner := newBus(t)
+	topic := message.MustParseTopic("Note/a/b/c")
+	st.Publish(t, owner, st.JSON(topic.String(), "{}").WithEditable(true))
+	proxy := st.NewProxy(t, address)
+	c, long := st.Connect(t, proxy.Addr(), "asker"), strings.Repeat("x", wire.MaxRequestBytes)
+
+	_, err := c.Edit(ctx, client.Edit{Topic: topic, Patch: message.JSON([]byte(`{"text":"` + long + `"}`))})
+	st.Refused(t, err, client.ErrTooLarge)
+	_, err = c.Snapshot(ctx, client.SnapshotOptions{Where: "payload.text == '" + long + "'"})
+	st.Refused(t, err, client.ErrTooLarge)
+	if proxy.Accepted() != 1 {
+		t.Errorf("it made %d connections", proxy.Accepted())
 	}
 }

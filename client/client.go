@@ -148,14 +148,19 @@ func (c *Client) Close() error {
 // last message that the bus stored for this application, or 0. After a crash
 // it tells a program where to go on from.
 func (c *Client) LastApplicationSequenceNumber(ctx context.Context) (last uint64, _ error) {
-	err := c.persist(ctx, func(l *link, _ func()) error {
-		if err := l.write(wire.AppendFrame(nil, wire.KindAskLast)); err != nil {
-			return err
-		}
-		body, err := l.await(wire.KindLast)
-		f := wire.ReadFields(body)
-		last = f.Uint()
-		return cmp.Or(err, f.Err())
+	err := c.persist(ctx, func(l *link, _ func()) (err error) {
+		last, err = l.askLast()
+		return err
 	})
 	return last, public(err)
+}
+
+// MaxMessageBytes returns the size of the largest message or batch that the
+// server takes, headers and envelopes included.
+func (c *Client) MaxMessageBytes(ctx context.Context) (limit int, _ error) {
+	err := c.persist(ctx, func(l *link, _ func()) error {
+		limit = l.maxMessageBytes
+		return nil
+	})
+	return limit, public(err)
 }

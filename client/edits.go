@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/dial"
@@ -86,6 +88,9 @@ type EditRequest struct {
 // instance, and is offered again if that stops handling edits or loses its
 // connection before it answers. While the application has a leader they go only
 // to the [Term]'s client.
+//
+// The handler may return the error of Accept or Reject as it is: one that says
+// only that the edit was already over does not end HandleEdits.
 func (c *Client) HandleEdits(ctx context.Context, handle func(*EditRequest) error) error {
 	// It keeps to one connection, by which the server knows that this instance is still there.
 	return public(c.persist(ctx, func(l *link, healthy func()) error {
@@ -107,7 +112,7 @@ func (c *Client) HandleEdits(ctx context.Context, handle func(*EditRequest) erro
 				SequenceNumber: offer.SequenceNumber, Requester: offer.Requester,
 				Current: message.JSON(offer.Current), Proposed: message.JSON(offer.Proposed), client: c, id: offer.ID,
 			})
-			if err != nil {
+			if refusal, ours := errors.AsType[*Error](err); err != nil && (!ours || !refusal.late) {
 				return handlerError{err}
 			}
 		}
@@ -124,10 +129,20 @@ func (r *EditRequest) Accept(ctx context.Context, value message.Payload) (Ack, e
 	if err == nil {
 		err = r.client.call(ctx, wire.CallAnswerEdit, wire.EditAnswer{ID: r.id, Accept: true, Payload: value.Bytes(), JSON: value.IsJSON()}, &edited)
 	}
-	return Ack{First: edited.SequenceNumber, Last: edited.SequenceNumber}, public(err)
+	return Ack{First: edited.SequenceNumber, Last: edited.SequenceNumber}, r.refusal(err)
 }
 
 // Reject tells the asker why the value stays as it is.
 func (r *EditRequest) Reject(ctx context.Context, reason string) error {
-	return public(r.client.call(ctx, wire.CallAnswerEdit, wire.EditAnswer{ID: r.id, Reason: reason}, nil))
+	return r.refusal(r.client.call(ctx, wire.CallAnswerEdit, wire.EditAnswer{ID: r.id, Reason: reason}, nil))
+}
+
+// refusal is public, and marks what is no fault of the handler's. Any asker can bring that about, with a short Timeout.
+func (r *EditRequest) refusal(err error) error {
+	err = public(err)
+	if e, ours := errors.AsType[*Error](err); ours {
+		locked := e.Code == ErrForbidden && e.Place == r.Topic.String() // with another place it is about the key
+		e.late = locked || slices.Contains([]Code{ErrConflict, ErrTimedOut, ErrNotFound, ErrRejected}, e.Code)
+	}
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -209,4 +210,28 @@ func TestANewLeaderGetsTheEditsThatOthersHadInHand(t *testing.T) {
 		})
 	}), errEnough)
 	st.Check(t, (<-answer).err)
+}
+
+func TestAnAnswerThatComesTooLateDoesNotEndTheHandling(t *testing.T) {
+	t.Parallel()
+	ctx, _, owner := newBus(t)
+	editable := st.JSON(limitTopic, `{"max":1}`).WithEditable(true)
+	for _, meanwhile := range []message.Message{editable, editable.WithEditable(false), message.Void(editable.Topic())} {
+		st.Publish(t, owner, editable)
+		startEdit(ctx, owner, editOf(0, `{"max":2}`))
+		var late error
+		st.Refused(t, owner.HandleEdits(ctx, func(r *client.EditRequest) error {
+			if late != nil {
+				return cmp.Or(r.Reject(ctx, "no"), errEnough)
+			}
+			st.Publish(t, owner, meanwhile)
+			if _, late = r.Accept(ctx, r.Proposed); late == nil {
+				t.Error("it was accepted after", meanwhile)
+				return errEnough
+			}
+			st.Publish(t, owner, editable)
+			startEdit(ctx, owner, editOf(0, `{"max":3}`))
+			return fmt.Errorf("accepting: %w", late)
+		}), errEnough)
+	}
 }

@@ -69,6 +69,7 @@ type Error struct {
 	Mend string
 
 	problem *problem.Problem
+	late    bool // it refuses the answer to an edit that is already over
 }
 
 // Error reads "place: cause; mend".

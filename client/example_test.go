@@ -165,3 +165,69 @@ func ExampleClient_Why() {
 	// Quote/ebs/fx/USD/EUR {"ask":0.9224}
 	// Quote/ebs/fx/EUR/USD {"bid":1.0841}
 }
+
+func ExampleConnect() {
+	ctx := context.Background()
+	ordo, err := server.Start(ctx, server.Options{}) // in place of `ordo serve`
+	check(err)
+	defer ordo.Close()
+
+	c, err := client.Connect(ctx, client.Options{Servers: []string{ordo.Addr()}, Application: "pricer"})
+	check(err)
+	defer c.Close()
+
+	topic := message.MustParseTopic("Quote/ebs/fx/EUR/USD")
+	_, err = c.Publish(ctx, message.New(topic, message.JSON([]byte(`{"bid":1.0841}`))))
+	check(err)
+	last, found, err := c.Get(ctx, topic)
+	check(err)
+	fmt.Println(found, last.Header().ApplicationName, last.Payload())
+	// Output: true pricer {"bid":1.0841}
+}
+
+func ExampleClient_HandleEdits() {
+	ctx, cancel := context.WithCancel(context.Background())
+	c, stop := connect()
+	defer stop()
+	defer cancel()
+
+	limit := message.MustParseTopic("Limit/risk/fx/EUR")
+	_, err := c.Publish(ctx, message.New(limit, message.JSON([]byte(`{"max":1000}`))).WithEditable(true))
+	check(err)
+	go func() {
+		_ = c.HandleEdits(ctx, func(request *client.EditRequest) error { // until ctx ends
+			var proposed struct{ Max int }
+			if request.Proposed.Decode(&proposed) != nil || proposed.Max > 5000 {
+				return request.Reject(ctx, "the most is 5000")
+			}
+			_, err := request.Accept(ctx, request.Proposed)
+			return err
+		})
+	}()
+
+	_, err = c.Edit(ctx, client.Edit{Topic: limit, Patch: message.JSON([]byte(`{"max":9000}`))})
+	fmt.Println(errors.Is(err, client.ErrRejected))
+	edited, err := c.Edit(ctx, client.Edit{Topic: limit, Patch: message.JSON([]byte(`{"max":2000}`))})
+	check(err)
+	fmt.Println(edited.Payload())
+	// Output:
+	// true
+	// {"max":2000}
+}
+
+func ExampleClient_Lead() {
+	c, stop := connect()
+	defer stop()
+
+	err := c.Lead(context.Background(), client.LeadOptions{}, func(ctx context.Context, term client.Term) error {
+		_, err := term.Client.Publish(ctx, quote("EUR/USD", `{"bid":1.0841}`))
+		fmt.Println("as the leader:", err)
+		_, err = c.Publish(ctx, quote("EUR/USD", `{"bid":1.0842}`))
+		fmt.Println("any other client is refused:", errors.Is(err, client.ErrNotLeader))
+		return nil
+	})
+	check(err)
+	// Output:
+	// as the leader: <nil>
+	// any other client is refused: true
+}

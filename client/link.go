@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -64,7 +65,13 @@ func (l *link) trust() {
 
 func (l *link) close() { _ = l.socket.Close() }
 
-func (l *link) write(frames []byte) error { return l.conn.Send(frames) }
+// write sends one frame that is not a publisher's.
+func (l *link) write(frame []byte) error {
+	if err := checkRequest(frame); err != nil {
+		return err
+	}
+	return l.conn.Send(frame)
+}
 
 // read returns the next frame, having dealt with names, errors and heartbeats.
 func (l *link) read() (wire.Kind, []byte, error) {
@@ -102,4 +109,14 @@ func (l *link) await(wanted wire.Kind) ([]byte, error) {
 			return body, err
 		}
 	}
+}
+
+// askLast returns the application's last number. It changes nothing, so it also finds out whether an idle connection has died.
+func (l *link) askLast() (uint64, error) {
+	if err := l.write(wire.AppendFrame(nil, wire.KindAskLast)); err != nil {
+		return 0, err
+	}
+	body, err := l.await(wire.KindLast)
+	f := wire.ReadFields(body)
+	return f.Uint(), cmp.Or(err, f.Err())
 }

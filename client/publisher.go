@@ -230,3 +230,17 @@ func (p *publisher) flush(ctx context.Context) error {
 	p.sendFailure = nil
 	return err
 }
+
+// settledOrWait returns once all that was published so far has its place, so that a call comes after it.
+func (p *publisher) settledOrWait(ctx context.Context) error {
+	p.mu.Lock()
+	if len(p.queue) == 0 {
+		p.mu.Unlock()
+		return nil
+	}
+	last := p.queue[len(p.queue)-1]
+	p.filling = nil
+	p.wakeWriter()
+	p.mu.Unlock()
+	return last.wait(ctx)
+}

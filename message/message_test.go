@@ -159,9 +159,9 @@ func TestPayloadThroughGoValuesKeepsEveryDigit(t *testing.T) {
 	}
 }
 
-func ExampleNew() {
-	payload, _ := message.Marshal(map[string]float64{"bid": 1.0841})
-	quote := message.New(message.MustParseTopic("Quote/ebs/fx/EUR/USD"), payload).WithCacheMode(message.CacheForever)
-	fmt.Println(quote.Topic().ID, quote.Header().CacheMode, quote.Payload())
-	// Output: EUR/USD CACHE_FOREVER {"bid":1.0841}
+func TestAPayloadStandsInsideAnotherValue(t *testing.T) {
+	both, err := message.Marshal([]message.Payload{message.JSON([]byte(`{"n": 1.10}`)), message.Bytes([]byte{0xff})})
+	if want := `[{"n":1.10},"/w=="]`; err != nil || both.String() != want {
+		t.Errorf("got %s, %v; want %s", both, err, want)
+	}
 }
