@@ -58,7 +58,8 @@ type API struct {
 	Logger    *slog.Logger
 
 	gate      *Gate
-	metrics   http.Handler
+	metrics   handler
+	bodies    bodies
 	activity  activity
 	whole     http.Handler // set once complete is closed
 	complete  chan struct{}
@@ -70,26 +71,18 @@ type API struct {
 // Routes lists every route but the console's files. A test holds openapi.yaml against it.
 func (a *API) Routes() []Route {
 	return slices.Concat(
-		a.healthRoutes(), a.serverRoutes(), a.busRoutes(), a.lineageRoutes(), a.keyRoutes(),
+		healthRoutes(a.alive, a.ready), a.serverRoutes(), a.busRoutes(), a.lineageRoutes(), a.keyRoutes(),
 		a.sessionRoutes(), a.runRoutes(), a.runStreamRoutes(), a.deadRoutes(), a.graphRoutes(), a.backtestRoutes(),
 	)
 }
 
-func (a *API) healthRoutes() []Route {
-	return []Route{
-		{Method: http.MethodGet, Path: HealthPath, Public: true, Monitors: true, Handle: a.health},
-		{Method: http.MethodGet, Path: "/actuator/health", Public: true, Monitors: true, Handle: a.health},
-		{Method: http.MethodGet, Path: ReadyPath, Public: true, Handle: a.ready},
-	}
-}
-
 func (a *API) serverRoutes() []Route {
 	return []Route{
-		{Method: http.MethodGet, Path: "/metrics", Role: access.Viewer, Monitors: true, Handle: a.serveMetrics},
+		{Method: http.MethodGet, Path: "/metrics", Role: access.Viewer, Monitors: true, Handle: a.metrics},
 		{Method: http.MethodGet, Path: "/api/openapi.json", Role: access.Viewer, Handle: serveOpenAPI},
 		{Method: http.MethodGet, Path: StatusPath, Role: access.Viewer, Monitors: true, Handle: a.status},
 		{Method: http.MethodGet, Path: "/api/bus/activity", Role: access.Viewer, Monitors: true, Handle: a.serveActivity},
-		{Method: http.MethodPost, Path: ApplyPath, Role: access.Admin, Handle: a.apply},
+		{Method: http.MethodPost, Path: ApplyPath, Role: access.Admin, Handle: a.takesFile(a.apply)},
 		{Method: http.MethodGet, Path: BackupPath, Role: access.Admin, Handle: a.backup},
 	}
 }
@@ -106,7 +99,7 @@ func (a *API) Handler() http.Handler {
 // loaded. It carries messages at once, and holds other requests until Handler is called.
 func (a *API) Early() http.Handler {
 	a.prepare()
-	routes := slices.Concat(a.busRoutes(), a.healthRoutes(), consoleRoutes())
+	routes := slices.Concat(a.busRoutes(), healthRoutes(a.alive, a.ready), consoleRoutes())
 	early := a.gate.Handler(routes)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if slices.ContainsFunc(routes, func(route Route) bool { return strings.TrimSuffix(route.Path, "{$}") == r.URL.Path }) {
@@ -133,7 +126,8 @@ func (a *API) prepare() {
 	if a.Node != nil {
 		a.gate.Current, a.gate.activeOf = a.Node.Current, strconv.FormatUint(a.Bus.Journal.Bus(), 10)
 	}
-	a.metrics = a.newMetrics()
+	a.metrics = metricsOf(a.gate, &busCollector{api: a, latency: newLatencies()})
+	a.bodies.json, a.bodies.files = newTurns(parsedJSONBytes), newTurns(parsedFileBytes)
 	a.activity.publishers = map[string]time.Time{}
 	go a.recordActivity()
 }
@@ -173,56 +167,6 @@ func alsoUntil(ctx, other context.Context) (context.Context, context.CancelFunc)
 	return ctx, func() { stop(); cancel(nil) }
 }
 
-func (a *API) health(w http.ResponseWriter, r *http.Request) error {
-	if a.Bus.Journal.Err() != nil { // anyone may ask, so the cause is left to the log
-		return problem.New(problem.Storage, "the journal cannot be written").Fix("see the server's log")
-	}
-	return up(w, r)
-}
-
-func (a *API) ready(w http.ResponseWriter, r *http.Request) error {
-	if err := context.Cause(a.draining); err != nil {
-		return err
-	}
-	return a.health(w, r)
-}
-
-func (a *API) apply(w http.ResponseWriter, r *http.Request) error {
-	text, err := a.readBody(w, r)
-	if err != nil {
-		return err
-	}
-	q := readQuery(r, "file", "dryRun")
-	file, dryRun := cmp.Or(q.Get("file"), "body"), q.flag("dryRun")
-	if q.err != nil {
-		return q.err
-	}
-	applied, err := a.Runner.Apply(file, text, dryRun)
-	if err != nil {
-		return err
-	}
-	if !dryRun {
-		a.audit(r, "applied a file", "file", file, "workflows", len(applied.Workflows))
-	}
-	return writeJSON(w, http.StatusOK, applied)
-}
-
-func (a *API) backup(w http.ResponseWriter, r *http.Request) error {
-	ctx, cancel := a.untilDrained(r.Context())
-	defer cancel()
-	w.Header().Set("Content-Type", "application/x-tar")
-	if r.Method == http.MethodHead {
-		return nil
-	}
-	out := newPacedWriter(ctx, w)
-	defer out.close()
-	if err := a.Bus.Backup(ctx, out); err != nil {
-		return err
-	}
-	a.audit(r, "sent a backup")
-	return nil
-}
-
 // audit logs a change with who made it.
 func (a *API) audit(r *http.Request, what string, attributes ...any) {
 	a.Logger.Info(what, append(attributes, "by", access.From(r.Context()).Key().Name, "address", r.RemoteAddr)...)
@@ -236,6 +180,7 @@ func (a *API) busRoutes() []Route {
 		{Method: http.MethodPost, Path: publishPath, Role: access.Operator, Kind: Messages, Handle: a.publish},
 		{Method: http.MethodPost, Path: voidPath, Role: access.Operator, Kind: Messages, Handle: a.void},
 		{Method: http.MethodPost, Path: editPath, Role: access.Operator, Kind: Messages, Handle: a.edit},
+		{Method: http.MethodGet, Path: "/api/bus/application", Role: access.Viewer, Kind: Messages, Handle: a.application},
 		{Method: http.MethodGet, Path: "/api/bus/snapshot", Role: access.Viewer, Kind: Messages, Handle: a.snapshot},
 		{Method: http.MethodGet, Path: "/api/bus/log", Role: access.Viewer, Kind: Messages, Handle: a.log},
 		{Method: http.MethodGet, Path: "/api/bus/stream", Role: access.Viewer, Kind: Stream, Handle: a.stream},

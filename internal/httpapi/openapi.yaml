@@ -518,6 +518,26 @@ paths:
         "401": *noKey
         "403": *forbidden
         default: *failure
+  /api/bus/application:
+    get:
+      operationId: application
+      summary: The request's application, and the last number that it stored
+      x-role: VIEWER
+      parameters: [*application]
+      responses:
+        "200":
+          description: The number is 0 if it has stored none
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [name, lastApplicationSequenceNumber]
+                properties:
+                  name: {type: string}
+                  lastApplicationSequenceNumber: {type: integer, minimum: 0}
+        "401": *noKey
+        "403": *forbidden
+        default: *failure
   /api/bus/whoami:
     get:
       operationId: whoami
