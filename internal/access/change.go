@@ -52,10 +52,10 @@ func (k *Keys) Create(by *Grant, key Key, hash string, journal Committer) (Key, 
 	}
 	var records []byte
 	if first {
-		required := map[string]int{"version": storedVersion}
+		required := map[string]int{"format": storedFormat}
 		records = wire.AppendRecord(records, wire.SystemDraft(wire.TypeKey, wire.SystemApplicationName, "required", required).If(0))
 	}
-	records = wire.AppendRecord(records, wire.SystemDraft(wire.TypeKey, keysOwner, key.Name, stored{storedVersion, key, hash}).If(0))
+	records = wire.AppendRecord(records, wire.SystemDraft(wire.TypeKey, keysOwner, key.Name, stored{storedFormat, key, hash}).If(0))
 	_, err := journal.Commit(wire.Atomic(records))
 	return key, err
 }

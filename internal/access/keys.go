@@ -22,12 +22,12 @@ import (
 // A key's topic is ordo.key/keys/-/NAME, and revoking voids it. The first key
 // comes with ordo.key/ordo/-/required, which stays.
 const (
-	keysOwner     = "keys"
-	storedVersion = 1
+	keysOwner    = "keys"
+	storedFormat = 1
 )
 
 type stored struct {
-	Version int `json:"version"`
+	Format int `json:"format"`
 	Key
 	SHA256 string `json:"sha256"`
 }
@@ -86,12 +86,9 @@ func (k *Keys) Fold(r wire.Record) error {
 }
 
 func readGrant(r wire.Record) (*Grant, error) {
-	s, err := wire.ReadState[stored](r)
+	s, err := wire.ReadFormat[stored](r, storedFormat)
 	if err != nil {
 		return nil, err
-	}
-	if s.Version != storedVersion {
-		return nil, fmt.Errorf("message %d holds a key of version %d, which needs a newer Ordo", r.Sequence(), s.Version)
 	}
 	g := &Grant{key: s.Key, hash: s.SHA256, version: r.Sequence()}
 	if err := g.readFilters(&s.Key); err != nil {

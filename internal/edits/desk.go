@@ -36,6 +36,8 @@ const (
 	keepSettled = 10 * time.Minute
 )
 
+const storedFormat = 1
+
 // stored is the payload of ordo.edit.
 type stored struct {
 	Format int `json:"format"`
@@ -92,7 +94,7 @@ func Start(b *bus.Bus) (*Desk, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for r := range b.State(wire.TypeEdit) {
-		s, err := wire.ReadState[stored](r)
+		s, err := wire.ReadFormat[stored](r, storedFormat)
 		if err != nil {
 			d.closed = true
 			return nil, err
@@ -184,10 +186,8 @@ func (d *Desk) admit(requester string, request wire.EditRequest) (*edit, error) 
 		return nil, err
 	}
 	request.Version = value.Sequence()
-	names := d.bus.Names.Mirror()
-	names.Refresh()
 	e := &edit{stored: stored{
-		Format: 1, EditRequest: request, Requester: requester, Owner: names.Application(value.Application()),
+		Format: storedFormat, EditRequest: request, Requester: requester, Owner: d.bus.Names.ApplicationName(value.Application()),
 		ByServer: value.ServerEdits() || value.Application() == wire.SystemApplication,
 		Deadline: time.Now().Add(time.Duration(request.TimeoutMs) * time.Millisecond),
 	}}

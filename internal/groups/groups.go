@@ -36,6 +36,8 @@ const (
 // laneOf is part of the stored format.
 func laneOf(r wire.Record) int { return int(crc32.ChecksumIEEE(r.Key()) % Lanes) }
 
+const storedFormat = 1
+
 // stored is the payload of ordo.group.
 type stored struct {
 	Format    int           `json:"format"`
@@ -69,7 +71,7 @@ type Groups struct {
 func Start(b *bus.Bus) (*Groups, error) {
 	gs := &Groups{bus: b, groups: map[string]*group{}}
 	for r := range b.State(wire.TypeGroup) {
-		s, err := wire.ReadState[stored](r)
+		s, err := wire.ReadFormat[stored](r, storedFormat)
 		if err != nil {
 			return nil, err
 		}
@@ -179,7 +181,7 @@ func (gs *Groups) create(request *wire.Subscribe, filters []string) (*group, err
 	if from < oldest || from > head.Sequence+1 {
 		return nil, problem.New(problem.NotFound, "message %d is not in the journal", from).Fix("start between %d and %d", oldest, head.Sequence+1)
 	}
-	g := &group{stored: stored{Format: 1, Filters: filters}, name: request.Group, saved: from - 1}
+	g := &group{stored: stored{Format: storedFormat, Filters: filters}, name: request.Group, saved: from - 1}
 	for lane := range Lanes {
 		g.Positions[lane] = from - 1
 	}

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -60,7 +59,7 @@ func (j *Journal) recover(vouched uint64) error {
 		return err
 	}
 	for _, name := range names {
-		if strings.HasSuffix(name, segmentSuffix+disk.TempSuffix) {
+		if Numbered(name, segmentSuffix+disk.TempSuffix) {
 			if err := j.folder.Remove(name); err != nil {
 				return err
 			}
@@ -151,7 +150,25 @@ func (j *Journal) findEnd(vouched uint64) (landmark, error) {
 	if len(tail) > 0 {
 		err = j.setAside(tail, r.at)
 	}
+	if last := int64(r.page.Offset); err == nil && last > 0 {
+		err = rewriteUnsynced(r.file, last, r.at.offset)
+	}
 	return r.at, err
+}
+
+// rewriteUnsynced writes again whatever the batch at last does not know to be synced. After a
+// failed sync Linux keeps those pages readable but counts them as written, so no sync would store them.
+func rewriteUnsynced(file disk.File, last, end int64) error {
+	h := make(header, batchHeaderSize)
+	if _, err := file.ReadAt(h, last); err != nil {
+		return err
+	}
+	from := min(h.synced(), last)
+	_, err := io.Copy(io.NewOffsetWriter(file, from), io.NewSectionReader(file, from, end-from))
+	if errors.Is(err, disk.ErrFull) {
+		return nil // a file system that copies on write has no room for it, and the bus must still start
+	}
+	return err
 }
 
 // tornTail returns the unfinished write that lies where the last segment's

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 	"math/rand/v2"
 	"sort"
 	"strings"
@@ -58,8 +59,14 @@ type landmark struct {
 	before Tip
 }
 
+// Numbered reports whether a name is twenty digits and a suffix, as Ordo's files are. It must leave all others alone.
+func Numbered(name, suffix string) bool {
+	number, found := strings.CutSuffix(name, suffix)
+	return found && len(number) == 20 && strings.Trim(number, "0123456789") == ""
+}
+
 // IsSegment reports whether a file's name is a segment's.
-func IsSegment(name string) bool { return strings.HasSuffix(name, segmentSuffix) }
+func IsSegment(name string) bool { return Numbered(name, segmentSuffix) }
 
 func segmentAfter(t Tip) string { return fmt.Sprintf("%020d%s", t.Batch+1, segmentSuffix) }
 
@@ -90,10 +97,13 @@ func loadSegment(folder disk.Folder, name string) (*segment, error) {
 	if _, err := file.ReadAt(h, 0); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if string(h[:8]) != segmentMagic || le.Uint32(h[52:]) != crc32.Checksum(h[:52], castagnoli) {
+	// Only the magic and the version are sure to stay where they are. If ours makes the checksum match, the version is what was damaged.
+	version := le.Uint32(h[8:])
+	le.PutUint32(h[8:], segmentVersion)
+	if matches := le.Uint32(h[52:]) == crc32.Checksum(h[:52], castagnoli); string(h[:8]) != segmentMagic || matches != (version == segmentVersion) || version == 0 {
 		return nil, corrupt("the segment's header is damaged").In("%s", folder.Path(name))
 	}
-	if version := le.Uint32(h[8:]); version != segmentVersion {
+	if version != segmentVersion {
 		return nil, problem.New(problem.Storage, "the segment has format %d, and this Ordo reads format %d", version, segmentVersion).
 			In("%s", folder.Path(name)).Fix("run the Ordo that wrote it")
 	}
@@ -105,6 +115,9 @@ func loadSegment(folder disk.Folder, name string) (*segment, error) {
 		return nil, corrupt("the segment was made under the name %s", segmentAfter(s.before)).In("%s", folder.Path(name))
 	}
 	size, err := file.Size()
+	if size > math.MaxUint32 { // offsets have 32 bits
+		return nil, corrupt("the segment has %d bytes, which is more than any can", size).In("%s", folder.Path(name))
+	}
 	s.end.Store(size)
 	return s, err
 }

@@ -29,6 +29,8 @@ const (
 	topicID      = "leader"
 )
 
+const storedFormat = 1
+
 // stored is the payload of ordo.leader.
 type stored struct {
 	Format int `json:"format"`
@@ -66,7 +68,7 @@ func Start(b *bus.Bus, logger *slog.Logger) (*Leaders, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for r := range b.State(wire.TypeLeader) {
-		s, err := wire.ReadState[stored](r)
+		s, err := wire.ReadFormat[stored](r, storedFormat)
 		if err != nil {
 			l.closed = true
 			return nil, err
@@ -120,7 +122,7 @@ func (l *Leaders) Lead(ctx context.Context, application, address string, campaig
 	if campaign.Candidate == "" || len(campaign.Candidate) > longestCandidate {
 		return wire.Term{}, problem.New(problem.Usage, "the candidate has no fit name").Fix("give 1 to %d random bytes of text", longestCandidate)
 	}
-	fence, other, err := l.try(application, stored{1, campaign, address})
+	fence, other, err := l.try(application, stored{storedFormat, campaign, address})
 	if other != nil {
 		select {
 		case <-other:

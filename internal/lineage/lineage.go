@@ -23,6 +23,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/disk"
+	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/problem"
 )
 
@@ -133,7 +134,7 @@ func (x *Index) load() {
 	next := j.Oldest()
 	var found []volume
 	for _, name := range names {
-		if !strings.HasSuffix(strings.TrimSuffix(name, disk.TempSuffix), fileSuffix) {
+		if !journal.Numbered(strings.TrimSuffix(name, disk.TempSuffix), fileSuffix) {
 			continue
 		}
 		f, err := openFile(x.folder, name)

@@ -79,7 +79,7 @@ func (g *Registry) Fold(r wire.Record) error {
 }
 
 func (g *Registry) foldApplication(name string, r wire.Record) error {
-	state, err := wire.ReadState[applicationState](r)
+	state, err := wire.ReadFormat[applicationState](r, storedFormat)
 	if err == nil {
 		g.applications[name], g.lastApp = state.ID, max(g.lastApp, state.ID)
 		g.learn(wire.Name{Application: true, ID: uint64(state.ID), Text: name})
@@ -129,6 +129,13 @@ func (g *Registry) ApplicationID(name string) (uint32, bool) {
 	defer g.mu.RUnlock()
 	id, found := g.applications[name]
 	return id, found
+}
+
+// ApplicationName returns an application's name, or "" if there is no such application.
+func (g *Registry) ApplicationName(id uint32) string {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return g.names.Application(id)
 }
 
 // Counts returns how many types and applications have been registered.

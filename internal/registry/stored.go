@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"sync"
 
 	"github.com/ordo-bus/ordo/internal/codec"
@@ -54,20 +53,13 @@ func digestOf(definition []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func checkFormat(r wire.Record, format int) error {
-	if format > storedFormat {
-		return fmt.Errorf("message %d is in format %d, which needs a newer Ordo", r.Sequence(), format)
-	}
-	return nil
-}
-
 func (g *Registry) foldDefinition(digest string, r wire.Record) error {
 	if r.Voided() {
 		delete(g.definitions, digest)
 		return nil
 	}
-	state, err := wire.ReadState[definitionState](r)
-	if err = cmp.Or(err, checkFormat(r, state.Format)); err != nil {
+	state, err := wire.ReadFormat[definitionState](r, storedFormat)
+	if err != nil {
 		return err
 	}
 	g.definitions[digest] = &definition{state.Definition, sync.OnceValues(func() (*codec.Schema, error) {
@@ -80,8 +72,8 @@ func (g *Registry) foldType(name string, r wire.Record) error {
 	if r.Voided() {
 		return nil // the same batch holds the type under its other topic
 	}
-	state, err := wire.ReadState[typeState](r)
-	if err = cmp.Or(err, checkFormat(r, state.Format)); err != nil {
+	state, err := wire.ReadFormat[typeState](r, storedFormat)
+	if err != nil {
 		return err
 	}
 	if state.Version = max(state.Version, 1); state.SchemaID == wire.SchemaJSON {

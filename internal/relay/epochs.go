@@ -19,6 +19,9 @@ type epoch struct {
 
 type epochs []epoch // oldest first
 
+// epochFormat is not written. A later Ordo that writes a higher one keeps this one off the bus, and off its relays.
+const epochFormat = 1
+
 type epochState struct {
 	ID   uint64 `json:"epoch,string"`
 	Node string `json:"node,omitempty"`
@@ -31,7 +34,7 @@ func BeginEpoch(id uint64, node string) []byte {
 }
 
 func (e *epochs) fold(r wire.Record) error {
-	state, err := wire.ReadState[epochState](r)
+	state, err := wire.ReadFormat[epochState](r, epochFormat)
 	*e = append(*e, epoch{state.ID, r.Sequence(), state.Node})
 	return err
 }

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"math"
+
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/message"
 )
@@ -179,7 +181,11 @@ func AppendAck(dst []byte, first uint64, outcomes []Outcome) []byte {
 func ReadAck(body []byte, outcomes []Outcome) (first uint64, _ []Outcome, err error) {
 	f := ReadFields(body)
 	for first = f.Uint(); f.More(); {
-		outcomes = append(outcomes, Outcome{Count: f.Uint(), Sequence: f.Uint(), Culprit: f.Uint(), Refusal: readProblem(&f)})
+		o := Outcome{Count: f.Uint(), Sequence: f.Uint(), Culprit: f.Uint(), Refusal: readProblem(&f)}
+		if o.Count > math.MaxUint32 { // no frame holds so many, and a sum of them could wrap round
+			return 0, outcomes, malformed("an outcome is of %d records", o.Count)
+		}
+		outcomes = append(outcomes, o)
 	}
 	return first, outcomes, f.Err()
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/message"
 )
 
@@ -132,6 +133,16 @@ func ReadState[T any](r Record) (state T, err error) {
 		return state, fmt.Errorf("message %d of type %s cannot be read: %w", r.Sequence(), SystemTypes[r.Type()], err)
 	}
 	return state, nil
+}
+
+// ReadFormat is ReadState for a payload whose member "format" may be at most newest. One without it has format 1.
+func ReadFormat[T any](r Record, newest int) (state T, err error) {
+	// It is read alone, since a later format may give the other members other types.
+	if head, _ := ReadState[struct{ Format int }](r); head.Format > newest {
+		return state, problem.New(problem.Storage, "message %d of type %s has format %d, and this Ordo reads format %d",
+			r.Sequence(), SystemTypes[r.Type()], head.Format, newest).Fix("run the newer Ordo that wrote it")
+	}
+	return ReadState[T](r)
 }
 
 // Atomic ties a run of records into one all-or-nothing batch.

@@ -3,6 +3,7 @@ package wire
 import (
 	"fmt"
 	"maps"
+	"slices"
 )
 
 // TypeID is a payloadSchemaId and a payloadTemplateId, as they lie in a record.
@@ -66,6 +67,7 @@ type Names struct {
 type holder struct {
 	id      TypeID
 	retired bool
+	earlier []TypeID // the others that have had it
 }
 
 // NewNames returns a table that knows only Ordo's own names.
@@ -92,9 +94,15 @@ func (n *Names) Add(name Name) {
 	case name.Application:
 		n.applications[uint32(name.ID)] = name.Text
 	case id == 0:
-		n.holders[name.Text] = holder{n.holders[name.Text].id, true}
+		h := n.holders[name.Text]
+		h.retired = true
+		n.holders[name.Text] = h
 	default:
-		n.types[id], n.holders[name.Text] = name.Text, holder{id: id}
+		h := n.holders[name.Text]
+		if h.id != id && h.id != 0 {
+			h.earlier = slices.DeleteFunc(n.AllTypeIDs(name.Text), func(other TypeID) bool { return other == id })
+		}
+		n.types[id], n.holders[name.Text] = name.Text, holder{id: id, earlier: h.earlier}
 	}
 }
 
@@ -116,13 +124,11 @@ func (n *Names) LatestTypeID(name string) (TypeID, bool) {
 }
 
 // AllTypeIDs returns every type that has had a name, in no order.
-func (n *Names) AllTypeIDs(name string) (ids []TypeID) {
-	for id, text := range n.types {
-		if text == name {
-			ids = append(ids, id)
-		}
+func (n *Names) AllTypeIDs(name string) []TypeID {
+	if h := n.holders[name]; h.id != 0 {
+		return append(slices.Clip(h.earlier), h.id)
 	}
-	return ids
+	return nil
 }
 
 // Application returns an application's name, or "" if it is unknown.
