@@ -17,7 +17,8 @@ func (p *parser) parseJSON() *Value {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			offset = int(syntax.Offset) - 1
 		}
-		return p.stop(p.positionOf(offset), mendJSON, "this is not valid JSON: %v", err)
+		at := p.positionOf(offset)
+		return p.stop(at, p.mendFor(at.Line, true, mendJSON), "this is not valid JSON: %v", err)
 	}
 	tokens := json.NewDecoder(bytes.NewReader(p.data))
 	tokens.UseNumber()

@@ -23,7 +23,7 @@ func Parse(name string, data []byte, report *Report) *Value {
 	}
 	// Some editors save with a byte-order mark, or as UTF-16.
 	p.data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if !utf8.Valid(p.data) {
+	if p.data = bytes.TrimLeft(p.data, "\ufeff"); !utf8.Valid(p.data) {
 		return p.stop(p.positionOf(firstInvalidByte(p.data)), "save it as UTF-8", "the file is not UTF-8 text")
 	}
 	if isJSON(name, p.data) {

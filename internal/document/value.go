@@ -25,7 +25,7 @@ const (
 // Kind is the JSON type of a value.
 type Kind uint8
 
-// The kinds of value.
+// The kinds of value. Stored fingerprints of options include these numbers.
 const (
 	Null Kind = iota
 	Bool

@@ -4,37 +4,61 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"math/big"
 	"regexp"
 	"strconv"
-	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
 
 var (
 	yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	yamlDecimal   = regexp.MustCompile(`^(?:\+|(-))?(0|[1-9]\d*)?(?:\.(\d*))?([eE][-+]?\d+)?$`)
-	yamlRadix     = regexp.MustCompile(`^[-+]?0[xob]`)
+	// For these errors the library counts lines from 0, and may name the start of the list or object at fault.
+	yamlGrammarError = regexp.MustCompile(`^did not find expected (?:key|node content|'-'|',' or|<document start>)`)
 )
 
 func (p *parser) parseYAML() *Value {
-	documents := yaml.NewDecoder(bytes.NewReader(p.data))
-	var first, second yaml.Node
-	switch err := documents.Decode(&first); {
-	case errors.Is(err, io.EOF):
-		return p.stop(p.positionOf(0), "check that it was saved", "the file is empty")
-	case err != nil:
-		return p.yamlSyntax(err)
+	// The library builds all its nodes, of 150 bytes each, before they can be counted.
+	if countMarks(p.data) > maxYAMLMarks {
+		return p.stop(p.positionOf(0), "split the file, or write it as JSON", "the file has more than %d commas, colons, dashes and brackets", maxYAMLMarks)
 	}
-	switch err := documents.Decode(&second); {
-	case errors.Is(err, io.EOF):
-	case err != nil:
-		return p.yamlSyntax(err)
-	case second.Content[0].ShortTag() != "!!null":
-		return p.stop(p.yamlPosition(&second), "give it a file of its own", "a second YAML document starts here")
+	var root *yaml.Node
+	for documents := yaml.NewDecoder(bytes.NewReader(p.data)); ; {
+		var next yaml.Node
+		switch err := documents.Decode(&next); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return p.stop(p.positionOf(0), "check that it was saved", "the file is empty")
+		case errors.Is(err, io.EOF):
+			if !p.checkTags(root, &yamlText{p.data, 1, 1}) {
+				return nil
+			}
+			return p.yamlValue(root, 1)
+		case err != nil:
+			return p.yamlSyntax(err)
+		case root == nil:
+			root = next.Content[0]
+		case next.Content[0].ShortTag() != "!!null":
+			return p.stop(p.yamlPosition(&next), "give it a file of its own", "a second YAML document starts here")
+		}
 	}
-	return p.yamlValue(first.Content[0], 1)
+}
+
+// maxYAMLMarks leaves room for all values, since each takes at most three.
+const maxYAMLMarks = 3 * MaxValues
+
+// countMarks counts the characters that can start a value, wherever they stand.
+func countMarks(data []byte) (count int) {
+	for i, c := range data {
+		switch c {
+		case ',', ':', '[', '{':
+			count++
+		case '-', '?':
+			if i+1 == len(data) || data[i+1] <= ' ' || data[i+1] >= utf8.RuneSelf {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // yamlSyntax reports a parser error. The parser names only a line, so the
@@ -46,12 +70,14 @@ func (p *parser) yamlSyntax(err error) *Value {
 		if line, err := strconv.Atoi(match[1]); err == nil {
 			at.Line = line
 		}
+		if match[1] != "" && yamlGrammarError.MatchString(cause) {
+			at.Line, cause = at.Line+1, cause+", on this line or below it"
+		}
 	}
-	if lines := bytes.SplitN(p.data, []byte("\n"), at.Line+1); at.Line > 0 && at.Line <= len(lines) {
-		line := lines[at.Line-1]
-		at.Column += len(line) - len(bytes.TrimLeft(line, " "))
-	}
-	return p.stop(at, `indent with spaces, and quote text that holds ": ", " #" or brackets`, "this is not valid YAML: %s", cause)
+	line := p.lineAt(at.Line)
+	at.Column += len(line) - len(bytes.TrimLeft(line, " "))
+	mend := p.mendFor(at.Line, false, `indent with spaces, and quote text that holds ": ", " #" or brackets`)
+	return p.stop(at, mend, "this is not valid YAML: %.200s", cause)
 }
 
 func (p *parser) yamlPosition(n *yaml.Node) Position { return Position{p.name, n.Line, n.Column} }
@@ -63,9 +89,6 @@ func (p *parser) yamlValue(n *yaml.Node, depth int) *Value {
 	}
 	if !p.admit(at, depth, len(n.Value)) {
 		return nil
-	}
-	if tag := n.ShortTag(); !strings.HasPrefix(tag, "!!") {
-		return p.stop(at, "put the value in quotes", "YAML reads %.80q as a tag", tag)
 	}
 	switch n.Kind {
 	case yaml.MappingNode:
@@ -118,45 +141,4 @@ func (p *parser) yamlObject(n *yaml.Node, at Position, depth int) *Value {
 		}
 	}
 	return object
-}
-
-func yamlScalar(n *yaml.Node, at Position) *Value {
-	switch n.ShortTag() {
-	case "!!null":
-		return &Value{Kind: Null, At: at}
-	case "!!bool":
-		if text := strings.ToLower(n.Value); text == "true" || text == "false" {
-			return &Value{Kind: Bool, At: at, Text: text}
-		}
-	case "!!int", "!!float":
-		if text, ok := jsonNumber(n.Value); ok {
-			return &Value{Kind: Number, At: at, Text: text}
-		}
-	}
-	return &Value{Kind: String, At: at, Text: n.Value}
-}
-
-// jsonNumber respells a YAML number. What JSON cannot hold stays text: .inf,
-// and 00501, which is far more often a code than an octal number.
-func jsonNumber(text string) (string, bool) {
-	text = strings.ReplaceAll(text, "_", "")
-	if yamlRadix.MatchString(text) {
-		n, ok := new(big.Int).SetString(text, 0)
-		return n.String(), ok
-	}
-	match := yamlDecimal.FindStringSubmatch(text)
-	if match == nil || match[2]+match[3] == "" {
-		return "", false
-	}
-	sign, whole, fraction, exponent := match[1], match[2], match[3], match[4]
-	if whole == "" {
-		whole = "0"
-	}
-	switch {
-	case fraction != "":
-		fraction = "." + fraction
-	case strings.Contains(text, "."):
-		fraction = ".0"
-	}
-	return sign + whole + fraction + exponent, true
 }
