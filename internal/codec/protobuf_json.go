@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
@@ -17,13 +18,6 @@ import (
 	"github.com/ordo-bus/ordo/internal/codec/jsontext"
 	"github.com/ordo-bus/ordo/internal/expr/jsonwalk"
 	"github.com/ordo-bus/ordo/internal/problem"
-)
-
-// A value of a byte or two takes tens or hundreds of bytes in memory, so their number is bounded.
-const (
-	maxProtobufValues = 1 << 20
-	messageWeight     = 8
-	maxProtobufDepth  = 100
 )
 
 // survive makes an error of the library's panic at a message that has only the name of a well-known one.
@@ -35,14 +29,24 @@ func survive(err *error) {
 
 func (l protobufLayout) FromJSON(dst, text []byte) (_ []byte, err error) {
 	defer survive(&err)
-	if values := bytes.Count(text, []byte(",")) + messageWeight*bytes.Count(text, []byte("{")); values > maxProtobufValues {
+	values := valuesInJSON(string(text))
+	if values > maxProtobufValues {
 		return nil, tooManyValues()
 	}
 	m := dynamicpb.NewMessage(l.message)
 	if err := (protojson.UnmarshalOptions{Resolver: l.types, RecursionLimit: maxProtobufDepth}).Unmarshal(text, m); err != nil {
 		return nil, explain(string(text), err)
 	}
-	return proto.MarshalOptions{Deterministic: true}.MarshalAppend(dst, m)
+	out, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(dst, m)
+	if err != nil {
+		return nil, err
+	}
+	// What no reader would take must not be stored. Struct and maps nest deeper in bytes than in JSON.
+	const surelyWithinLimits = messageWeight * maxProtobufDepth / 4
+	if values > surelyWithinLimits {
+		_, err = l.ToJSON(nil, out[len(dst):])
+	}
+	return out, err
 }
 
 var libraryPlace = regexp.MustCompile(`\(line \d+:(\d+)\):?\s*`)
@@ -58,61 +62,24 @@ func explain(text string, err error) error {
 	column, _ := strconv.Atoi(place[1])
 	for c, end := jsonwalk.Open(text), 1; c.More(); {
 		key, value := c.Member()
-		if end += len([]rune(key)) + len([]rune(value)) + len(":,"); column <= end {
+		if end += utf8.RuneCountInString(key) + utf8.RuneCountInString(value) + len(":,"); column <= end {
 			return p.In("%.100s", jsonwalk.Unquote(key))
 		}
 	}
 	return p
 }
 
-func tooManyValues() error {
-	return problem.New(problem.TooLarge, "it has more than %d values, counting a message as %d", maxProtobufValues, messageWeight).
-		Fix("use its own code for one so large")
-}
-
-// spend takes a payload's values out of a budget. What is malformed it leaves for the library to report.
-func spend(budget int, m protoreflect.MessageDescriptor, data []byte, depth int) int {
-	for budget -= messageWeight; len(data) > 0 && budget >= 0 && depth <= maxProtobufDepth; budget-- {
-		number, kind, size := protowire.ConsumeField(data)
-		if size < 0 {
-			break
-		}
-		_, _, tagSize := protowire.ConsumeTag(data)
-		value := data[tagSize:size]
-		if data = data[size:]; kind == protowire.BytesType {
-			value, _ = protowire.ConsumeBytes(value)
-		}
-		switch f := m.Fields().ByNumber(number); {
-		case f == nil:
-		case f.Message() != nil:
-			budget = spend(budget, f.Message(), value, depth+1)
-		case f.IsList() && f.Kind() != protoreflect.StringKind && f.Kind() != protoreflect.BytesKind:
-			budget -= len(value) / packedSize(f.Kind())
-		}
-	}
-	return budget
-}
-
-func packedSize(kind protoreflect.Kind) int {
-	switch kind {
-	case protoreflect.DoubleKind, protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind:
-		return 8
-	case protoreflect.FloatKind, protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind:
-		return 4
-	}
-	return 1
-}
-
 // ToJSON differs from protojson so that expressions can use the result: 64-bit
 // integers are numbers, every field is there, and names are those of the .proto file.
 func (l protobufLayout) ToJSON(dst, payload []byte) (_ []byte, err error) {
 	defer survive(&err)
-	if spend(maxProtobufValues, l.message, payload, 0) < 0 {
-		return nil, tooManyValues()
-	}
-	m, w := dynamicpb.NewMessage(l.message), protobufWriter{out: dst, types: l.types}
-	if w.err = (proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: maxProtobufDepth}).Unmarshal(payload, m); w.err == nil {
+	w := protobufWriter{out: dst, protobufReader: protobufReader{types: l.types}}
+	var m *dynamicpb.Message
+	if m, w.err = w.read(l.message, payload, 0); w.err == nil {
 		w.message(m)
+	}
+	if problem.Has(w.err, problem.TooLarge) {
+		return nil, w.err
 	}
 	if w.err != nil {
 		return nil, problem.New(problem.InvalidMessage, "%.300s", tidy(w.err)).Fix("check what its publisher sends")
@@ -121,9 +88,9 @@ func (l protobufLayout) ToJSON(dst, payload []byte) (_ []byte, err error) {
 }
 
 type protobufWriter struct {
-	out   []byte
-	types *dynamicpb.Types
-	err   error
+	protobufReader
+	out []byte
+	err error
 }
 
 func (w *protobufWriter) separate(i int) {
@@ -171,9 +138,14 @@ func (w *protobufWriter) wellKnown(m protoreflect.Message) {
 		w.value(d.Fields().Get(0), m.Get(d.Fields().Get(0)))
 		return
 	}
+	if w.err = w.admitPacked(m, 0); w.err != nil {
+		return
+	}
 	var text []byte
 	if text, w.err = (protojson.MarshalOptions{Resolver: w.types, UseProtoNames: true}).Marshal(m.Interface()); w.err == nil {
-		w.out = append(w.out, text...)
+		compact := bytes.NewBuffer(w.out) // the library adds spaces, differently in each build
+		w.err = json.Compact(compact, text)
+		w.out = compact.Bytes()
 	}
 }
 

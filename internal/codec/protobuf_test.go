@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/ordo-bus/ordo/internal/codec"
 	"github.com/ordo-bus/ordo/internal/codec/codectest"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -90,12 +92,109 @@ func TestADescriptorSetMustBeWhole(t *testing.T) {
 	}
 }
 
+// richOrder has a field of each further kind.
+var richOrder = []string{
+	`dependency: "google/protobuf/timestamp.proto"`,
+	`dependency: ["google/protobuf/timestamp.proto", "google/protobuf/any.proto", "google/protobuf/struct.proto", "google/protobuf/wrappers.proto"]`,
+	"# more fields", `field { name: "any" number: 7 type_name: ".google.protobuf.Any" }
+	field { name: "free" number: 8 type_name: ".google.protobuf.Struct" }
+	field { name: "boxed" number: 9 type_name: ".google.protobuf.UInt64Value" }
+	field { name: "ticks" number: 10 label: LABEL_REPEATED type: TYPE_INT32 }
+	field { name: "tags" number: 11 label: LABEL_REPEATED type_name: ".shop.Order.TagsEntry" }
+	field { name: "raw" number: 12 type: TYPE_BYTES oneof_index: 0 } field { name: "rate" number: 13 type: TYPE_FLOAT oneof_index: 0 }
+	oneof_decl { name: "either" }
+	nested_type { name: "TagsEntry" options { map_entry: true } field { name: "key" number: 1 type: TYPE_SINT64 } field { name: "value" number: 2 type: TYPE_BOOL } }`,
+}
+
+const richJSON = `{"order_id":"a","side":"SELL","legs":[{"raw":"AQ=="}],"placed":"2026-03-01T09:30:00Z","any":{"@type":"x/shop.Order","qty":5},` +
+	`"free":{"a":[1,null]},"boxed":"7","ticks":[-1,2],"tags":{"-3":true},"rate":0.1}`
+
+// inAny returns an Order whose field any holds this one.
+func inAny(order []byte) []byte {
+	return protowire.AppendBytes([]byte{7<<3 | 2}, protowire.AppendBytes([]byte("\x0a\x0cx/shop.Order\x12"), order))
+}
+
+func TestProtobufLimitsReachIntoAny(t *testing.T) {
+	o := order(t, richOrder...)
+	var nested, legs []byte
+	for depth := range 200 {
+		nested, legs = inAny(nested), protowire.AppendBytes([]byte{5<<3 | 2}, legs)
+		if _, err := o.ToJSON(nil, nested); depth == 40 && err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, payload := range [][]byte{nested, legs} {
+		_, err := o.ToJSON(nil, payload)
+		wantError(t, err, "nested more than 100 deep")
+	}
+	_, err := o.ToJSON(nil, inAny(bytes.Repeat([]byte{0x2a, 0}, 1<<20)))
+	wantError(t, err, "more than 1048576 values")
+}
+
+func TestProtobufStoresOnlyWhatItCanRead(t *testing.T) {
+	o := order(t, richOrder...)
+	for _, text := range []string{`{"order_id":"` + strings.Repeat("{", 1<<18) + `"}`, `{"ticks":[` + strings.Repeat("-1,", 110_000) + `-1]}`} {
+		if _, err := o.Encode(message.JSON([]byte(text))); err != nil {
+			t.Errorf("%.30s: %v", text, err)
+		}
+	}
+	_, err := o.Encode(message.JSON([]byte(`{"free":` + strings.Repeat(`{"a":`, 40) + "1" + strings.Repeat("}", 41))))
+	wantError(t, err, "nested more than 100 deep")
+}
+
+// Whatever JSON is taken, or is printed for a payload, comes back the same by way of bytes.
 func FuzzProtobufPayload(f *testing.F) {
-	o := order(f)
-	f.Add([]byte("\x0a\x02ab\x10\x05\x2a\x02\x20\x01\x32\x02\x08\x01"))
+	o := order(f, richOrder...)
+	data, err := o.FromJSON(nil, []byte(richJSON))
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(data)
+	f.Add([]byte(richJSON))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if text, err := o.ToJSON(nil, data); err == nil && !json.Valid(text) {
-			t.Fatalf("%x gives %s", data, text)
+		if made, err := o.Encode(message.JSON(data)); err == nil {
+			data = made
+		}
+		text, err := o.ToJSON(nil, data)
+		if err != nil {
+			return
+		}
+		data, err = o.Encode(message.JSON(text))
+		if again, _ := o.ToJSON(nil, data); err != nil || !bytes.Equal(again, text) {
+			t.Fatalf("%s comes back as %s, %v", text, again, err)
+		}
+	})
+}
+
+// A definition that is taken can be described, compared and used.
+func FuzzDefinition(f *testing.F) {
+	f.Add(codectest.Descriptors(f, strings.NewReplacer(richOrder...).Replace(codectest.Shop)), []byte(richJSON))
+	f.Add([]byte(`{"format":1,"fields":[{"name":"a","key":1,"type":"map","of":{"type":"list","length":1,"of":{"type":"struct","fields":[{"name":"b","type":"any"}]}}}]}`),
+		[]byte(`{"a":{"k":[{"b":1}]}}`))
+	f.Fuzz(func(t *testing.T, definition, payload []byte) {
+		for _, encoding := range []string{wire.EncodingProtobuf, wire.EncodingDTO} {
+			schema, err := codec.Parse(encoding, definition)
+			if err != nil {
+				continue
+			}
+			again, err := codec.Parse(encoding, schema.Definition)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for i, one := range schema.Types {
+				if _, err := json.Marshal(one.Fields()); err != nil {
+					t.Fatal(err)
+				}
+				if err := codec.CheckCompatible(one, again.Types[i]); err != nil {
+					t.Fatal(err)
+				}
+				_, _ = one.Decode(message.Bytes(payload))
+				if made, err := one.Encode(message.JSON(payload)); err == nil {
+					if _, err := one.Decode(message.Bytes(made)); err != nil {
+						t.Fatalf("%s is stored, and cannot be read: %v", payload, err)
+					}
+				}
+			}
 		}
 	})
 }

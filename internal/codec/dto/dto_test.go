@@ -161,3 +161,18 @@ func FuzzPayload(f *testing.F) {
 		}
 	})
 }
+
+func TestJSONPastALimitIsRefusedWhereItPassesIt(t *testing.T) {
+	shape := shapeOf[trade](t)
+	_, err := shape.FromJSON(nil, []byte(`{"extra":`+strings.Repeat("[", 64)+strings.Repeat("]", 64)+`}`))
+	wantError(t, err, "nested more than 64 deep")
+	_, err = shape.FromJSON(nil, []byte(`{"extra":[0`+strings.Repeat(",0", 1<<20)+`]}`))
+	wantError(t, err, "extra: it has more than 1048576 items")
+}
+
+func TestADefinitionHasNothingThatItsTypeCannotUse(t *testing.T) {
+	for _, field := range []string{`"type":"map","of":{"type":"any"},"fields":[{"name":"b","type":"map"}]`, `"type":"bool","length":2`} {
+		_, err := dto.Parse([]byte(`{"format":1,"fields":[{"name":"a",` + field + `}]}`))
+		wantError(t, err, "unknown or incomplete type")
+	}
+}

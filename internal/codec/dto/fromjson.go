@@ -18,7 +18,7 @@ func (s *Shape) FromJSON(dst, text []byte) ([]byte, error) {
 	if text[0] != '{' {
 		return nil, misfit(string(text), "an object")
 	}
-	w := writer{dst}
+	w := writer{out: dst}
 	if p := w.value(s, string(text)); p != nil {
 		return nil, p
 	}
@@ -28,7 +28,10 @@ func (s *Shape) FromJSON(dst, text []byte) ([]byte, error) {
 	return w.out, nil
 }
 
-type writer struct{ out []byte }
+type writer struct {
+	out   []byte
+	depth int
+}
 
 func misfit(value string, wanted any) *problem.Problem {
 	return problem.New(problem.InvalidMessage, "%.60s does not fit", value).Fix("give %s", wanted)
@@ -113,29 +116,44 @@ func (w *writer) number(s *Shape, value string) *problem.Problem {
 	return nil
 }
 
-func countItems(container string) (count int) {
-	for c := jsonwalk.Open(container); c.More(); c.Item() {
-		count++
+// open writes the head of a list or map, unless that passes a limit. The caller lowers depth after its items.
+func (w *writer) open(major byte, container string) (count int, _ *problem.Problem) {
+	if w.depth++; w.depth > maxValueDepth {
+		return 0, problem.New(problem.InvalidMessage, "the value is nested more than %d deep", maxValueDepth).Fix("flatten it")
 	}
-	return count
+	for c := jsonwalk.Open(container); c.More(); c.Item() {
+		if major == majorMap {
+			c.Item() // the key
+		}
+		if count++; count > maxItems {
+			return 0, problem.New(problem.InvalidMessage, "it has more than %d items", maxItems).Fix("send less")
+		}
+	}
+	w.out = appendHead(w.out, major, uint64(count))
+	return count, nil
 }
 
 func (w *writer) list(s *Shape, value string) *problem.Problem {
-	count := countItems(value)
+	count, p := w.open(majorList, value)
+	if p != nil {
+		return p
+	}
 	if s.Length > 0 && count != s.Length {
 		return misfit(value, fmt.Sprintf("a list of %d", s.Length))
 	}
-	w.out = appendHead(w.out, majorList, uint64(count))
 	for c, i := jsonwalk.Open(value), 0; c.More(); i++ {
 		if p := w.value(s.items(), c.Item()); p != nil {
 			return within(fmt.Sprintf("[%d]", i), p)
 		}
 	}
+	w.depth--
 	return nil
 }
 
 func (w *writer) members(s *Shape, value string) *problem.Problem {
-	w.out = appendHead(w.out, majorMap, uint64(countItems(value)/2))
+	if _, p := w.open(majorMap, value); p != nil {
+		return p
+	}
 	seen := map[string]bool{}
 	for c := jsonwalk.Open(value); c.More(); {
 		quoted, member := c.Member()
@@ -158,6 +176,7 @@ func (w *writer) members(s *Shape, value string) *problem.Problem {
 			return within(fmt.Sprintf("%.100s", name), p)
 		}
 	}
+	w.depth--
 	return nil
 }
 

@@ -229,7 +229,8 @@ func (s *Shape) check(path string, depth int) error {
 	const mostFields = 1024 // fields are found by searching
 	container := s.Type == typeList || s.Type == typeMap
 	known := container || s.IsText() || numberBits[s.Type] > 0 || s.Type == typeStruct || s.Type == typeBool || s.Type == typeAny
-	if !known || container != (s.Of != nil) || s.Length < 0 || depth > maxShapeDepth {
+	stray := s.Fields != nil && s.Type != typeStruct || s.Length != 0 && s.Type != typeList && s.Type != typeBytes
+	if !known || stray || container != (s.Of != nil) || s.Length < 0 || depth > maxShapeDepth {
 		return unfit(path, "has an unknown or incomplete type, or lies more than %d deep", maxShapeDepth).Fix("follow docs/types.md")
 	}
 	if len(s.Fields) > mostFields {

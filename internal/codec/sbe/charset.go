@@ -8,6 +8,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/ordo-bus/ordo/internal/expr/jsonwalk"
 )
 
 // Charset is a characterEncoding.
@@ -72,28 +74,6 @@ func beforeNUL(b []byte) []byte {
 }
 
 // appendString appends text as a JSON string, with U+FFFD for what is not UTF-8.
-func appendString(dst, text []byte) []byte {
-	const hexDigits = "0123456789abcdef"
-	dst = append(dst, '"')
-	for len(text) > 0 {
-		c, size := text[0], 1
-		switch {
-		case c == '"' || c == '\\':
-			dst = append(dst, '\\', c)
-		case c == '\n':
-			dst = append(dst, '\\', 'n')
-		case c < ' ':
-			dst = append(dst, '\\', 'u', '0', '0', hexDigits[c>>4], hexDigits[c&15])
-		case c < utf8.RuneSelf:
-			dst = append(dst, c)
-		default:
-			var r rune
-			r, size = utf8.DecodeRune(text)
-			dst = utf8.AppendRune(dst, r)
-		}
-		text = text[size:]
-	}
-	return append(dst, '"')
-}
+func appendString(dst, text []byte) []byte { return jsonwalk.AppendQuoted(dst, string(text)) }
 
-func jsonString(text string) string { return string(appendString(nil, []byte(text))) }
+func jsonString(text string) string { return string(jsonwalk.AppendQuoted(nil, text)) }

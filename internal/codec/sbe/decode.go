@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"strconv"
 
+	"github.com/ordo-bus/ordo/internal/codec/jsontext"
 	"github.com/ordo-bus/ordo/internal/problem"
 )
 
@@ -12,7 +13,7 @@ import (
 const (
 	jsonAllowance = 1 << 20
 	jsonPerByte   = 256
-	maxJSONBytes  = 256 << 20
+	maxJSONBytes  = jsontext.MaxBytes
 )
 
 // MessageOf returns the message that a payload's header names.
@@ -125,7 +126,8 @@ func (d *decoder) body(b *Body, length uint64) *problem.Problem {
 	}
 	d.out = append(d.out, '}')
 	if len(d.out) > d.limit {
-		return problem.New(problem.TooLarge, "the message's JSON would be over %d times its size, or over %d MiB", jsonPerByte, maxJSONBytes>>20)
+		return problem.New(problem.TooLarge, "the message's JSON would be over %d times its size, or over %d MiB", jsonPerByte, maxJSONBytes>>20).
+			Fix("read it with generated code")
 	}
 	return nil
 }
@@ -240,6 +242,10 @@ func (d *decoder) value(f *Field, b []byte) {
 		}
 		d.out = append(d.out, '}')
 	case Composite:
+		if mantissa, exponent := t.decimal(); mantissa != nil {
+			d.decimal(mantissa, exponent, b)
+			return
+		}
 		d.out = append(d.out, '{')
 		d.fields(t.Members, b)
 		d.out = append(d.out, '}')

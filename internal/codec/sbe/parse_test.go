@@ -64,6 +64,8 @@ func TestProblemsInASchema(t *testing.T) {
 		{good + "<more/>", "this is a second"},
 		{"<!DOCTYPE x [<!ENTITY e SYSTEM 'e.xml'>]>" + good, "s.xml:1:1: a schema may not have a DOCTYPE"},
 		{strings.Repeat("<a>", 40), "nested more than 32 deep"},
+		{`<a id="1" id="2"/>`, `the attribute "id" is given twice`},
+		{"<a>" + strings.Repeat("<b/>", 1<<18) + "</a>", "more than 262144 elements"},
 		{good + strings.Repeat(" ", sbe.MaxSchemaBytes), "larger than 4 MiB"},
 		{`<?xml version="1.0" encoding="EBCDIC"?>` + good, `1:31: the file's encoding "EBCDIC"`},
 		{schemaOf("é\xff", ""), "s.xml:2:2: the text is not UTF-8"},

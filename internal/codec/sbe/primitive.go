@@ -4,7 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"strconv"
-	"strings"
+
+	"github.com/ordo-bus/ordo/internal/codec/jsontext"
 )
 
 // ByteOrder is a schema's byteOrder.
@@ -146,18 +147,7 @@ func (p Primitive) appendJSON(dst []byte, bits uint64) []byte {
 	case Unsigned, Char:
 		return strconv.AppendUint(dst, bits, 10)
 	}
-	f := p.float(bits)
-	switch size := math.Abs(f); {
-	case math.IsNaN(f):
-		return append(dst, `"NaN"`...)
-	case math.IsInf(f, 1):
-		return append(dst, `"Infinity"`...)
-	case math.IsInf(f, -1):
-		return append(dst, `"-Infinity"`...)
-	case size != 0 && (size < 1e-6 || size >= 1e21):
-		return strconv.AppendFloat(dst, f, 'e', -1, 8*p.Size)
-	}
-	return strconv.AppendFloat(dst, f, 'f', -1, 8*p.Size)
+	return jsontext.AppendFloat(dst, p.float(bits), 8*p.Size)
 }
 
 // parse returns the bits of a number written in decimal. An integer must be
@@ -173,57 +163,4 @@ func (p Primitive) parse(text string) (bits uint64, ok bool) {
 	}
 	f, err := strconv.ParseFloat(text, 8*p.Size)
 	return p.floatBits(f), err == nil && (f != 0 || d.digits == "")
-}
-
-// decimal is the number digits × 10^exponent.
-type decimal struct {
-	negative bool
-	digits   string // with no zero at either end; "" for zero
-	exponent int64
-	written  int64 // the exponent of the last digit as it was written: -2 for 1.50
-}
-
-func parseDecimal(text string) (d decimal, ok bool) {
-	if text != "" && (text[0] == '-' || text[0] == '+') {
-		d.negative, text = text[0] == '-', text[1:]
-	}
-	if e := strings.IndexAny(text, "eE"); e >= 0 {
-		n, err := strconv.ParseInt(text[e+1:], 10, 32)
-		if err != nil {
-			return decimal{}, false
-		}
-		d.written, text = n, text[:e]
-	}
-	whole, fraction, _ := strings.Cut(text, ".")
-	digits := whole + fraction
-	if digits == "" || strings.ContainsFunc(digits, func(r rune) bool { return r < '0' || r > '9' }) {
-		return decimal{}, false
-	}
-	d.written -= int64(len(fraction))
-	significant := strings.TrimRight(digits, "0")
-	d.exponent = d.written + int64(len(digits)-len(significant))
-	d.digits = strings.TrimLeft(significant, "0")
-	return d, true
-}
-
-// integer returns d's bits, if it is whole and p can hold it.
-func (d decimal) integer(p Primitive) (bits uint64, ok bool) {
-	if d.digits == "" {
-		return 0, true
-	}
-	n, err := strconv.ParseUint(d.digits, 10, 64)
-	if err != nil || d.exponent < 0 {
-		return 0, false
-	}
-	for range d.exponent {
-		if n > math.MaxUint64/10 {
-			return 0, false
-		}
-		n *= 10
-	}
-	least, greatest := p.Range()
-	if d.negative {
-		return -n & p.mask(), n <= least // the least value's bits are also its magnitude
-	}
-	return n, n <= greatest
 }

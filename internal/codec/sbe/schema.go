@@ -260,26 +260,6 @@ func (t *Type) nullBits(bits uint64) bool {
 	return bits == t.Null || t.Primitive.IsNaN(bits) && t.Primitive.IsNaN(t.Null)
 }
 
-// decimal returns the parts of a composite that is a decimal number, or nils.
-func (t *Type) decimal() (mantissa, exponent *Field) {
-	if len(t.Members) != 2 {
-		return nil, nil
-	}
-	for _, m := range t.Members {
-		switch {
-		case m.Type.Kind != Number || m.Type.Primitive.Class == Float:
-		case m.Name == "mantissa" && m.Constant == nil:
-			mantissa = m
-		case m.Name == "exponent" && m.Type.Primitive.Size <= 4:
-			exponent = m
-		}
-	}
-	if mantissa == nil || exponent == nil {
-		return nil, nil
-	}
-	return mantissa, exponent
-}
-
 // nameIndex numbers names in the order that they were added.
 type nameIndex struct {
 	list  []string

@@ -1,7 +1,6 @@
 package sbe
 
 import (
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -56,6 +55,9 @@ func (e *encoder) field(f *Field, b []byte, v gjson.Result) *problem.Problem {
 func (f *Field) nullable() bool {
 	if f.Optional || f.Size() == 0 {
 		return true
+	}
+	if mantissa, exponent := f.Type.decimal(); mantissa != nil {
+		return mantissa.Optional || exponent.Optional
 	}
 	for _, m := range f.Type.Members {
 		if !m.nullable() {
@@ -240,7 +242,8 @@ func (e *encoder) array(f *Field, b []byte, v gjson.Result) *problem.Problem {
 
 func (e *encoder) composite(f *Field, b []byte, v gjson.Result) *problem.Problem {
 	t := f.Type
-	if mantissa, exponent := t.decimal(); mantissa != nil && !v.IsObject() {
+	mantissa, exponent := t.decimal()
+	if mantissa != nil && !v.IsObject() {
 		if p := e.decimal(mantissa, exponent, b, v); p != nil {
 			return p
 		}
@@ -254,44 +257,13 @@ func (e *encoder) composite(f *Field, b []byte, v gjson.Result) *problem.Problem
 			return p
 		}
 	}
-	if f.Optional && t.isNull(e.order, b) {
+	switch {
+	case mantissa != nil && mantissa.holdsNull(e.order, b):
+		t.PutNull(e.order, b)
+	case mantissa != nil && exponent.holdsNull(e.order, b):
+		return invalid("the mantissa has no exponent, so the whole field would be read as null").Fix("give both, or a plain number")
+	case f.Optional && t.isNull(e.order, b):
 		return invalid("the first member holds its null value, so the whole field would be read as null").Fix("write null for the field")
 	}
 	return nil
-}
-
-// decimal writes a plain number as a mantissa and an exponent, if that is exact.
-func (e *encoder) decimal(mantissa, exponent *Field, b []byte, v gjson.Result) *problem.Problem {
-	text, _ := scalar(v)
-	d, ok := parseDecimal(text)
-	if !ok {
-		return mismatch(v, "a number, or an object with a mantissa and an exponent")
-	}
-	scales := []int64{d.written, d.exponent} // keep trailing zeros if there is room
-	if c := exponent.Constant; c != nil {
-		scale, _ := strconv.ParseInt(c.json, 10, 64)
-		if d.digits != "" && d.exponent < scale {
-			return invalid("%s has more digits than an exponent of %d keeps", describe(v), scale).Fix("round it")
-		}
-		scales = []int64{scale}
-	}
-	for _, scale := range scales {
-		scaled := d
-		scaled.exponent -= scale
-		m, mantissaFits := mantissa.integer(scaled)
-		power, _ := parseDecimal(strconv.FormatInt(scale, 10))
-		x, exponentFits := exponent.integer(power)
-		if mantissaFits && (exponentFits || exponent.Constant != nil) {
-			e.order.put(b[mantissa.Offset:], mantissa.Size(), m)
-			e.order.put(b[exponent.Offset:], exponent.Size(), x)
-			return nil
-		}
-	}
-	return invalid("%s is out of range for a decimal whose mantissa is %s", describe(v), mantissa.Type.span())
-}
-
-// integer returns d's bits, if it is a value of the field other than null.
-func (f *Field) integer(d decimal) (bits uint64, ok bool) {
-	bits, ok = d.integer(f.Type.Primitive)
-	return bits, ok && f.Type.holds(bits) && (!f.Optional || bits != f.Type.Null)
 }

@@ -34,9 +34,10 @@ func testMessages(t *testing.T, vectors []sbetest.Vector) {
 			if !v.RoundTrip {
 				return
 			}
-			encoded, err := m.FromJSON(nil, v.JSON)
-			if err != nil || !bytes.Equal(encoded, v.Payload) {
-				t.Errorf("encoded %x, %v\nwant    %x", encoded, err, v.Payload)
+			for _, object := range [][]byte{v.JSON, got} {
+				if encoded, err := m.FromJSON(nil, object); err != nil || !bytes.Equal(encoded, v.Payload) {
+					t.Errorf("%s\nencoded %x, %v\nwant    %x", object, encoded, err, v.Payload)
+				}
 			}
 			for n := range len(v.Payload) {
 				if out, err := m.ToJSON(nil, v.Payload[:n]); err == nil {

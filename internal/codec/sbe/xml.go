@@ -114,7 +114,7 @@ func (f *file) root() (*element, error) {
 	var top element
 	open := []*element{&top}
 	decoder := xml.NewDecoder(strings.NewReader(f.text))
-	for {
+	for elements := 0; ; {
 		start := int(decoder.InputOffset())
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) {
@@ -132,6 +132,12 @@ func (f *file) root() (*element, error) {
 		case xml.StartElement:
 			if len(open) > maxDepth {
 				return nil, f.problem(start, "elements are nested more than %d deep", maxDepth)
+			}
+			if elements++; elements > maxWeight {
+				return nil, f.problem(start, "the file has more than %d elements", maxWeight).Fix("split its messages among several schemas")
+			}
+			if name := repeatedAttribute(t.Attr); name != "" {
+				return nil, f.problem(start, "the attribute %s is given twice", show(name)).Fix("keep one")
 			}
 			e := &element{tag: t.Name.Local, attributes: t.Attr, file: f, start: start}
 			parent.children = append(parent.children, e)
@@ -152,4 +158,16 @@ func (f *file) root() (*element, error) {
 		return top.children[0], nil
 	}
 	return nil, top.children[1].problem("an XML file has one top element, and this is a second")
+}
+
+// repeatedAttribute finds what XML forbids, and encoding/xml lets through.
+func repeatedAttribute(attributes []xml.Attr) string {
+	seen := map[xml.Name]bool{}
+	for _, a := range attributes {
+		if seen[a.Name] {
+			return a.Name.Local
+		}
+		seen[a.Name] = true
+	}
+	return ""
 }
