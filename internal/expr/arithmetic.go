@@ -53,6 +53,9 @@ func add(s *Scope, a, b Value) (Value, error) {
 		if a.weight()+b.weight() > maxValueBytes {
 			return Value{}, errTooLarge()
 		}
+		if err := s.meter.build(a.weight() + b.weight()); err != nil {
+			return Value{}, err
+		}
 		joined := appendJoined(appendJoined(s.scratch, a, &s.meter), b, &s.meter)
 		return String(s.keepScratch(joined)), nil
 	} else if x, y, ok := floats(a, b); ok {
@@ -106,6 +109,9 @@ func multiply(s *Scope, a, b Value) (Value, error) {
 		length, ok := checkedProduct(int64(len(a.raw())), b.int())
 		if !ok || length > maxValueBytes {
 			return Value{}, errTooLarge()
+		}
+		if err := s.meter.build(int(length)); err != nil {
+			return Value{}, err
 		}
 		s.meter.spend(int(length))
 		return String(strings.Repeat(a.raw(), int(min(b.int(), length)))), nil

@@ -18,6 +18,7 @@ func Compile(source string) (*Program, error) {
 		return nil, err
 	}
 	program := &Program{source: source}
+	fold(tree)
 	program.eval = compiler{program: program}.compile(tree)
 	return program, nil
 }
@@ -57,20 +58,23 @@ type compiler struct {
 	inEach bool
 	// thisIsElement is set where #this and bare names mean that element rather than the root.
 	thisIsElement bool
+	silent        bool // gives no warnings
 }
 
 func (c compiler) site(n *node) site { return site{c.program.source, n.offset} }
 
-// warn records a fault that is certain.
-func (c compiler) warn(n *node, err error) {
-	c.program.warnings = append(c.program.warnings, c.site(n).place(err))
+// warn records a fault that is certain. Wording one is slow, so only the first few are.
+func (c compiler) warn(n *node, fault func() error) {
+	if !c.silent && len(c.program.warnings) < maxWarnings {
+		c.program.warnings = append(c.program.warnings, c.site(n).place(fault()))
+	}
 }
 
 func (c compiler) compile(n *node) evalFunc {
-	if v, ok := constantValue(n); ok {
-		return func(*Scope) (Value, error) { return v, nil }
-	}
 	switch n.kind {
+	case nodeLiteral:
+		v := n.value
+		return func(*Scope) (Value, error) { return v, nil }
 	case nodeThis, nodeVariable:
 		return c.variable(n)
 	case nodeList, nodeMap:
@@ -96,27 +100,26 @@ func (c compiler) compileAll(nodes []*node) []evalFunc {
 	return all
 }
 
-// constantValue works out literals, negative numbers and collections of them ahead of time.
-func constantValue(n *node) (Value, bool) {
-	switch {
-	case n.kind == nodeLiteral:
-		return n.value, true
-	case n.kind == nodeOperator && n.name == "-" && len(n.args) == 1:
-		if v, ok := constantValue(n.args[0]); ok {
-			negative, err := negate(v)
-			return negative, err == nil
-		}
-	case n.kind == nodeList || n.kind == nodeMap:
-		parts := make([]Value, len(n.args))
-		for i, arg := range n.args {
-			var ok bool
-			if parts[i], ok = constantValue(arg); !ok {
-				return Value{}, false
-			}
-		}
-		return assemble(n.kind, parts, nil), true
+// fold makes literals of negative numbers, and of lists and maps that hold only literals.
+func fold(n *node) {
+	if n.target != nil {
+		fold(n.target)
 	}
-	return Value{}, false
+	var parts []Value
+	for _, arg := range n.args {
+		if fold(arg); arg.kind == nodeLiteral {
+			parts = append(parts, arg.value)
+		}
+	}
+	switch {
+	case len(parts) < len(n.args):
+	case n.kind == nodeList || n.kind == nodeMap:
+		*n = node{offset: n.offset, value: assemble(n.kind, parts, nil)}
+	case n.kind == nodeOperator && n.name == "-" && len(parts) == 1:
+		if negative, err := negate(parts[0]); err == nil {
+			*n = node{offset: n.offset, value: negative}
+		}
+	}
 }
 
 func (c compiler) isRoot(n *node) bool {
@@ -151,6 +154,9 @@ func (at site) result(v Value, err error) (Value, error) {
 func (c compiler) collection(n *node) evalFunc {
 	at, kind, evals := c.site(n), n.kind, c.compileAll(n.args)
 	return func(s *Scope) (Value, error) {
+		if err := s.meter.build(valueBytes * (len(evals) + 2)); err != nil {
+			return Value{}, at.place(err)
+		}
 		parts := make([]Value, len(evals))
 		for i, eval := range evals {
 			var err error
@@ -168,8 +174,21 @@ func assemble(kind nodeKind, parts []Value, m *meter) Value {
 		return List(parts...)
 	}
 	keys, items := make([]Value, 0, len(parts)/2), make([]Value, 0, len(parts)/2)
+	const fewKeys = 16
+	var seen map[int32]bool                                                                                      // by hash, so that a new key of a large map is not compared with every other
+	if len(parts) > 2*fewKeys && !slices.ContainsFunc(parts, func(v Value) bool { return v.form == formTime }) { // which equals its text
+		seen = make(map[int32]bool, len(parts)/2)
+	}
 	for pair := range slices.Chunk(parts, 2) {
-		if i := slices.IndexFunc(keys, func(key Value) bool { return equal(key, pair[0], m) }); i >= 0 {
+		earlier := keys
+		if seen != nil {
+			hash := hashCode(pair[0], m)
+			if !seen[hash] {
+				earlier = nil
+			}
+			seen[hash] = true
+		}
+		if i := slices.IndexFunc(earlier, func(key Value) bool { return equal(key, pair[0], m) }); i >= 0 {
 			items[i] = pair[1]
 		} else {
 			keys, items = append(keys, pair[0]), append(items, pair[1])

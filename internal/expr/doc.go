@@ -22,5 +22,10 @@ const (
 	maxNesting       = 128       // brackets, conditionals and signs inside one another
 	maxPatternLength = 1000      // characters of a regular expression
 	maxValueBytes    = 128 << 20 // a string, list or map that evaluation builds
+	maxBuiltBytes    = 256 << 20 // of memory for all of them
+	maxPlaceholders  = 1000      // in one text
 	maxDuration      = time.Second
 )
+
+// maxWarnings is how many one expression or text gives.
+const maxWarnings = 5

@@ -69,6 +69,10 @@ func errTooLarge() *Error {
 	return fail("the result would be over %d MiB", maxValueBytes>>20).fix("build a smaller value")
 }
 
+func errBuiltTooMuch() *Error {
+	return fail("the values built on the way would be over %d MiB", maxBuiltBytes>>20).fix("build less, or split the message first")
+}
+
 func errTimeout() *Error {
 	return newError(Timeout, "evaluation took more than %v", maxDuration).
 		fix("simplify its selections and patterns, or split the message first")

@@ -27,15 +27,60 @@ func FuzzExpression(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
-	s := scopeOf(f, order1)
-	var now time.Time
-	s.meter.now = func() time.Time { now = now.Add(300 * time.Millisecond); return now }
+	// The same payload twice: as text that is read in place, and as lists and maps in memory.
+	lazy, built := scopeOf(f, order1), scopeOf(f, order1)
+	built.payload = unpacked(must(built.Payload()))
+	for _, s := range []*Scope{lazy, built} {
+		var now time.Time
+		s.meter.now = func() time.Time { now = now.Add(300 * time.Millisecond); return now }
+	}
 	f.Fuzz(func(t *testing.T, source string) {
-		v, err := evaluate(s, source)
+		v, err := evaluate(lazy, source)
 		if err != nil {
 			checkFuzzedError(t, source, err)
-		} else if v.weight() < 1<<20 && !json.Valid(v.AppendJSON(nil)) {
+		}
+		if KindOf(err) == Timeout || v.weight() > 1<<20 {
+			return
+		}
+		if !json.Valid(v.AppendJSON(nil)) {
 			t.Fatalf("%q gave %v, which is not JSON", source, v)
+		}
+		other, otherErr := evaluate(built, source)
+		if KindOf(otherErr) != Timeout && ((err == nil) != (otherErr == nil) || err == nil && v.String() != other.String()) {
+			t.Fatalf("%q gives %v, %v on text, and %v, %v on values", source, v, err, other, otherErr)
+		}
+	})
+}
+
+func unpacked(v Value) Value {
+	if !v.isList() && !v.isMap() {
+		return v
+	}
+	var keys, items []Value
+	for c := v.open(); c.more(); {
+		key, item := c.next()
+		keys, items = append(keys, key), append(items, unpacked(item))
+	}
+	if v.isList() {
+		return List(items...)
+	}
+	return compose(formMap, keys, items)
+}
+
+// Which of the two engines runs a pattern must not show in the answer.
+func FuzzPattern(f *testing.F) {
+	f.Add(`(?i)[a-c&&[^b]]+\b.\p{L}{1,2}?|\Q*\E`, "aC é")
+	f.Add(`(?m)^(?<n>\d{2})$\R(?s:.)[^\s\x41-\x{43}]\B\w*`, "12\n\nxy")
+	f.Add("(?x) a* [\\]\\W] # note", "aa]")
+	f.Fuzz(func(t *testing.T, source, text string) {
+		p, err := compilePattern(source)
+		if err != nil || !utf8.ValidString(source) || !utf8.ValidString(text) || len(text) > 40 {
+			return
+		}
+		quick, quickErr := p.matchWhole(new(meter), text)
+		slow, slowErr := p.backtrackWhole(new(meter), text)
+		if quickErr == nil && slowErr == nil && quick != slow {
+			t.Fatalf("%q on %q: %v, but %v by backtracking", source, text, quick, slow)
 		}
 	})
 }

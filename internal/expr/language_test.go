@@ -257,3 +257,20 @@ func TestOneProgramServesManyGoroutines(t *testing.T) {
 	}
 	group.Wait()
 }
+
+func TestDaysAcrossAChangeOfClocks(t *testing.T) {
+	for _, c := range []struct{ from, step, want string }{
+		{"2026-03-07T07:30:00Z", "plusDays(1)", "2026-03-08T03:30:00-04:00"}, // 02:30 is skipped
+		{"2026-03-09T06:30:00Z", "minusDays(1)", "2026-03-08T03:30:00-04:00"},
+		{"2026-03-07T17:00:00Z", "plusDays(1)", "2026-03-08T12:00:00-04:00"},
+		{"2026-10-31T05:30:00Z", "plusDays(1)", "2026-11-01T01:30:00-04:00"}, // 01:30 comes twice
+		{"2026-11-02T06:30:00Z", "minusDays(1)", "2026-11-01T01:30:00-05:00"},
+		{"2026-11-01T06:30:00Z", "plusDays(0)", "2026-11-01T01:30:00-05:00"},
+	} {
+		s := scopeOf(t, `{"payload":1,"timestamp":"`+c.from+`"}`)
+		expectValues(t, s, map[string]string{"timestamp.atZone('America/New_York')." + c.step: `"` + c.want + `"`})
+	}
+	for _, zone := range []string{"localtime", "right/UTC", "+19:00", "+01:60"} {
+		expectErrors(t, scopeOf(t, order1), EvaluationError, map[string]string{"timestamp.atZone('" + zone + "')": "a zone such as"})
+	}
+}

@@ -27,6 +27,7 @@ type slot struct {
 	source   int              // index of the value written here, or -1
 	below    []int            // indexes of the values written further down
 	children []*slot
+	places   map[string]int // of children, by name
 }
 
 // Omitted returns a null that makes a [Layout] pass over its path.
@@ -42,6 +43,10 @@ func NewLayout(paths ...string) *Layout {
 			position := at.find(name)
 			if position < 0 {
 				position = len(at.children)
+				if at.places == nil {
+					at.places = map[string]int{}
+				}
+				at.places[name] = position
 				label := append(jsonwalk.AppendQuoted(nil, name), ':')
 				at.children = append(at.children, &slot{name: name, label: label, source: -1})
 				copy(at.children[position].short[:], label)
@@ -87,6 +92,13 @@ func (l *Layout) AppendJSON(dst []byte, base Value, values []Value) []byte {
 }
 
 func (s *slot) find(name string) int {
+	const few = 16 // comparing is quicker than hashing
+	if len(s.children) > few {
+		if i, found := s.places[name]; found {
+			return i
+		}
+		return -1
+	}
 	for i, child := range s.children {
 		if child.name == name {
 			return i

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -29,6 +30,51 @@ func TestSizeLimits(t *testing.T) {
 		"{1}" + strings.Repeat(".![{#this,#this}]", 60): "over 128 MiB",
 		"'a' matches 'a' * 1001":                        "more than 1000 characters",
 	})
+}
+
+func TestAllThatIsBuiltCounts(t *testing.T) {
+	s := scopeOf(t, `{"payload":{"text":"abc","ones":[1,1,1],"map":{"a":1,"b":2}}}`)
+	for source, builds := range map[string]bool{
+		"'ab' * 9": true, "payload.text + 'abcdefg'": true, "payload.ones.![1]": true, "payload.ones.?[true]": true, "{payload}": true,
+		"payload.text.toUpperCase()": true, "payload.text.split('')": true, "payload.map.keySet()": true, "payload.toString()": true,
+		"payload.text.substring(1).trim()": false, "payload.ones.?[false]": false, "payload.ones.get(0)": false,
+	} {
+		s.meter.reset()
+		s.meter.built = maxBuiltBytes - 1
+		if _, err := must(Compile(source)).eval(s); builds {
+			expectError(t, source, err, EvaluationError, "over 256 MiB")
+		} else if err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestTextsAreBounded(t *testing.T) {
+	most := strings.Repeat("${nothing}", 1000)
+	if warnings := must(CompileTemplate(most)).Warnings(); len(warnings) != maxWarnings {
+		t.Errorf("there are %d warnings", len(warnings))
+	}
+	_, err := CompileTemplate(most + "${payload}")
+	expectError(t, "1,001 placeholders", err, SyntaxError, "more than 1000 placeholders")
+}
+
+func TestPlaceholdersThatCannotMeanWhatTheySeemToAreWarnedOf(t *testing.T) {
+	for source, want := range map[string]int{
+		"${payload.a": 1, "${payload.items[0]}": 1, "${payload.a:none}": 1, "${payload.a.trim()}": 1, "${payload.a:int} $ {": 0, "${metadata.a:b}": 0,
+	} {
+		if warnings := must(CompileTemplate(source)).Warnings(); len(warnings) != want {
+			t.Errorf("%s gives %v", source, warnings)
+		}
+	}
+}
+
+func TestALargeMapKeepsTheLastValueOfAKey(t *testing.T) {
+	var members []string
+	for i := range 40 {
+		members = append(members, fmt.Sprintf("%d: %d", i%30, i))
+	}
+	large := "{'Aa': 0, 'BB': 1, " + strings.Join(members, ", ") + "}" // those two have one hash
+	expectValues(t, &Scope{}, map[string]string{large + ".size()": "32", large + "[9]": "39", large + "['BB']": "1"})
 }
 
 // Each look at this clock finds it 400 ms later, so only work that keeps looking times out.

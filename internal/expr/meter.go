@@ -13,13 +13,26 @@ const (
 // answer, since Eval turns it into a timeout.
 type meter struct {
 	work     int
+	built    int
 	started  bool
 	expired  bool
 	deadline time.Time
 	now      func() time.Time // nil means time.Now
 }
 
-func (m *meter) reset() { m.work, m.started, m.expired = 0, false, false }
+func (m *meter) reset() { m.work, m.built, m.started, m.expired = 0, 0, false, false }
+
+// valueBytes is the memory of one item in a list.
+const valueBytes = 24
+
+// build refuses memory that would take the evaluation past maxBuiltBytes. The limit
+// on one value is not enough, since an expression can hold hundreds at once.
+func (m *meter) build(bytes int) error {
+	if m.built += bytes; m.built <= maxBuiltBytes {
+		return nil
+	}
+	return errBuiltTooMuch()
+}
 
 // spend reports whether there is time for work of this size. A nil meter always has.
 func (m *meter) spend(work int) bool {

@@ -62,6 +62,8 @@ var methodsOfClass = [classCount]methodTable{
 	classMap:    combine(mapMethods),
 }
 
+var everyMethod = combine(methodsOfClass[:]...)
+
 // combine returns the methods of every value that is not null, and those given.
 func combine(tables ...methodTable) methodTable {
 	all := methodTable{}
@@ -107,16 +109,21 @@ func (m *method) invoke(s *Scope, v Value, args arguments) (Value, error) {
 	if !s.meter.spend(v.weight() + args.first.weight() + args.second.weight()) {
 		return Value{}, errTimeout()
 	}
+	receiver := v
 	if v.form == formJSONString {
 		v = v.decoded()
 	}
-	return m.call(s, v, args)
+	result, err := m.call(s, v, args)
+	if err == nil && result.form >= formList {
+		err = s.meter.build(result.memoryBeside(receiver))
+	}
+	return result, err
 }
 
 func (c compiler) method(n *node) evalFunc {
 	at, name, candidates := c.site(n), n.name, findMethod(n.name, len(n.args))
 	if *candidates == (overloads{}) {
-		c.warn(n, errNoMethod("no value has a", name, len(n.args), combine(methodsOfClass[:]...)))
+		c.warn(n, func() error { return errNoMethod("no value has a", name, len(n.args), everyMethod) })
 	}
 	inner := c
 	inner.thisIsElement = c.inEach

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 	"time"
-	_ "time/tzdata" // zones must not depend on what the machine has installed
+	_ "time/tzdata" // for a machine that has no zones installed
 )
 
 // A time is java.time's Instant, or a ZonedDateTime once atZone has given it a zone.
@@ -124,10 +124,23 @@ func shift(unit time.Duration) *method {
 			return Value{}, errTimeRange()
 		}
 		if unit.Abs() == day { // a day keeps the time on the wall across a change of clocks
-			return fromTime(v.time().AddDate(0, 0, int(nanos/int64(day))), v.zone())
+			return fromTime(addDays(v.time(), time.Duration(nanos)), v.zone())
 		}
 		return fromTime(v.time().Add(time.Duration(nanos)), v.zone())
 	}}
+}
+
+// addDays follows Java where AddDate promises nothing: a time that comes twice
+// keeps its offset, and one that the clocks skip moves on by as much as they do.
+func addDays(t time.Time, days time.Duration) time.Time {
+	sameOffset := t.Add(days)
+	_, before := t.Zone()
+	_, after := sameOffset.Zone()
+	sameWall := sameOffset.Add(time.Duration(before-after) * time.Second)
+	if _, actual := sameWall.Zone(); actual == after || sameWall.After(sameOffset) {
+		return sameWall
+	}
+	return sameOffset
 }
 
 // zones holds each location that has been loaded, by name. Offsets and real names are few.
@@ -149,11 +162,14 @@ func atZone(s *Scope, v Value, args arguments) (Value, error) {
 
 func loadZone(name string) *time.Location {
 	if t, err := time.Parse("Z07:00", name); err == nil {
-		_, offset := t.Zone()
-		return time.FixedZone(name, offset)
+		const mostSeconds = 18 * 3600 // as in Java
+		if _, offset := t.Zone(); max(offset, -offset) <= mostSeconds && !strings.HasSuffix(name, "60") {
+			return time.FixedZone(name, offset)
+		}
+		return nil
 	}
-	// LoadLocation takes a path, and would find one zone under endless spellings.
-	if name == "" || name == "Local" || strings.Contains(name, ".") || strings.Contains(name, "//") {
+	// LoadLocation takes a path. It would find one zone under endless spellings, and the machine's own as "localtime".
+	if name == "" || name[0] < 'A' || name[0] > 'Z' || name == "Local" || strings.Contains(name, ".") || strings.Contains(name, "//") {
 		return nil
 	}
 	zone, _ := time.LoadLocation(name) // nil for an unknown name

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/ordo-bus/ordo/internal/expr/jsonwalk"
 )
@@ -61,19 +62,23 @@ func (c compiler) rootProperty(n *node) evalFunc {
 	if read := rootField(n.name); read != nil {
 		return c.site(n).placing(read)
 	}
-	at, err := c.site(n), fail("a message has no field %q", n.name).
-		fix("write payload.%s for a field of the payload, or '%[1]s' for text", n.name).
-		suggest(n.name, fieldNames(envelopeFields, "payload", "metadata"))
-	c.warn(n, err)
-	return func(*Scope) (Value, error) { return Value{}, at.place(err) }
+	at, name := c.site(n), n.name
+	fault := sync.OnceValue(func() error {
+		return fail("a message has no field %q", name).fix("write payload.%s for a field of the payload, or '%[1]s' for text", name).
+			suggest(name, fieldNames(envelopeFields, "payload", "metadata"))
+	})
+	c.warn(n, fault)
+	return func(*Scope) (Value, error) { return Value{}, at.place(fault()) }
 }
 
 // headerProperty reads one field without building the whole header.
 func (c compiler) headerProperty(n *node, general evalFunc) evalFunc {
 	read := findField(headerFields, n.name)
 	if read == nil {
-		c.warn(n, fail("the header has no field %q", n.name).
-			fix("its fields are %s", strings.Join(fieldNames(headerFields), ", ")).suggest(n.name, fieldNames(headerFields)))
+		c.warn(n, func() error {
+			return fail("the header has no field %q", n.name).
+				fix("its fields are %s", strings.Join(fieldNames(headerFields), ", ")).suggest(n.name, fieldNames(headerFields))
+		})
 		return general
 	}
 	return func(s *Scope) (Value, error) {
@@ -113,11 +118,9 @@ func (c compiler) index(n *node) evalFunc {
 	// As in Spring, an index sees the root even inside a selection, and a bare word is a map's key.
 	inner := c
 	inner.thisIsElement = false
-	bareName, warnings := arg.bareName(), c.program.warnings
+	bareName := arg.bareName()
+	inner.silent = inner.silent || bareName
 	evalIndex := inner.compile(arg)
-	if bareName {
-		c.program.warnings = warnings
-	}
 	return c.step(n, func(s *Scope, v Value) (Value, error) {
 		if bareName && v.isMap() {
 			field, _ := s.field(v, arg.name)
@@ -224,6 +227,11 @@ func (each visit) run(s *Scope, v Value, elementCost int) (Value, error) {
 		outcome, err := each.body(s)
 		if err != nil {
 			return Value{}, err
+		}
+		if each.mode == project || outcome.form == formBool && outcome.word == 1 && each.mode == selectAll {
+			if err := s.meter.build(valueBytes); err != nil {
+				return Value{}, each.at.place(err)
+			}
 		}
 		if each.mode == project {
 			if weight += outcome.weight(); weight > maxValueBytes {

@@ -16,8 +16,8 @@ func (c compiler) operator(n *node) evalFunc {
 	case n.name == "matches":
 		return at.binary(c.matchesOperator(n.args[1]), operands[0], operands[1])
 	}
-	if constant, is := constantValue(n.args[1]); is {
-		return at.withConstant(binaryOperators[n.name], operands[0], constant)
+	if right := n.args[1]; right.kind == nodeLiteral {
+		return at.withConstant(binaryOperators[n.name], operands[0], right.value)
 	}
 	return at.binary(binaryOperators[n.name], operands[0], operands[1])
 }

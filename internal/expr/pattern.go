@@ -24,11 +24,16 @@ type pattern struct {
 	isLiteral bool
 	literal   string
 
-	linear     *regexp.Regexp // for whole matches; nil if the pattern needs backtracking
-	linearCost int            // work per byte of text, at worst
+	// linear is for whole matches. It is compiled on first use, since a short pattern can take megabytes.
+	linear func() linearPattern
 
 	// A backtracker holds its own time limit, so each is lent to one caller at a time.
 	whole, anywhere sync.Pool
+}
+
+type linearPattern struct {
+	*regexp.Regexp     // nil if the pattern needs backtracking
+	cost           int // work per byte of text, at worst
 }
 
 func compilePattern(source string) (*pattern, error) {
@@ -45,9 +50,11 @@ func compilePattern(source string) (*pattern, error) {
 		return nil, fail("%.100q is not a regular expression: %.200s", source, err.Error()).
 			fix(`put \ before a character such as ( [ * + ? that should stand for itself`)
 	}
-	if tree, err := syntax.Parse(translated, syntax.Perl); err == nil {
-		p.useLinear(tree, anchored)
+	tree, err := syntax.Parse(translated, syntax.Perl)
+	if err == nil && (tree.Op == syntax.OpEmptyMatch || tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase == 0) {
+		p.isLiteral, p.literal = true, string(tree.Rune)
 	}
+	p.linear = sync.OnceValue(func() linearPattern { return compileLinear(anchored) })
 	return p, nil
 }
 
@@ -62,37 +69,42 @@ func fillPool(pool *sync.Pool, text string) error {
 	return nil
 }
 
-func (p *pattern) useLinear(tree *syntax.Regexp, anchored string) {
-	if tree.Op == syntax.OpEmptyMatch || tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase == 0 {
-		p.isLiteral, p.literal = true, string(tree.Rune)
-		return
+func compileLinear(anchored string) linearPattern {
+	tree, err := syntax.Parse(anchored, syntax.Perl)
+	if err != nil {
+		return linearPattern{}
 	}
 	program, err := syntax.Compile(tree.Simplify())
 	if err != nil {
-		return
+		return linearPattern{}
 	}
-	if linear, err := regexp.Compile(anchored); err == nil {
-		p.linear, p.linearCost = linear, len(program.Inst)
-	}
+	compiled, _ := regexp.Compile(anchored) // nil leaves it to the backtracker
+	return linearPattern{compiled, len(program.Inst)}
 }
 
 // matchWhole reports whether the pattern matches all of text.
-func (p *pattern) matchWhole(m *meter, text string) (matched bool, err error) {
+func (p *pattern) matchWhole(m *meter, text string) (bool, error) {
 	const mostUnwatchedWork = 1 << 20
-	switch work := int64(len(text)) * int64(p.linearCost); {
-	case p.isLiteral:
+	if p.isLiteral {
 		return text == p.literal, nil
-	case p.linear == nil:
-		err = backtrack(m, &p.whole, func(re *regexp2.Regexp) (err error) {
-			matched, err = re.MatchString(text)
-			return err
-		})
-		return matched, err
-	case work <= mostUnwatchedWork:
-		return m.spend(int(work)) && p.linear.MatchString(text), nil
-	default:
-		return p.linear.MatchReader(&meteredReader{strings.NewReader(text), m, p.linearCost}), nil
 	}
+	linear := p.linear()
+	switch work := int64(len(text)+1) * int64(linear.cost); {
+	case linear.Regexp == nil:
+		return p.backtrackWhole(m, text)
+	case work <= mostUnwatchedWork:
+		return m.spend(int(work)) && linear.MatchString(text), nil
+	default:
+		return linear.MatchReader(&meteredReader{strings.NewReader(text), m, linear.cost}), nil
+	}
+}
+
+func (p *pattern) backtrackWhole(m *meter, text string) (matched bool, err error) {
+	err = backtrack(m, &p.whole, func(re *regexp2.Regexp) (err error) {
+		matched, err = re.MatchString(text)
+		return err
+	})
+	return matched, err
 }
 
 // meteredReader ends early when time is up, which is the only way to stop the linear engine.
@@ -168,7 +180,7 @@ func (c compiler) patternCache(source *node) *patternCache {
 	if source.kind == nodeLiteral && source.value.form == formString {
 		p, err := compilePattern(source.value.raw())
 		if err != nil {
-			c.warn(source, err)
+			c.warn(source, func() error { return err })
 		}
 		cache.last.Store(p)
 	}

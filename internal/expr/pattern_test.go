@@ -17,6 +17,7 @@ func TestPatternsAreJavas(t *testing.T) {
 		{`\s\h\R`, "\v\u00a0\r\n", true}, {`[\S ]+`, "a b", true},
 		{`a.b`, "a\rb", false}, {`(?s)a.b`, "a\nb", true}, {`(?s:.).`, "\n\n", false}, {`a`, "a\n", false},
 		{`\Q1+1\E=\u0032\x{21}\041`, "1+1=2!!", true}, {`\uD83D\uDE00`, "😀", true},
+		{`a{02}b{0,01}c{0,}`, "aab", true}, {`(a)\1[0]`, "aa0", true},
 		{"(?x) a b # two letters", "ab", true}, {`(?i)abc`, "ABC", true},
 	} {
 		s := &Scope{}
@@ -43,6 +44,12 @@ func TestMalformedPatternsAreRefused(t *testing.T) {
 		`'' matches '*a'`:           "not a regular expression",
 		`'' matches '\y'`:           `\y is not an escape`,
 		`'' matches 'a\'`:           `lone \`,
+		`'' matches '(?P<n>a)'`:     "no group that Java has",
+		`'' matches '(a)(?(1)b|c)'`: "no group that Java has",
+		`'' matches '(?#note)'`:     "no group that Java has",
+		`'' matches 'a(?s)*'`:       "flags cannot be repeated",
+		`'' matches '(a)\10'`:       `stops at \9`,
+		`'' matches '[a&&]]'`:       "on both sides",
 		`'' matches '(?U)a'`:        "flag U",
 		`'' matches '\p{InArabic}'`: "not a supported property",
 	})

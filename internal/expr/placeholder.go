@@ -27,7 +27,7 @@ type placeholder struct {
 	origin  origin
 	read    evalFunc // gives null for an absent value
 	suffix  *suffix
-	warning *Error
+	warning func() *Error // nil if it has none
 }
 
 type suffix struct {
@@ -88,8 +88,15 @@ func compilePlaceholder(at site, body string) (*placeholder, error) {
 		p.origin = fromItself
 		p.read = func(*Scope) (Value, error) { return String(body), nil }
 		if first, _, _ := strings.Cut(body, "."); p.suffix == nil || strings.Contains(body, ".") && !isDigits(first) {
-			p.warn(fail("%s names no value, so it stands for the text %q", p.written, body).
-				fix("start it with one of %s and a dot", strings.Join(namespaces, ", ")).suggest(first, namespacesBut(first)))
+			p.warning = func() *Error {
+				return fail("%.100s names no value, so it stands for the text %.100q", p.written, body).
+					fix("start it with one of %s and a dot", strings.Join(namespaces, ", ")).suggest(first, namespacesBut(first))
+			}
+		}
+	} else if namespace, _, _ := strings.Cut(body, "."); p.warning == nil && namespace != "metadata" && strings.ContainsAny(body, "[(:?{") {
+		p.warning = func() *Error {
+			return fail("%.100s takes its punctuation as part of a name", p.written).
+				fix("a placeholder has no index, method, default or nesting; compute the value in a MAPPER first")
 		}
 	}
 	return p, nil
@@ -102,8 +109,6 @@ func namespacesBut(name string) []string {
 }
 
 func isDigits(text string) bool { return span(strings.TrimPrefix(text, "-"), 0, isDigit) > 0 }
-
-func (p *placeholder) warn(err *Error) { p.warning = p.at.place(err) }
 
 func (p *placeholder) bindSecret(name string) error {
 	if err := checkSecretName(name); err != nil {
@@ -193,7 +198,9 @@ func (p *placeholder) headerField(name string) evalFunc {
 }
 
 func (p *placeholder) warnOfUnknown(name string, known []string) {
-	p.warn(fail("%s is always absent", p.written).fix("the fields are %s", strings.Join(known, ", ")).suggest(name, known))
+	p.warning = func() *Error {
+		return fail("%.100s is always absent", p.written).fix("the fields are %s", strings.Join(known, ", ")).suggest(name, known)
+	}
 }
 
 // startField hides the engine's own entries in the start payload.
@@ -218,7 +225,7 @@ func (p *placeholder) runField(name string) evalFunc {
 
 func (p *placeholder) environmentField(namespace, name string) evalFunc {
 	if err := errSensitive(name); err != nil {
-		p.warn(err)
+		p.warning = func() *Error { return err }
 	}
 	if namespace == "env" {
 		return func(s *Scope) (Value, error) { return s.Environment.variable(name) }

@@ -7,8 +7,9 @@ import (
 
 // Template is compiled text with ${...} placeholders.
 type Template struct {
-	source string
-	pieces []piece
+	source   string
+	pieces   []piece
+	unclosed int // where a ${ with no } stands, from 1
 }
 
 // piece is literal text, or else a placeholder.
@@ -18,7 +19,7 @@ type piece struct {
 }
 
 // CompileTemplate reads text with placeholders. Text that is wholly
-// decrypted:name stands for that secret. The only error is a secret's bad name.
+// decrypted:name stands for that secret. It refuses only a secret's bad name, and too many placeholders.
 func CompileTemplate(source string) (*Template, error) {
 	t := &Template{source: source}
 	if name, found := strings.CutPrefix(source, secretPrefix); found {
@@ -29,17 +30,22 @@ func CompileTemplate(source string) (*Template, error) {
 		t.pieces = []piece{{placeholder: p}}
 		return t, nil
 	}
-	for rest := source; rest != ""; {
-		before, opened, _ := strings.Cut(rest, "${")
+	for rest, count := source, 0; rest != ""; count++ {
+		before, opened, found := strings.Cut(rest, "${")
 		body, after, closed := strings.Cut(opened, "}")
+		at := site{source, len(source) - len(rest) + len(before)}
 		switch {
 		case !closed:
-			t.addText(rest)
+			if t.addText(rest); found {
+				t.unclosed = at.offset + 1
+			}
+		case count == maxPlaceholders:
+			return nil, at.place(newError(SyntaxError, "the text has more than %d placeholders", maxPlaceholders).fix("use fewer"))
 		case body == "":
 			t.addText(before + "${}")
 		default:
 			t.addText(before)
-			p, err := compilePlaceholder(site{source, len(source) - len(rest) + len(before)}, body)
+			p, err := compilePlaceholder(at, body)
 			if err != nil {
 				return nil, err
 			}
@@ -82,9 +88,12 @@ func (t *Template) IsLone() bool { return len(t.pieces) == 1 && t.pieces[0].plac
 // Warnings lists the placeholders that are probably mistakes: they name nothing, or are always blocked.
 func (t *Template) Warnings() (warnings []*Error) {
 	for _, p := range t.pieces {
-		if p.placeholder != nil && p.placeholder.warning != nil {
-			warnings = append(warnings, p.placeholder.warning)
+		if p.placeholder != nil && p.placeholder.warning != nil && len(warnings) < maxWarnings {
+			warnings = append(warnings, p.placeholder.at.place(p.placeholder.warning()))
 		}
+	}
+	if t.unclosed > 0 {
+		warnings = append(warnings, site{t.source, t.unclosed - 1}.place(fail("this ${ is never closed, so it is plain text").fix("end it with }")))
 	}
 	return warnings
 }

@@ -179,6 +179,21 @@ func (v Value) weight() int {
 	return 8
 }
 
+// Size is about the value's length as JSON, and costs nothing to learn.
+func (v Value) Size() int { return v.weight() }
+
+// memoryBeside is what a method's result takes that its receiver does not.
+func (v Value) memoryBeside(receiver Value) int {
+	switch {
+	case v.form == formList || v.form == formArray:
+		return valueBytes * len(v.composite().items)
+	case v.form != formString, receiver.form >= formString && uint64(uintptr(v.ptr)-uintptr(receiver.ptr)) < receiver.word:
+		return 0
+	default:
+		return v.weight()
+	}
+}
+
 // Kind returns the value's type. Times and enum constants count as strings.
 func (v Value) Kind() Kind {
 	switch v.form {

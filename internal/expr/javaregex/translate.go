@@ -47,7 +47,10 @@ var (
 	flagGroup = regexp.MustCompile(`^\?([a-zA-Z]*)(?:-([a-zA-Z]*))?([:)])`)
 	codeUnit  = regexp.MustCompile(`^(?:x\{([[:xdigit:]]{1,6})\}|x([[:xdigit:]]{2})|u([[:xdigit:]]{4})|0([0-3]?[0-7]{1,2}))`)
 	property  = regexp.MustCompile(`^[pP](?:\{([\w=]+)\}|([A-Z]))`)
-	repeat    = regexp.MustCompile(`^[0-9]+(?:,[0-9]*)?\}`)
+	repeat    = regexp.MustCompile(`^0*([0-9]+)(?:(,)(?:0*([0-9]+))?)?\}`) // Go would take a{02} for text
+	// The engines know more kinds of group than Java does.
+	javaGroup     = regexp.MustCompile(`^\?(?:[=!>]|<[=!]|<[A-Za-z][A-Za-z0-9]*>)`)
+	backreference = regexp.MustCompile(`^k<[A-Za-z][A-Za-z0-9]*>`)
 )
 
 // flags are those that change how the pattern is read; the engines handle the others.
@@ -155,7 +158,7 @@ func (t *translator) element() string {
 		return ")"
 	case '{':
 		if counts := t.match(repeat); counts != nil {
-			return "{" + counts[0]
+			return "{" + strings.Join(counts[1:], "") + "}"
 		}
 		return t.refuse("a { does not start a count such as {2,5}")
 	case '.':
@@ -174,7 +177,16 @@ func (t *translator) group() string {
 		t.flags = append(t.flags, *t.current())
 	}
 	if setting == nil {
+		if kind := t.match(javaGroup); kind != nil {
+			return "(" + kind[0]
+		}
+		if t.skipComments(); strings.IndexAny(t.rest, "?*") == 0 {
+			return t.refuse("(%.2s starts no group that Java has", t.rest)
+		}
 		return "("
+	}
+	if setting[3] == ")" && strings.IndexAny(t.rest, "?*+{") == 0 {
+		return t.refuse("flags cannot be repeated")
 	}
 	var kept [2]string // switched on, switched off
 	for i, letters := range setting[1:3] {
@@ -206,9 +218,16 @@ func (t *translator) escape() string {
 	case t.accept("Z"):
 		return `(?=(?:\r\n|[` + lineBreaks + `])?\z)`
 	case t.rest != "" && strings.IndexByte("123456789", t.rest[0]) >= 0:
-		return `\k<` + string(t.next()) + `>` // Go would read \12 as an octal code
-	case t.rest != "" && strings.IndexByte("AzbBGk", t.rest[0]) >= 0:
+		group := t.next()
+		if t.rest != "" && unicode.IsDigit(rune(t.rest[0])) { // its meaning in Java depends on the number of groups
+			return t.refuse(`a numbered backreference stops at \9: name the group, or write the digit as [%c]`, t.rest[0])
+		}
+		return `\k<` + string(group) + `>`
+	case t.rest != "" && strings.IndexByte("AzbBG", t.rest[0]) >= 0:
 		return `\` + string(t.next())
+	}
+	if named := t.match(backreference); named != nil {
+		return `\` + named[0]
 	}
 	if members, ok := t.namedSet(); ok {
 		return members.String()
@@ -272,6 +291,8 @@ func (s set) String() string {
 	return "(?:" + strings.Join(alternatives, "|") + ")"
 }
 
+func (s set) isEmpty() bool { return s.members == "" && len(s.others) == 0 }
+
 func (s *set) add(other set) {
 	if other.negated {
 		s.others = append(s.others, other.String())
@@ -322,6 +343,9 @@ func (t *translator) class() set {
 			}
 			return union
 		case !first && t.accept("]"):
+			if union.isEmpty() {
+				t.refuse("&& needs characters on both sides")
+			}
 			if lookaheads != "" {
 				union = set{others: []string{lookaheads + union.String()}}
 			}
@@ -330,6 +354,9 @@ func (t *translator) class() set {
 		case t.accept("["):
 			union.add(t.class())
 		case !first && t.accept("&&"):
+			if union.isEmpty() {
+				t.refuse("&& needs characters on both sides")
+			}
 			lookaheads += "(?=" + union.String() + ")"
 			union = set{}
 		default:
