@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"io"
 
+	"github.com/ordo-bus/ordo/internal/expr/jsonwalk"
 	"github.com/ordo-bus/ordo/message"
 )
 
@@ -21,7 +22,7 @@ type csvParser struct {
 func newCSVParser(text io.Reader, t *table, s *settings) *csvParser {
 	p := &csvParser{settings: s, records: newRecordReader(text, t.separator, t.firstLine, s), columns: t.columns}
 	for i := range t.columns {
-		p.keys = append(p.keys, append(appendString(nil, t.columns[i].name), ':'))
+		p.keys = append(p.keys, append(jsonwalk.AppendQuoted(nil, t.columns[i].name), ':'))
 	}
 	return p
 }
@@ -91,7 +92,7 @@ func (c *column) appendValue(dst []byte, cell string) ([]byte, bool) {
 	case cell == "":
 		return append(dst, "null"...), true
 	case c.kind == typeText:
-		return appendString(dst, cell), true
+		return jsonwalk.AppendQuoted(dst, cell), true
 	case trimmed == "" || (c.declared && meansMissing(trimmed)):
 		return append(dst, "null"...), true
 	case c.kind == typeNumber:
@@ -100,29 +101,4 @@ func (c *column) appendValue(dst []byte, cell string) ([]byte, bool) {
 		return append(dst, "true"...), isBoolean(trimmed)
 	}
 	return append(dst, "false"...), isBoolean(trimmed)
-}
-
-// appendString quotes valid UTF-8 as JSON, with no allocation and no needless escape.
-func appendString(dst []byte, text string) []byte {
-	const hex = "0123456789abcdef"
-	dst = append(dst, '"')
-	copied := 0
-	for i := range len(text) {
-		b := text[i]
-		if b >= ' ' && b != '"' && b != '\\' {
-			continue
-		}
-		dst, copied = append(dst, text[copied:i]...), i+1
-		switch b {
-		case '"', '\\':
-			dst = append(dst, '\\', b)
-		case '\n':
-			dst = append(dst, `\n`...)
-		case '\t':
-			dst = append(dst, `\t`...)
-		default:
-			dst = append(dst, '\\', 'u', '0', '0', hex[b>>4], hex[b&0xf])
-		}
-	}
-	return append(append(dst, text[copied:]...), '"')
 }

@@ -27,8 +27,9 @@ type survey struct {
 	notes *notes
 	table
 	header      record
-	named       int    // columns up to the last that has a name
-	first, last record // of the rows
+	places      map[string]int // of the columns that the header names
+	named       int            // columns up to the last that has a name
+	first, last record         // of the rows
 	rows        int
 }
 
@@ -98,6 +99,7 @@ func (v *survey) takeHeader(r record) error {
 	v.header = record{r.line, slices.Clone(r.cells)}
 	v.columns = make([]column, len(r.cells))
 	places := make(map[string]int, len(r.cells))
+	v.places = places
 	for i, name := range r.cells {
 		if name == "" {
 			continue
@@ -171,7 +173,7 @@ func (v *survey) conclude() error {
 
 func (v *survey) nameColumn(i int) {
 	name := fmt.Sprintf("column%d", i+1)
-	for slices.Contains(v.header.cells, name) {
+	for _, taken := v.places[name]; taken; _, taken = v.places[name] {
 		name += "_"
 	}
 	v.columns[i].name = name

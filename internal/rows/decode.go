@@ -110,9 +110,25 @@ func (d *decoder) start(p []byte) (int, error) {
 	d.settled = chosen != nil
 	// UTF-8 is checked where rows are parsed; its decoder would hide bad bytes.
 	if d.settled && chosen != unicode.UTF8 {
-		d.input = transform.NewReader(d.input, chosen.NewDecoder())
+		d.input = d.noteLosses(transform.NewReader(d.input, chosen.NewDecoder()))
 	}
 	return d.Read(p)
+}
+
+// noteLosses watches a decoder of the library, which writes U+FFFD for what it cannot read and reports nothing.
+func (d *decoder) noteLosses(text io.Reader) io.Reader {
+	const replacement = 0xefbfbd
+	var last uint32
+	return readerFunc(func(p []byte) (int, error) {
+		n, err := text.Read(p)
+		for i := 0; i < n && last != replacement; i++ {
+			if last = (last<<8 | uint32(p[i])) & 0xffffff; last == replacement {
+				d.notes.add(problem.New(problem.InvalidFile, "the text has the character U+FFFD, which stands for bytes that its encoding lacks").
+					In("%s", d.name).Fix("check --encoding, or save the file as UTF-8"))
+			}
+		}
+		return n, err
+	})
 }
 
 // extend reads on, a byte at a time so as to wait for no more than is needed.

@@ -61,3 +61,9 @@ func TestEncodingFaults(t *testing.T) {
 		{name: "gzip as CSV", text: "\x1f\x8b\x08\x00", options: Options{Format: "csv"}, at: "in", mend: "gunzip"},
 	})
 }
+
+func TestBytesThatAnEncodingLacksAreNoted(t *testing.T) {
+	testReadable(t, []readable{
+		{name: "named", text: "a,b\nx\x81,1\n", options: Options{Encoding: "shift_jis"}, rows: "{\"a\":\"x\ufffd\",\"b\":1}", note: "U+FFFD"},
+	})
+}

@@ -2,8 +2,10 @@ package rows
 
 import (
 	"bytes"
+	"encoding/csv"
 	"encoding/json"
 	"errors"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -43,6 +45,11 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 
+		// A pipe gives what a file does.
+		if piped := readAll(t, pipe(text), options); got.err == nil && (piped.err != nil || !cmp.Equal(got.rows, piped.rows)) {
+			t.Fatalf("a file gives %q, and a pipe %q, %v", got.rows, piped.rows, piped.err)
+		}
+
 		// An array is split as encoding/json splits it, however its bytes arrive.
 		var elements []json.RawMessage
 		if declare || !utf8.ValidString(text) || len(text) > 500 || json.Unmarshal([]byte(text), &elements) != nil || elements == nil {
@@ -63,3 +70,30 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+// Text that encoding/csv writes comes back cell for cell, and a number keeps its digits.
+func FuzzCells(f *testing.F) {
+	f.Add("a \"b\"\n", "1.50", uint8(0))
+	f.Add(" é;|", "-0.5e+3", uint8(1))
+	f.Fuzz(func(t *testing.T, text, number string, choice uint8) {
+		if !utf8.ValidString(text) || strings.Contains(text, "\r") || !jsonNumber.MatchString(number) {
+			return
+		}
+		var file bytes.Buffer
+		w := csv.NewWriter(&file)
+		w.Comma = rune(separators[int(choice)%len(separators)])
+		if err := w.WriteAll([][]string{{"a", "b"}, {text + "x", number}}); err != nil {
+			t.Fatal(err)
+		}
+		got := readAll(t, &file, Options{Format: "csv", Delimiter: string(w.Comma), Decimal: "point", HeaderLine: 1, Types: "a=text,b=number"})
+		var row struct {
+			A string
+			B json.Number
+		}
+		if got.err != nil || len(got.rows) != 1 || json.Unmarshal([]byte(got.rows[0]), &row) != nil || row.A != text+"x" || string(row.B) != number {
+			t.Fatalf("%q and %s came back as %q, %v", text, number, got.rows, got.err)
+		}
+	})
+}
+
+var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)

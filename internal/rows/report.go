@@ -13,7 +13,11 @@ import (
 type notes struct{ list problem.List }
 
 func (n *notes) add(note *problem.Problem) {
-	if !slices.ContainsFunc(n.list, func(p *problem.Problem) bool { return p.At == note.At && p.Cause == note.Cause }) {
+	const mostNotes = 200 // a wide file could have one for each column
+	if len(n.list) == mostNotes {
+		note = problem.New(problem.InvalidFile, "more warnings are not shown").In("%s", note.At)
+	}
+	if len(n.list) <= mostNotes && !slices.ContainsFunc(n.list, func(p *problem.Problem) bool { return p.At == note.At && p.Cause == note.Cause }) {
 		n.list = append(n.list, note)
 	}
 }
