@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"math/big"
 	"slices"
 	"strings"
 
@@ -27,7 +28,31 @@ func (w *Workflow) wire(report *document.Report) {
 		}
 	}
 	if w.sort(report) {
+		w.checkCopies(report)
 		w.pairSplits()
+	}
+}
+
+// checkCopies refuses forks that multiply: 30 in a row, each joined again, would make a billion messages of one.
+func (w *Workflow) checkCopies(report *document.Report) {
+	copies := make([]int, len(w.Nodes)) // at the terminals, of one output of each node
+	for _, n := range slices.Backward(w.Nodes) {
+		byPort := map[string]int{}
+		for _, e := range n.edges {
+			byPort[e.port] += copies[e.to.index]
+		}
+		most := max(1, byPort[node.EveryPort])
+		for port, count := range byPort {
+			if port != node.EveryPort && port != node.ErrorPort {
+				count += byPort[node.EveryPort]
+			}
+			most = max(most, count)
+		}
+		if copies[n.index] = most; most > definition.MaxCopies {
+			report.Refuse(n.Definition.Source.At, "where edges fork and join again, give each its own port",
+				"the edges after node %q would make more than %d copies of each message", n.ID, definition.MaxCopies)
+			return
+		}
 	}
 }
 
@@ -126,7 +151,7 @@ func (w *Workflow) sort(report *document.Report) bool {
 func (w *Workflow) pairSplits() {
 	for _, n := range w.Nodes {
 		if n.Plan.Splits {
-			n.rejoiners = rejoinersOf(n)
+			n.rejoiners = w.rejoinersOf(n)
 		}
 		if n.Plan.Rejoin != nil || n.Plan.Timer != nil {
 			n.upstream = make([]bool, len(w.Nodes))
@@ -144,34 +169,26 @@ func markUpstream(n *Node, marks []bool) {
 	}
 }
 
-func rejoinersOf(splitter *Node) []*Node {
-	type arrival struct {
-		at    *Node
-		depth int // open splits, counting the splitter's own
-	}
-	var found []*Node
-	seen := map[arrival]bool{}
-	var leave func(n *Node, depth int)
-	leave = func(n *Node, depth int) {
+func (w *Workflow) rejoinersOf(splitter *Node) (found []*Node) {
+	// Bit d is set if a part can reach the node inside d open splits, counting the splitter's own.
+	depths := make([]big.Int, len(w.Nodes))
+	depths[splitter.index].SetInt64(1)
+	var next big.Int
+	for _, n := range w.Nodes[splitter.index:] {
+		here := &depths[n.index]
+		if n.Plan.Rejoin != nil && here.Bit(1) == 1 {
+			found = append(found, n)
+		}
 		for _, e := range n.edges {
-			next := arrival{e.to, depth}
-			switch {
+			switch next.Set(here); {
 			case n.Plan.Splits && e.carries(node.DefaultPort):
-				next.depth++
+				next.Lsh(here, 1)
 			case n.Plan.Rejoin != nil && e.port != node.ErrorPort:
-				next.depth--
+				next.Rsh(here, 1)
 			}
-			if next.depth <= 0 || seen[next] {
-				continue
-			}
-			seen[next] = true
-			if next.depth == 1 && e.to.Plan.Rejoin != nil {
-				found = append(found, e.to)
-			}
-			leave(e.to, next.depth)
+			there := &depths[e.to.index]
+			there.Or(there, next.SetBit(&next, 0, 0))
 		}
 	}
-	leave(splitter, 0)
-	slices.SortFunc(found, func(a, b *Node) int { return a.index - b.index })
 	return found
 }

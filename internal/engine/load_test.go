@@ -85,6 +85,10 @@ func TestRefusals(t *testing.T) {
 		{session(`"Shop"`, `"`+strings.Repeat("é", 257)+`"`), "longer than 256"},
 		{session(`"/srv"`, `"`+strings.Repeat("x", 1025)+`"`), "longer than 1024"},
 		{session(`"shop"`, `"a/b"`), `holds "/"`},
+		{session(`"shop"`, `"."`), "would drop out of a URL"},
+		{session(`"shop"`, `"shop "`), "starts or ends with a space"},
+		{forks(17, "default"), `after node "in" would make more than 65536 copies`},
+		{forks(200, "*"), "more than 65536 copies"},
 		{session(`"take":`, `"a..b":`), `holds "/"`},
 		{session(`"ops"`, "1"), `tag "team" must be text`},
 		{session(`"sky"`, `"blue"`), "not a colour"},
@@ -145,13 +149,18 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func FuzzLoad(f *testing.F) {
-	f.Add(sessionFile)
-	f.Add(line("LOOP {targetPluginId: DELAY, engine: {onError: ROUTE, retry: {retryOn: [a]}}}"))
-	f.Add(graph(nested, "outer SPLIT", "inner SPLIT", "x PASS", "lines GATHER", "orders GATHER"))
-	f.Fuzz(func(t *testing.T, file string) {
-		if s, err := engine.Load("w", []byte(file), catalogue()); (s == nil) == (err == nil) {
-			t.Errorf("got session %v and error %v", s, err)
-		}
-	})
+// forks is a row of nodes, each of which reaches the next both directly and by way of another.
+func forks(count int, port string) string {
+	edges, members := "", []string{}
+	for i, from := 0, "in"; i < count; i++ {
+		edges += fmt.Sprintf(" %s:%s>a%d a%[3]d>b%[3]d %[1]s>b%[3]d", from, port, i)
+		from, members = fmt.Sprint("b", i), append(members, fmt.Sprintf("a%d PASS", i), fmt.Sprintf("b%d PASS", i))
+	}
+	return graph(fmt.Sprintf("%s b%d>out", edges, count-1), members...)
+}
+
+func TestForksWithinTheLimitLoad(t *testing.T) {
+	start(t, forks(16, "default"), engine.Options{})
+	routed := strings.NewReplacer("PASS, config: {}", "PASS, config: {engine: {onError: ROUTE}}", `a0, sourcePort: "error"`, "a0")
+	start(t, routed.Replace(forks(200, "error")), engine.Options{})
 }

@@ -18,12 +18,12 @@ import (
 // keeper is a host that saves its run into a map.
 type keeper struct {
 	*enginetest.Host
-	t       *testing.T
+	t       testing.TB
 	pieces  map[string][]byte
 	letters []engine.DeadLetter
 }
 
-func keep(t *testing.T, file string) *keeper {
+func keep(t testing.TB, file string) *keeper {
 	k := &keeper{t: t, pieces: map[string][]byte{}}
 	k.Host = start(t, file, k.options(), stubborn)
 	k.TrackChanges()

@@ -46,7 +46,7 @@ func ReadSaved(pieces map[string][]byte) (*Saved, error) {
 	for _, n := range s.nodes {
 		nodes[n.NodeID] = n
 	}
-	whole := true
+	whole := len(nodes) == len(s.nodes)
 	owner := func() *savedNode {
 		n := nodes[d.Text()]
 		if n == nil {
@@ -58,6 +58,9 @@ func ReadSaved(pieces map[string][]byte) (*Saved, error) {
 	names := slices.SortedFunc(maps.Keys(pieces), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
 	batches := map[string]bool{}
 	for _, name := range names {
+		if name == "" {
+			continue
+		}
 		number, _ := strconv.ParseUint(name[1:], 10, 64) // only some kinds have one
 		switch d.Read(pieces[name]); name[0] {
 		case messagePiece:
@@ -93,7 +96,7 @@ func ReadSaved(pieces map[string][]byte) (*Saved, error) {
 			s.splits, whole = append(s.splits, split), whole && split.split != nil
 		}
 	}
-	if d.Err() != nil || !whole {
+	if d.Err() != nil || !whole || slices.ContainsFunc(s.nodes, (*savedNode).impossible) {
 		return nil, problem.New(problem.Corrupt, "the saved state of the run cannot be read").Fix("run the Ordo that wrote it, or remove the workflow and apply it again")
 	}
 	return s, nil
@@ -106,7 +109,7 @@ func (s *Saved) readHead(d *node.Decoder) {
 	for range d.Length() {
 		n := &savedNode{}
 		n.NodeID, n.typeName, n.fingerprint = d.Text(), d.Text(), d.Uint()
-		n.Status, n.Started, n.Ended, n.Notes = Status(d.Count()), d.Time(), d.Time(), d.Labels()
+		n.Status, n.Started, n.Ended, n.Notes = Status(d.AtMost(int(UpstreamFailed))), d.Time(), d.Time(), d.Labels()
 		n.OwnCalls, n.Deadline, n.IdleTimeout = d.Uint(), d.Time(), time.Duration(d.Int())
 		for range d.Length() {
 			n.Failures = append(n.Failures, d.Time())
@@ -126,7 +129,7 @@ func (n *savedNode) readRecord(d *node.Decoder, ticket uint64, progress []byte) 
 	n.marks = append(n.marks, mark{stored: true, begun: progress != nil, redriven: d.Bool()})
 	r := Record{Ticket: ticket, NodeID: n.NodeID, Item: d.Item()}
 	if d.Read(progress).More() {
-		r.Phase, r.Attempt, r.Due, r.AttemptDue = Phase(d.Count()), d.Count(), d.Time(), d.Time()
+		r.Phase, r.Attempt, r.Due, r.AttemptDue = Phase(d.AtMost(int(Done))), d.Count(), d.Time(), d.Time()
 		r.Err, r.Expired, r.Emitted, r.Used, r.Split, r.SplitOpened = d.Exception(), d.Bool(), d.Uint(), d.Numbers(), d.Split(), d.Bool()
 		if d.Bool() {
 			wait := node.Wait{Until: d.Time(), Signal: d.Text(), Room: d.Bool(), State: d.Bytes()}
@@ -137,6 +140,21 @@ func (n *savedNode) readRecord(d *node.Decoder, ticket uint64, progress []byte) 
 		}
 	}
 	n.records = append(n.records, r)
+}
+
+// impossible reports whether the pieces, though each can be read, say what no run would have saved.
+func (n *savedNode) impossible() bool {
+	keys, timers := map[string]bool{}, map[string]bool{}
+	for _, t := range n.Timers {
+		timers[t.Key] = true
+	}
+	for i := range n.Memory {
+		if e := &n.Memory[i]; e.Value != nil || len(e.Held) > 0 {
+			keys[e.Key] = true
+		}
+	}
+	return n.Failure != nil && n.Failure.Err == nil || len(keys) < len(n.Memory) || len(timers) < len(n.Timers) ||
+		slices.ContainsFunc(n.records, func(r Record) bool { return r.SplitOpened && r.Split == nil })
 }
 
 func (n *savedNode) held() (count int) {

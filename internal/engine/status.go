@@ -13,7 +13,7 @@ import (
 // Status is how far a run or a node has come.
 type Status uint8
 
-// The statuses. All from Success on are ends.
+// The statuses. All from Success on are ends. Their numbers are stored.
 const (
 	Pending Status = iota
 	Queued

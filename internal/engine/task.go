@@ -10,7 +10,7 @@ import (
 // Phase is what an unfinished message is waiting for.
 type Phase uint8
 
-// The phases.
+// The phases. Their numbers are stored.
 const (
 	InQueue    Phase = iota // its turn
 	Ready                   // the next call of its node

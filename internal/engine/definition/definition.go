@@ -12,7 +12,8 @@ import "github.com/ordo-bus/ordo/internal/document"
 const (
 	MaxNodes       = 500
 	MaxEdges       = 2000
-	MaxNameChars   = 256 // ids, names and descriptions
+	MaxCopies      = 65536 // of one message, made by edges that fork
+	MaxNameChars   = 256   // ids, names and descriptions
 	MaxPathChars   = 1024
 	MaxAssignments = 20
 )

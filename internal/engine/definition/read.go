@@ -49,7 +49,7 @@ func Read(root *document.Value, report *document.Report) *Session {
 			report.Warn(m.At, "make the two the same", "the workflow listed as %.80q has the workflowId %q, which is ignored", m.Key, w.ID)
 			// The key becomes the id, so it is checked as one.
 			listed := document.Member{Key: "key", Value: &document.Value{Kind: document.String, At: m.At, Text: m.Key}}
-			w.ID = object{&document.Value{Members: []document.Member{listed}}, "a workflow", report}.pathSafeID("key")
+			w.ID = memberAlone(listed, "a workflow", report).pathSafeID("key")
 		}
 		s.Workflows = append(s.Workflows, w)
 	}
@@ -78,7 +78,7 @@ func readWorkflow(v *document.Value, report *document.Report, description need) 
 	}
 	if groups := o.field("groupColors", optional, document.Object); groups != nil {
 		for _, m := range groups.Members {
-			object{groups, "groupColors", report}.color(m.Key)
+			memberAlone(m, "groupColors", report).color(m.Key)
 		}
 	}
 	nodes, nodesOK := o.list("nodes", 1, MaxNodes)
@@ -161,13 +161,16 @@ func (w *Workflow) endpoint(edge object, key string) *Node {
 	id := edge.text(key, required, MaxNameChars)
 	n := w.node(id)
 	if n == nil && id != "" {
-		var ids []string
-		if edge.report.Count() < document.MaxFindings {
+		const mostSuggestions = 20 // each is a comparison with every id
+		mend := "add that node, or name another"
+		if edge.report.Count() < mostSuggestions {
+			var ids []string
 			for _, n := range w.Nodes {
 				ids = append(ids, n.ID)
 			}
+			mend = document.Suggest(id, ids)
 		}
-		edge.report.Refuse(edge.value.Get(key).At, document.Suggest(id, ids), "the edge's %s %q is not a node", key, id)
+		edge.report.Refuse(edge.value.Get(key).At, mend, "the edge's %s %q is not a node", key, id)
 	}
 	return n
 }
@@ -184,6 +187,10 @@ type object struct {
 	value  *document.Value
 	what   string
 	report *document.Report
+}
+
+func memberAlone(m document.Member, what string, report *document.Report) object {
+	return object{&document.Value{Members: []document.Member{m}}, what, report}
 }
 
 func (o object) only(keys ...string) { o.report.OnlyKeys(o.value, o.what, keys...) }
@@ -220,6 +227,8 @@ func (o object) id(key string) string {
 	id := o.text(key, required, MaxNameChars)
 	if strings.ContainsFunc(id, unicode.IsControl) {
 		o.report.Refuse(o.value.Get(key).At, "remove it", "the id %q holds a control character", id)
+	} else if id != strings.TrimSpace(id) {
+		o.report.Refuse(o.value.Get(key).At, "remove it", "the id %q starts or ends with a space", id)
 	}
 	return id
 }
@@ -229,6 +238,8 @@ func (o object) pathSafeID(key string) string {
 	id := o.id(key)
 	if strings.ContainsAny(id, `/\`) || strings.Contains(id, "..") {
 		o.report.Refuse(o.value.Get(key).At, "use - or _ instead", `the id %q holds "/", "\" or ".."`, id)
+	} else if id == "." {
+		o.report.Refuse(o.value.Get(key).At, "give it a name", `the id "." would drop out of a URL`)
 	}
 	return id
 }
