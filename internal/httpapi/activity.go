@@ -76,6 +76,11 @@ func (a *API) recordActivity() {
 	}
 }
 
+type recentActivity struct {
+	Seconds        []second `json:"seconds"`
+	HTTPPublishers []string `json:"httpPublishers"`
+}
+
 func (a *API) serveActivity(w http.ResponseWriter, r *http.Request) error {
 	q := readQuery(r, "seconds")
 	count := int(min(cmp.Or(q.number("seconds"), keptSeconds), keptSeconds))
@@ -87,5 +92,5 @@ func (a *API) serveActivity(w http.ResponseWriter, r *http.Request) error {
 	seconds, publishers := append([]second{}, h.seconds[max(0, len(h.seconds)-count):]...), slices.AppendSeq([]string{}, maps.Keys(h.publishers))
 	h.mu.Unlock()
 	slices.Sort(publishers)
-	return writeJSON(w, http.StatusOK, map[string]any{"seconds": seconds, "httpPublishers": publishers})
+	return writeJSON(w, http.StatusOK, recentActivity{seconds, publishers})
 }

@@ -16,13 +16,14 @@ func (a *API) listSessionInputs(w http.ResponseWriter, r *http.Request, _ *runne
 
 func (a *API) listInputs(w http.ResponseWriter, r *http.Request) error {
 	q := looseQuery(r)
-	states, workflowID, executionID := cmp.Or(q.Get("state"), runs.Open), q.Get("workflowId"), q.Get("executionId")
-	inputs, err := a.Runs.Inputs(r.Context(), cmp.Or(sessionInPath(r), q.Get("sessionId")), among(states, runs.Answered) || among(states, runs.Expired) || among(states, runs.Cancelled))
+	q.Set("state", cmp.Or(q.Get("state"), runs.Open))
+	states, workflowID, executionID := q.choices("state"), q.Get("workflowId"), q.Get("executionId")
+	inputs, err := a.Runs.Inputs(r.Context(), cmp.Or(sessionInPath(r), q.Get("sessionId")), states.has(runs.Answered) || states.has(runs.Expired) || states.has(runs.Cancelled))
 	if err != nil {
 		return err
 	}
 	inputs = slices.DeleteFunc(inputs, func(in runs.Input) bool {
-		return !among(states, in.State) || cmp.Or(workflowID, in.WorkflowID) != in.WorkflowID || cmp.Or(executionID, in.ExecutionID) != in.ExecutionID
+		return !states.has(in.State) || cmp.Or(workflowID, in.WorkflowID) != in.WorkflowID || cmp.Or(executionID, in.ExecutionID) != in.ExecutionID
 	})
 	for i := range inputs {
 		withholdPayload(r, &inputs[i])
@@ -38,22 +39,23 @@ func withholdPayload(r *http.Request, in *runs.Input) {
 	}
 }
 
+type approvalRow struct {
+	ExecutionID string    `json:"executionId"`
+	WorkflowID  string    `json:"workflowId"`
+	NodeID      string    `json:"nodeId"`
+	Name        string    `json:"name"`
+	Since       time.Time `json:"since"`
+}
+
 func (a *API) listApprovals(w http.ResponseWriter, r *http.Request, s *runner.Session) error {
-	type row struct {
-		ExecutionID string    `json:"executionId"`
-		WorkflowID  string    `json:"workflowId"`
-		NodeID      string    `json:"nodeId"`
-		Name        string    `json:"name"`
-		Since       time.Time `json:"since"`
-	}
 	inputs, err := a.Runs.Inputs(r.Context(), s.ID, false)
 	if err != nil {
 		return err
 	}
-	rows := []row{}
+	rows := []approvalRow{}
 	for _, in := range inputs {
 		if in.State == runs.Open {
-			rows = append(rows, row{in.ExecutionID, in.WorkflowID, in.NodeID, in.Context.Signal, in.CreatedAt})
+			rows = append(rows, approvalRow{in.ExecutionID, in.WorkflowID, in.NodeID, in.Context.Signal, in.CreatedAt})
 		}
 	}
 	return succeed(w, http.StatusOK, rows)

@@ -48,8 +48,12 @@ func (a *API) backtest(w http.ResponseWriter, r *http.Request, service *backtest
 		return err
 	}
 	defer end()
-	b, err := service.Open(ctx, request)
+	parsed, err := a.bodies.files.take(ctx, int(max(r.ContentLength, int64(len(request.Workflow.Text)))))
 	if err != nil {
+		return err
+	}
+	b, err := service.Open(ctx, request)
+	if parsed(); err != nil {
 		return err
 	}
 	release := sync.OnceFunc(b.Close)

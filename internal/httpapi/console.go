@@ -44,7 +44,7 @@ var consoleRoutes = sync.OnceValue(func() (routes []Route) {
 	return routes
 })
 
-func consoleFile(name string) func(http.ResponseWriter, *http.Request) error {
+func consoleFile(name string) handler {
 	type forms struct {
 		plain, packed []byte
 		tag           string
@@ -70,7 +70,7 @@ func consoleFile(name string) func(http.ResponseWriter, *http.Request) error {
 			header.Set("Content-Encoding", "gzip")
 			content = file.packed
 		}
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(stallTime)) // every real connection supports it
+		allowWrite(w, len(content))
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
 		return nil
 	}

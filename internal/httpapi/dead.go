@@ -103,10 +103,8 @@ func (a *API) decide(w http.ResponseWriter, r *http.Request, what string, do fun
 
 func (a *API) skip(w http.ResponseWriter, r *http.Request) error {
 	q := readQuery(r, "sessionId", "workflowId", "sequenceNumber", "drop")
-	request := runner.Skipping{SessionID: q.Get("sessionId"), WorkflowID: q.Get("workflowId"), Sequence: q.number("sequenceNumber"), Drop: q.flag("drop")}
-	if request.SessionID == "" || request.WorkflowID == "" {
-		q.fail("query", problem.New(problem.Usage, "it names no workflow").Fix("give sessionId and workflowId"))
-	}
+	request := runner.Skipping{Sequence: q.number("sequenceNumber"), Drop: q.flag("drop")}
+	request.SessionID, request.WorkflowID = q.workflow()
 	if err := cmp.Or(checkReach(r), q.err); err != nil {
 		return err
 	}

@@ -6,15 +6,10 @@ import (
 	"encoding/json"
 	"net/http"
 	"strings"
-	"time"
-
-	"github.com/coder/websocket"
 
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/transport"
 )
-
-const socketSubprotocol = "ordo.v1"
 
 // sink is one way to carry events: SSE or a WebSocket.
 type sink interface {
@@ -44,8 +39,8 @@ func (a *API) serveStream(w http.ResponseWriter, r *http.Request, q *query, open
 		return err
 	}
 	defer end()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	source, err := open(ctx, caller)
 	if err != nil {
 		return err
@@ -57,7 +52,7 @@ func (a *API) serveStream(w http.ResponseWriter, r *http.Request, q *query, open
 	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
 		out := &eventStream{out: newPacedWriter(ctx, w)}
 		defer out.out.close()
-		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("Content-Type", contentEvents)
 		w.Header().Set("X-Accel-Buffering", "no")
 		if err := source.pump(ctx, out); !out.begun {
 			return err
@@ -66,15 +61,12 @@ func (a *API) serveStream(w http.ResponseWriter, r *http.Request, q *query, open
 		}
 		return nil
 	}
-	// The gate has dealt with Origin: either it matches, or the page has shown a key.
-	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{socketSubprotocol}, InsecureSkipVerify: true})
-	if err != nil {
-		return nil // Accept has answered
+	if out := acceptSocket(ctx, w.(*response), r, batch, cancel); out != nil {
+		err = source.pump(ctx, out)
+		_ = a.farewell(w, r, out, err) // the socket is closed either way
+		cancel(err)                    // which bounds the wait for the reader's own close
+		out.close(err)
 	}
-	out := newSocket(ctx, conn, batch, cancel)
-	err = source.pump(ctx, out)
-	_ = a.farewell(w, r, out, err) // the socket is closed either way
-	out.close(err)
 	return nil
 }
 
@@ -124,67 +116,4 @@ func (s *eventStream) flush() error {
 		s.text = nil
 	}
 	return err
-}
-
-// socket is a sink that makes each event a text message, or with batch a line of one.
-type socket struct {
-	conn    *websocket.Conn
-	writing context.Context // outlasts the stream's by farewellTime
-	release func()
-	batch   bool
-	patient bool
-	text    []byte
-}
-
-func newSocket(ctx context.Context, conn *websocket.Conn, batch bool, readerGone func()) *socket {
-	writing, cutOff := context.WithCancel(context.Background())
-	context.AfterFunc(conn.CloseRead(writing), readerGone)
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(farewellTime, cutOff) })
-	return &socket{conn: conn, writing: writing, release: func() { stop(); cutOff() }, batch: batch}
-}
-
-func (s *socket) wait(patiently bool) { s.patient = patiently }
-
-func (s *socket) send(name string, id, data []byte) error {
-	if len(s.text) > 0 {
-		s.text = append(s.text, '\n')
-	}
-	s.text = append(append(s.text, `{"event":"`...), name...)
-	if len(id) > 0 {
-		s.text = append(append(s.text, `","id":"`...), id...)
-	}
-	if s.text = append(append(append(s.text, `","data":`...), data...), '}'); !s.batch || len(s.text) >= flushBytes {
-		return s.flush()
-	}
-	return nil
-}
-
-func (s *socket) flush() error {
-	text := s.text
-	if len(text) == 0 {
-		return nil
-	}
-	if s.text = text[:0]; cap(text) > 4*flushBytes {
-		s.text = nil
-	}
-	ctx := s.writing
-	if !s.patient {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, stallTime*time.Duration(1+len(text)>>23))
-		defer cancel()
-	}
-	if err := s.conn.Write(ctx, websocket.MessageText, text); err != nil {
-		return problem.New(problem.Closed, "the reader has gone: %w", err)
-	}
-	return nil
-}
-
-func (s *socket) close(cause error) {
-	defer s.release()
-	code := problem.From(cause, problem.Closed).Code
-	status := websocket.StatusPolicyViolation
-	if code == problem.Unavailable || code == problem.Closed {
-		status = websocket.StatusGoingAway
-	}
-	_ = s.conn.Close(status, string(code)) // it closes the connection even if the reader does not answer
 }

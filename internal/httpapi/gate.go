@@ -33,6 +33,9 @@ const (
 	headerForActive = "Ordo-For-Active"
 	// A browser cannot give a WebSocket a header, so it offers its key as a subprotocol with this prefix.
 	keySubprotocol = "ordo.key."
+
+	// statusClientGone counts a request that nobody was left to hear the answer to, as nginx does.
+	statusClientGone = 499
 )
 
 // Kind says which limits a route counts against.
@@ -60,8 +63,10 @@ type Route struct {
 	Session func(*http.Request) string
 	// Handle finds the grant by access.From, in a context that ends with it.
 	// An error is sent as a [Failure], or cuts an answer that has begun.
-	Handle func(http.ResponseWriter, *http.Request) error
+	Handle handler
 }
+
+type handler = func(http.ResponseWriter, *http.Request) error
 
 // Gate is the one check in front of every route, on a server or a relay.
 type Gate struct {
@@ -210,7 +215,7 @@ func requestID(r *http.Request) string {
 }
 
 // noRoute tells a wrong method from a wrong path.
-func noRoute(mux *http.ServeMux) func(http.ResponseWriter, *http.Request) error {
+func noRoute(mux *http.ServeMux) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		var allowed []string
 		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
@@ -243,7 +248,8 @@ func (g *Gate) fail(w *response, r *http.Request, err error) {
 	problems := problemsOf(err)
 	status, begun := statusOf(problems[0].Code), w.status != 0
 	if r.Context().Err() != nil && problems[0].Code == problem.Internal {
-		panic(http.ErrAbortHandler) // the client has gone
+		w.status = cmp.Or(w.status, statusClientGone)
+		panic(http.ErrAbortHandler)
 	}
 	if status == http.StatusInternalServerError {
 		g.Logger.Error("a request failed", "request", w.Header().Get(headerRequestID), "route", w.route, "cause", err)
@@ -275,30 +281,13 @@ func (g *Gate) warn(w *response, r *http.Request, why error) {
 }
 
 func (g *Gate) finish(w *response, r *http.Request) {
-	if r.ContentLength != 0 { // net/http goes on to read what is left of a body, and no limit here counts that
+	if w.done != nil {
+		w.done()
+	}
+	if r.ContentLength != 0 && w.taken == nil { // net/http goes on to read what is left of a body, and no limit here counts that
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(leftoverTime))
 	}
 	if g.answers != nil {
-		g.answers.WithLabelValues(w.route, strconv.Itoa(cmp.Or(w.status, http.StatusSwitchingProtocols))).Inc()
+		g.answers.WithLabelValues(w.route, strconv.Itoa(cmp.Or(w.status, http.StatusOK))).Inc()
 	}
 }
-
-// response notes what a handler answered.
-type response struct {
-	http.ResponseWriter
-	route  string
-	status int // 0 until something is written, and on a connection that was taken over
-}
-
-func (w *response) WriteHeader(status int) {
-	w.status = cmp.Or(w.status, status)
-	w.ResponseWriter.WriteHeader(status)
-}
-
-func (w *response) Write(p []byte) (int, error) {
-	w.status = cmp.Or(w.status, http.StatusOK)
-	return w.ResponseWriter.Write(p)
-}
-
-// Unwrap is for http.ResponseController.
-func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }

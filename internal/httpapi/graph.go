@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"github.com/ordo-bus/ordo/internal/access"
-	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner"
 )
 
@@ -28,13 +27,11 @@ func sessionInQuery(r *http.Request) string { return r.URL.Query().Get("sessionI
 
 func (a *API) workflowGraph(w http.ResponseWriter, r *http.Request) error {
 	q := readQuery(r, "sessionId", "workflowId")
-	if q.Get("sessionId") == "" || q.Get("workflowId") == "" {
-		q.fail("query", problem.New(problem.Usage, "it names no workflow").Fix("give sessionId and workflowId"))
-	}
+	sessionID, workflowID := q.workflow()
 	if q.err != nil {
 		return q.err
 	}
-	status, graph, err := a.Runner.Graph(q.Get("sessionId"), q.Get("workflowId"))
+	status, graph, err := a.Runner.Graph(sessionID, workflowID)
 	if err != nil {
 		return err
 	}

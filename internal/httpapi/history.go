@@ -47,13 +47,3 @@ func (a *API) history(w http.ResponseWriter, r *http.Request) error {
 	defer out.close()
 	return l.flush(out)
 }
-
-func (q *query) topic() message.Topic {
-	topic, err := message.ParseTopic(q.Get("topic"))
-	if !q.Has("topic") {
-		q.fail("topic", problem.New(problem.Usage, "it is missing").Fix("give it in the query, as Type/source/group/id"))
-	} else if err != nil {
-		q.fail("topic", problem.From(err, problem.InvalidTopic))
-	}
-	return topic
-}

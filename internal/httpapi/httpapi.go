@@ -59,7 +59,7 @@ type API struct {
 
 	gate      *Gate
 	metrics   handler
-	bodies    bodies
+	bodies    *bodies
 	activity  activity
 	whole     http.Handler // set once complete is closed
 	complete  chan struct{}
@@ -127,7 +127,7 @@ func (a *API) prepare() {
 		a.gate.Current, a.gate.activeOf = a.Node.Current, strconv.FormatUint(a.Bus.Journal.Bus(), 10)
 	}
 	a.metrics = metricsOf(a.gate, &busCollector{api: a, latency: newLatencies()})
-	a.bodies.json, a.bodies.files = newTurns(parsedJSONBytes), newTurns(parsedFileBytes)
+	a.bodies = newBodies(a.Settings.MaxBodyBytes)
 	a.activity.publishers = map[string]time.Time{}
 	go a.recordActivity()
 }

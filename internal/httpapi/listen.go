@@ -53,11 +53,16 @@ func (room *waitingRoom) track(c net.Conn, state http.ConnState) {
 	if room.queue.Len() > room.most {
 		oldest := room.queue.Front().Value.(net.Conn)
 		room.leave(oldest)
-		if secure, ok := oldest.(interface{ NetConn() net.Conn }); ok {
-			oldest = secure.NetConn() // closing TLS writes, and so may wait
-		}
-		_ = oldest.Close() // it is being given up
+		hangUp(oldest)
 	}
+}
+
+// hangUp closes a connection at once.
+func hangUp(c net.Conn) {
+	if secure, ok := c.(interface{ NetConn() net.Conn }); ok {
+		c = secure.NetConn() // closing TLS writes, and so may wait
+	}
+	_ = c.Close() // it is being given up
 }
 
 func (room *waitingRoom) leave(c net.Conn) {

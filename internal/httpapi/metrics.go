@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/ordo-bus/ordo/internal/cluster"
 	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/latency"
 	"github.com/ordo-bus/ordo/internal/runner"
@@ -20,23 +21,19 @@ import (
 // mostLabelled is how many subscribers, and how many workflows, get series of their own: those furthest behind.
 const mostLabelled = 100
 
-func (a *API) newMetrics() http.Handler {
-	return metricsOf(a.gate, &busCollector{api: a, latency: newLatencies()})
-}
-
 // metricsOf serves a collector's metrics, with those of the gate and of the process.
-func metricsOf(gate *Gate, own ...prometheus.Collector) http.Handler {
+func metricsOf(gate *Gate, own prometheus.Collector) handler {
 	gate.answers = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "ordo_http_requests_total", Help: "HTTP requests that have ended, by the route's pattern.",
 	}, []string{"route", "code"})
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(append(own, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), gate.answers)...)
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
-}
-
-func (a *API) serveMetrics(w http.ResponseWriter, r *http.Request) error {
-	a.metrics.ServeHTTP(w, r)
-	return nil
+	registry.MustRegister(own, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), gate.answers)
+	scraped := promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+	return func(w http.ResponseWriter, r *http.Request) error {
+		allowWrite(w, 0) // or eight who do not read would keep all others out
+		scraped.ServeHTTP(w, r)
+		return nil
+	}
 }
 
 // busCollector reads everything when it is scraped, so nothing is counted on the way of a message.
@@ -73,7 +70,7 @@ func one(holds bool) int {
 func (c *busCollector) Collect(to chan<- prometheus.Metric) {
 	a := c.api
 	s, written, kept := a.describe(), a.Bus.Journal.Stats(), a.Bus.Stats()
-	putCopy(to, &s, a.gate, a.draining.Err() == nil && a.Bus.Journal.Err() == nil && (s.Cluster == nil || s.Cluster.Ready))
+	putCopy(to, &s, a.gate, a.ready() == nil && (s.Cluster == nil || s.Cluster.Ready))
 	putCluster(to, a.Node, s.Cluster)
 	put(to, "journal_written_bytes_total", "Bytes written to the journal since the start.", written.BytesWritten)
 	put(to, "journal_bytes", "The journal's size.", s.Journal.Bytes)
@@ -153,7 +150,7 @@ func putSubscribers(to scrape, furthestFirst []Subscriber) {
 }
 
 func putWorkflows(to scrape, workflows []runner.Status) {
-	states := map[string]int{runner.Running: 0, runner.Waiting: 0, runner.Stopped: 0}
+	states := map[string]int{runner.Ready: 0, runner.Running: 0, runner.Waiting: 0, runner.Stopped: 0}
 	for _, w := range workflows {
 		states[w.State]++
 	}
@@ -166,4 +163,49 @@ func putWorkflows(to scrape, workflows []runner.Status) {
 		put(to, "workflow_dead_letters", "A workflow's dead letters.", int64(w.DeadLetters), "session", w.SessionID, "workflow", w.WorkflowID)
 		put(to, "workflow_outputs_total", "Messages that a workflow has published.", w.Outputs, "session", w.SessionID, "workflow", w.WorkflowID)
 	}
+}
+
+// putRuns has no label for the workflow, so that the number of series is fixed.
+func (a *API) putRuns(to scrape) {
+	counts := a.Runs.Counts()
+	put(to, "runs_started_total", "Runs started since the server's start, queued ones included.", counts.Started)
+	for status, count := range counts.Ended {
+		put(to, "runs_ended_total", "Runs ended since the server's start.", count, "status", status)
+	}
+	put(to, "runs_queued", "Runs that wait for a place.", counts.Queued)
+	put(to, "runs_running", "Runs that have begun and not ended.", counts.Running)
+	put(to, "runs_waiting", "Those of them in which a message waits for a signal.", counts.Waiting)
+	stored := a.Runner.Ledger().Total()
+	put(to, "dead_letters", "Dead letters of all workflows, removed ones included.", stored.Letters)
+	put(to, "dead_letter_bytes", "What they take of Ordo's own state.", stored.LetterBytes)
+	put(to, "workflow_state_bytes", "What unfinished messages, node state and KV_STORE take of it.", stored.StateBytes)
+}
+
+// putSpans sends nothing unless spans are exported.
+func (a *API) putSpans(to scrape) {
+	if exporter, on := a.Runner.Options().Tracer.(interface{ Counts() (uint64, uint64) }); on {
+		exported, dropped := exporter.Counts()
+		put(to, "spans_exported_total", "Spans that the collector has taken.", exported)
+		put(to, "spans_dropped_total", "Spans lost to a full queue, or to a collector that did not take them.", dropped)
+	}
+}
+
+func putCluster(to scrape, node *cluster.Node, s *cluster.Status) {
+	if node == nil {
+		return
+	}
+	ready := 0
+	for _, member := range s.Nodes {
+		ready += one(member.Ready)
+	}
+	stats := node.Stats()
+	put(to, "cluster_active", "1 on the active node.", one(s.Role == cluster.Active))
+	put(to, "cluster_ready_nodes", "Nodes that have lately said that they are ready, this one included.", ready)
+	put(to, "cluster_lag", "Messages that a standby lacked when the active node last spoke.", s.Lag)
+	put(to, "cluster_takeovers_total", "Times that this process became the active node.", s.Takeovers)
+	put(to, "nats_current_replicas", "Replicas of the stream that are up to date; 0 while its leader does not answer.", s.NATS.Current)
+	put(to, "nats_stream_bytes", "The stream's size.", s.NATS.Bytes)
+	put(to, "nats_resends_total", "Times that slots with no answer were sent again.", stats.Resends)
+	to <- prometheus.MustNewConstSummary(prometheus.NewDesc("ordo_nats_append_seconds", "Time that NATS took to confirm each batch.", nil, nil),
+		stats.Batches, stats.Time.Seconds(), nil)
 }

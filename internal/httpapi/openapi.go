@@ -3,6 +3,7 @@ package httpapi
 import (
 	_ "embed"
 	"net/http"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -10,9 +11,14 @@ import (
 //go:embed openapi.yaml
 var openAPI []byte
 
+var openAPIDocument = sync.OnceValues(func() (document map[string]any, err error) {
+	err = yaml.Unmarshal(openAPI, &document)
+	return document, err
+})
+
 func serveOpenAPI(w http.ResponseWriter, _ *http.Request) error {
-	var document map[string]any
-	if err := yaml.Unmarshal(openAPI, &document); err != nil {
+	document, err := openAPIDocument()
+	if err != nil {
 		return err
 	}
 	return writeJSON(w, http.StatusOK, document)

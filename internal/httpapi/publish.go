@@ -38,48 +38,43 @@ type outgoing struct {
 }
 
 func (a *API) publish(w http.ResponseWriter, r *http.Request) error {
-	body, err := a.readBody(w, r)
-	if err != nil {
-		return err
-	}
 	read := readMessages
 	if r.URL.RawQuery != "" {
 		read = readPayload
 	}
-	messages, err := read(r, body)
-	if err != nil {
-		return err
-	}
-	return a.store(w, r, body, messages)
+	return a.withBody(a.bodies.json, w, r, func(body []byte) error {
+		messages, err := read(r, body)
+		if err != nil {
+			return err
+		}
+		return a.store(w, r, body, messages)
+	})
 }
 
 // readMessages reads a body of one message, or an array of them.
-func readMessages(_ *http.Request, body []byte) ([]outgoing, error) {
+func readMessages(_ *http.Request, body []byte) (messages []*outgoing, _ error) {
 	body, err := checkJSON(body)
 	if err != nil {
 		return nil, err
 	}
-	if body[0] != '[' {
-		messages := make([]outgoing, 1)
-		return messages, decodeStrictly(body, &messages[0], "body")
+	decoder := strictDecoder(body)
+	if body[0] == '[' {
+		_, _ = decoder.Token() // the text has been checked
 	}
-	var texts []json.RawMessage
-	if err := decodeStrictly(body, &texts, "body"); err != nil {
-		return nil, err
+	for decoder.More() {
+		m := new(outgoing)
+		var fault *problem.Problem
+		if err := decoder.Decode(m); err != nil {
+			fault = explainJSON(err)
+		} else if m.Topic == "" { // found here, so that a body of {},{},... cannot swell in memory
+			fault = errNoTopic
+		}
+		if messages = append(messages, m); fault != nil {
+			return nil, fault.In("%s", placeOf(len(messages)-1, len(messages)+one(decoder.More())))
+		}
 	}
-	if len(texts) == 0 {
+	if messages == nil {
 		return nil, problem.New(problem.Usage, "the batch is empty").In("body").Fix("give it a message")
-	}
-	var messages []outgoing
-	for i, text := range texts {
-		var m outgoing
-		if err := decodeStrictly(text, &m, placeOf(i, len(texts))); err != nil {
-			return nil, err
-		}
-		if m.Topic == "" { // found here, so that a body of {},{},... cannot swell in memory
-			return nil, errNoTopic.In("%s", placeOf(i, len(texts)))
-		}
-		messages = append(messages, m)
 	}
 	return messages, nil
 }
@@ -94,7 +89,7 @@ func placeOf(index, count int) string {
 }
 
 // readPayload reads a body that is only the payload; the rest is in the query.
-func readPayload(r *http.Request, body []byte) (_ []outgoing, err error) {
+func readPayload(r *http.Request, body []byte) (_ []*outgoing, err error) {
 	q := readQuery(r, "topic", "cacheMode", "editable", "serverEdits", "cause", "ifSequence")
 	m := outgoing{Topic: q.Get("topic")}
 	m.Header.Editable, m.Header.CauseSequenceNumber = q.flag("editable"), q.number("cause")
@@ -115,11 +110,11 @@ func readPayload(r *http.Request, body []byte) (_ []outgoing, err error) {
 	} else if m.Payload, err = checkJSON(body); err != nil {
 		q.fail("body", problem.From(err, problem.Usage).Fix("send JSON, or bytes with Content-Type: application/octet-stream"))
 	}
-	return []outgoing{m}, q.err
+	return []*outgoing{&m}, q.err
 }
 
 // store commits messages as one atomic batch, and answers the request.
-func (a *API) store(w http.ResponseWriter, r *http.Request, body []byte, messages []outgoing) error {
+func (a *API) store(w http.ResponseWriter, r *http.Request, body []byte, messages []*outgoing) error {
 	caller, err := callerOf(r)
 	if err != nil {
 		return err
@@ -141,7 +136,7 @@ func (a *API) store(w http.ResponseWriter, r *http.Request, body []byte, message
 }
 
 // commit stores messages, and after them the memory of their request unless that is nil.
-func (a *API) commit(caller transport.Caller, messages []outgoing, memory *wire.Draft, trace traceid.Context) (first uint64, _ error) {
+func (a *API) commit(caller transport.Caller, messages []*outgoing, memory *wire.Draft, trace traceid.Context) (first uint64, _ error) {
 	drafts := make([]wire.Draft, len(messages))
 	now := time.Now().UnixNano()
 	// All are checked before any type is registered, which is for ever.
@@ -177,8 +172,6 @@ func (m *outgoing) draft(d *wire.Draft, caller transport.Caller, now int64) *pro
 	topic, err := message.ParseTopic(m.Topic)
 	given := m.Payload != nil || m.PayloadBase64 != nil
 	switch {
-	case m.Topic == "":
-		return errNoTopic
 	case err != nil:
 		return problem.From(err, problem.InvalidTopic)
 	case topic.Reserved():
@@ -234,13 +227,15 @@ func (a *API) void(w http.ResponseWriter, r *http.Request) error {
 	switch matching := len(request.Filters) > 0; {
 	case matching == (request.Topic != ""), matching && (request.IfSequence != nil || request.Cause != 0):
 		return problem.New(problem.Usage, "a void names one topic, or else only filters").In("body").Fix(`send {"topic": "T/s/g/id"} or {"filters": ["T/s"]}`)
+	case len(request.Filters) > wire.MaxFilters:
+		return problem.New(problem.Usage, "there are %d filters", len(request.Filters)).In("body").Fix("give up to %d", wire.MaxFilters)
 	case matching:
 		return a.call(w, r, wire.CallVoidMatching, wire.VoidMatching{Filters: request.Filters, TraceHeaders: callersTraceHeaders(r)})
 	}
 	m := outgoing{Topic: request.Topic, IfSequence: request.IfSequence}
 	m.Header.Voided, m.Header.CauseSequenceNumber = true, request.Cause
 	body, _ := json.Marshal(request) // it holds only strings and numbers
-	return a.store(w, r, body, []outgoing{m})
+	return a.store(w, r, body, []*outgoing{&m})
 }
 
 // call answers a request with one of the protocol's calls.

@@ -38,31 +38,19 @@ type Relay struct {
 // Handler returns the routes behind their gate. It is called once.
 func (r *Relay) Handler() http.Handler {
 	r.transport = &http.Transport{TLSClientConfig: r.UpstreamTLS.Clone(), DisableKeepAlives: true, DisableCompression: true, TLSHandshakeTimeout: HandshakeTime}
-	metrics := metricsOf(&r.Gate, relayCollector{r, newLatencies()})
 	if r.Node != nil {
 		r.Gate.Current = r.Node.Current
 	}
 	routes := []Route{
 		{Method: http.MethodGet, Path: wire.Path, Role: access.Viewer, Kind: Connection, Handle: r.Connect},
-		{Method: http.MethodGet, Path: HealthPath, Public: true, Monitors: true, Handle: up},
-		{Method: http.MethodGet, Path: "/actuator/health", Public: true, Monitors: true, Handle: up},
-		{Method: http.MethodGet, Path: ReadyPath, Public: true, Handle: func(w http.ResponseWriter, request *http.Request) error {
-			if err := r.Ready(); err != nil {
-				return err
-			}
-			return up(w, request)
-		}},
 		{Method: http.MethodGet, Path: StatusPath, Role: access.Viewer, Monitors: true, Handle: r.status},
 		{Method: http.MethodGet, Path: WhoAmIPath, Role: access.Viewer, Monitors: true, Handle: whoami},
-		{Method: http.MethodGet, Path: "/metrics", Role: access.Viewer, Monitors: true, Handle: func(w http.ResponseWriter, request *http.Request) error {
-			metrics.ServeHTTP(w, request)
-			return nil
-		}},
+		{Method: http.MethodGet, Path: "/metrics", Role: access.Viewer, Monitors: true, Handle: metricsOf(&r.Gate, relayCollector{r, newLatencies()})},
 	}
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions} {
 		routes = append(routes, Route{Method: method, Path: "/{path...}", Public: true, Kind: Stream, Handle: r.passUp})
 	}
-	return r.Gate.Handler(append(routes, consoleRoutes()...))
+	return r.Gate.Handler(slices.Concat(routes, healthRoutes(func() error { return nil }, r.Ready), consoleRoutes()))
 }
 
 func (r *Relay) passUp(w http.ResponseWriter, request *http.Request) (failure error) {
@@ -102,9 +90,8 @@ func (r *Relay) passUp(w http.ResponseWriter, request *http.Request) (failure er
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = r.unanswered(request, err) },
 	}
-	down := unstalled{w}
-	defer down.allowWrite()
-	if proxy.ServeHTTP(down, request); failure != nil && r.Node != nil && request.Context().Err() == nil {
+	defer allowWrite(w, 0)
+	if proxy.ServeHTTP(unstalled{w}, request); failure != nil && r.Node != nil && request.Context().Err() == nil {
 		r.Gate.warn(w.(*response), request, failure)
 	}
 	return failure
@@ -129,12 +116,8 @@ func (r *Relay) unanswered(request *http.Request, err error) error {
 // unstalled cuts off a client that stops reading, which would otherwise keep its place among the streams for ever.
 type unstalled struct{ http.ResponseWriter }
 
-func (w unstalled) allowWrite() {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(stallTime)) // it fails once the connection is gone
-}
-
 func (w unstalled) Write(p []byte) (int, error) {
-	w.allowWrite()
+	allowWrite(w.ResponseWriter, len(p))
 	return w.ResponseWriter.Write(p)
 }
 

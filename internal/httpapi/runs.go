@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/ordo-bus/ordo/internal/access"
 	"github.com/ordo-bus/ordo/internal/expr"
@@ -38,6 +37,11 @@ type Start struct {
 // RunID names the run that a request has started or steered.
 type RunID struct {
 	ExecutionID string `json:"executionId"`
+}
+
+// RunIDs names the runs that a request has stopped.
+type RunIDs struct {
+	ExecutionIDs []string `json:"executionIds"`
 }
 
 func (a *API) runRoutes() []Route {
@@ -97,7 +101,7 @@ func (a *API) startRun(w http.ResponseWriter, r *http.Request) error {
 	} else if err != nil {
 		return err
 	}
-	request.IdempotencyKey = r.Header.Get("Idempotency-Key")
+	request.IdempotencyKey = r.Header.Get(headerIdempotencyKey)
 	return a.start(w, r, request)
 }
 
@@ -218,33 +222,12 @@ func (a *API) getLog(w http.ResponseWriter, r *http.Request) error {
 	return succeed(w, http.StatusOK, append([]runs.Line{}, t.Log()...))
 }
 
-// among is true for an empty list.
-func among(list, value string) bool {
-	for item := range strings.SplitSeq(list, ",") {
-		if strings.EqualFold(strings.TrimSpace(item), value) {
-			return true
-		}
-	}
-	return list == ""
-}
-
-func (q *query) instant(name string) (at time.Time) {
-	if text := q.Get(name); text != "" {
-		var err error
-		// A + that was not encoded arrives as a space.
-		if at, err = time.Parse(time.RFC3339Nano, strings.ReplaceAll(text, " ", "+")); err != nil {
-			q.fail(name, problem.New(problem.Usage, "%.40q is not a time", text).Fix("write it as 2030-01-31T09:00:00Z"))
-		}
-	}
-	return at
-}
-
 func (a *API) findRuns(q *query, sessionID string) []runs.Summary {
-	workflowID, statuses, text := q.Get("workflowId"), q.Get("status"), strings.ToLower(q.Get("text"))
+	workflowID, statuses, text := q.Get("workflowId"), q.choices("status"), strings.ToLower(q.Get("text"))
 	since, until := q.instant("since"), q.instant("until")
 	mentions := func(field string) bool { return strings.Contains(strings.ToLower(field), text) }
 	return a.Runs.List(func(run *runs.Summary) bool {
-		return cmp.Or(sessionID, run.SessionID) == run.SessionID && cmp.Or(workflowID, run.WorkflowID) == run.WorkflowID && among(statuses, run.Status) &&
+		return cmp.Or(sessionID, run.SessionID) == run.SessionID && cmp.Or(workflowID, run.WorkflowID) == run.WorkflowID && statuses.has(run.Status) &&
 			!run.StartTime.Before(since) && (until.IsZero() || !run.StartTime.After(until)) &&
 			(text == "" || slices.ContainsFunc([]string{run.ExecutionID, run.SessionID, run.WorkflowID, run.Status, run.Initiator}, mentions))
 	})
@@ -302,12 +285,12 @@ func (a *API) stopWorkflow(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	a.audit(r, "stopped a workflow's runs", "workflow", sessionID+"/"+workflowID, "runs", len(ids))
-	return succeed(w, http.StatusOK, map[string][]string{"executionIds": append([]string{}, ids...)})
+	return succeed(w, http.StatusOK, RunIDs{append([]string{}, ids...)})
 }
 
 func (a *API) setPriority(r *http.Request, q *query, id string) (string, error) {
 	priority, err := strconv.ParseFloat(q.Get("priority"), 64)
-	if err != nil || math.IsNaN(priority) {
+	if err != nil || math.IsNaN(priority) || math.IsInf(priority, 0) {
 		return "", problem.New(problem.Usage, "%.40q is not a number", q.Get("priority")).In("priority").Fix("give one; higher goes first")
 	}
 	return id, a.Runs.SetPriority(r.Context(), id, priority)

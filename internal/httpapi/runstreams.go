@@ -15,8 +15,6 @@ import (
 	"github.com/ordo-bus/ordo/message"
 )
 
-const eventStreamType = "text/event-stream"
-
 // Results is one page of a run's results.
 type Results struct {
 	ExecutionID string       `json:"executionId"`
@@ -84,7 +82,7 @@ func (a *API) serveEvents(w http.ResponseWriter, r *http.Request, feed func(cont
 	defer end()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if w.Header().Set("Content-Type", eventStreamType); r.Method == http.MethodHead {
+	if w.Header().Set("Content-Type", contentEvents); r.Method == http.MethodHead {
 		return nil
 	}
 	events := &numberedEvents{out: newPacedWriter(ctx, w)}
@@ -148,7 +146,7 @@ func (a *API) streamStatus(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-func (a *API) streamLog(asJSON bool) func(http.ResponseWriter, *http.Request) error {
+func (a *API) streamLog(asJSON bool) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		return a.followRun(w, r, func(t *runs.Trace, events *numberedEvents) {
 			for id, line := range t.Log() {
@@ -171,7 +169,7 @@ func (a *API) results(w http.ResponseWriter, r *http.Request) error {
 	wanted := func(e *runs.Event) bool {
 		return e.Sequence > after && (nodeID == "" || e.NodeID == "" || e.NodeID == nodeID)
 	}
-	if strings.Contains(r.Header.Get("Accept"), eventStreamType) {
+	if strings.Contains(r.Header.Get("Accept"), contentEvents) {
 		return a.followRun(w, r, func(t *runs.Trace, events *numberedEvents) {
 			all, _ := t.Results()
 			for _, e := range all {
@@ -204,13 +202,14 @@ func (a *API) streamNotices(w http.ResponseWriter, r *http.Request) error {
 	if q.err != nil {
 		return q.err
 	}
+	ids, types, severities := q.choices("executionId"), q.choices("type"), q.choices("severity")
 	notices, stop := a.Runs.Listen()
 	defer stop()
 	return a.serveEvents(w, r, func(ctx context.Context, events *numberedEvents) error {
 		for {
 			select {
 			case n := <-notices:
-				if among(q.Get("executionId"), n.Event.ExecutionID) && among(q.Get("type"), n.Type) && among(q.Get("severity"), n.Severity) {
+				if ids.has(n.Event.ExecutionID) && types.has(n.Type) && severities.has(n.Severity) {
 					events.send(events.next, n)
 				}
 			case <-ctx.Done():

@@ -8,19 +8,18 @@ import (
 	"slices"
 
 	"github.com/ordo-bus/ordo/internal/access"
-	files "github.com/ordo-bus/ordo/internal/document"
 	"github.com/ordo-bus/ordo/internal/expr"
-	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner"
 	"github.com/ordo-bus/ordo/internal/runs"
+	"github.com/ordo-bus/ordo/message"
 )
 
 func (a *API) sessionRoutes() []Route {
 	const get, session = http.MethodGet, "/api/sessions/{s}"
 	return []Route{
-		{Method: http.MethodPost, Path: "/api/sessions", Role: access.Admin, Handle: a.applySession},
-		{Method: http.MethodPost, Path: "/api/sessions/validate", Role: access.Admin, Handle: a.validate},
+		{Method: http.MethodPost, Path: "/api/sessions", Role: access.Admin, Handle: a.takesFile(a.applySession)},
+		{Method: http.MethodPost, Path: "/api/sessions/validate", Role: access.Admin, Handle: a.takesFile(a.validate)},
 		{Method: get, Path: "/api/sessions", Role: access.Viewer, Handle: a.listSessions},
 		{Method: get, Path: "/api/sessions/summaries", Role: access.Viewer, Handle: a.summarizeSessions},
 		{Method: get, Path: session, Role: access.Viewer, Session: sessionInPath, Handle: a.withSession(describeSession)},
@@ -34,11 +33,23 @@ func (a *API) sessionRoutes() []Route {
 	}
 }
 
-func (a *API) applySession(w http.ResponseWriter, r *http.Request) error {
-	text, err := a.readBody(w, r)
+func (a *API) apply(w http.ResponseWriter, r *http.Request, text []byte) error {
+	q := readQuery(r, "file", "dryRun")
+	file, dryRun := cmp.Or(q.Get("file"), "body"), q.flag("dryRun")
+	if q.err != nil {
+		return q.err
+	}
+	applied, err := a.Runner.Apply(file, text, dryRun)
 	if err != nil {
 		return err
 	}
+	if !dryRun {
+		a.audit(r, "applied a file", "file", file, "workflows", len(applied.Workflows))
+	}
+	return writeJSON(w, http.StatusOK, applied)
+}
+
+func (a *API) applySession(w http.ResponseWriter, r *http.Request, text []byte) error {
 	applied, err := a.Runner.Apply("body", text, false)
 	if err != nil {
 		return err
@@ -47,21 +58,19 @@ func (a *API) applySession(w http.ResponseWriter, r *http.Request) error {
 	return succeed[any](w, http.StatusOK, nil)
 }
 
-func (a *API) validate(w http.ResponseWriter, r *http.Request) error {
-	text, err := a.readBody(w, r)
-	if err == nil {
-		_, err = checkJSON(text)
-	}
-	if err != nil {
+type validation struct {
+	Valid       bool                `json:"valid"`
+	Message     string              `json:"message,omitempty"`
+	OutputPorts map[string][]string `json:"outputPorts"`
+	Problems    problem.List        `json:"problems,omitempty"`
+	Warnings    problem.List        `json:"warnings,omitempty"`
+}
+
+func (a *API) validate(w http.ResponseWriter, _ *http.Request, text []byte) error {
+	if _, err := checkJSON(text); err != nil {
 		return err
 	}
-	verdict := struct {
-		Valid       bool                `json:"valid"`
-		Message     string              `json:"message,omitempty"`
-		OutputPorts map[string][]string `json:"outputPorts"`
-		Problems    problem.List        `json:"problems,omitempty"`
-		Warnings    problem.List        `json:"warnings,omitempty"`
-	}{OutputPorts: map[string][]string{}}
+	verdict := validation{OutputPorts: map[string][]string{}}
 	session, err := a.Runner.Check("body", text)
 	if verdict.Valid = err == nil; err != nil {
 		verdict.Message, verdict.Problems = err.Error(), problemsOf(err)
@@ -135,7 +144,7 @@ func (a *API) summarizeSessions(w http.ResponseWriter, r *http.Request) error {
 	return succeedPaged(w, looseQuery(r), rows, func(row sessionRow) string { return row.SessionID })
 }
 
-func (a *API) withSession(handle func(http.ResponseWriter, *http.Request, *runner.Session) error) func(http.ResponseWriter, *http.Request) error {
+func (a *API) withSession(handle func(http.ResponseWriter, *http.Request, *runner.Session) error) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		sessions, err := a.Runner.Sessions()
 		if i := slices.IndexFunc(sessions, func(s runner.Session) bool { return s.ID == sessionInPath(r) }); i >= 0 {
@@ -159,25 +168,30 @@ func describeSession(w http.ResponseWriter, _ *http.Request, s *runner.Session) 
 }
 
 func sendSessionFile(w http.ResponseWriter, _ *http.Request, s *runner.Session) error {
-	workflows := expr.Map()
+	workflows := map[string]json.RawMessage{}
 	for _, d := range s.Workflows {
 		workflow := expr.FromJSON(d.Text)
 		if description, _ := workflow.Field("description"); description.IsNull() { // a bare one may lack it
 			workflow = workflow.WithField("description", expr.String(d.WorkflowID))
 		}
-		workflows = workflows.WithField(d.WorkflowID, workflow)
+		workflows[d.WorkflowID] = workflow.AppendJSON(nil)
 	}
-	return succeed(w, http.StatusOK, json.RawMessage(headOf(s).WithField("workflows", workflows).AppendJSON(nil)))
+	text, err := message.Marshal(workflows)
+	if err != nil {
+		return err
+	}
+	return succeed(w, http.StatusOK, json.RawMessage(headOf(s).WithField("workflows", expr.FromJSON(text.Bytes())).AppendJSON(nil)))
+}
+
+type workflowRow struct {
+	WorkflowID  string `json:"workflowId"`
+	Description string `json:"description"`
+	NodeCount   int    `json:"nodeCount"`
+	EdgeCount   int    `json:"edgeCount"`
+	Status      string `json:"status,omitempty"`
 }
 
 func (a *API) listWorkflows(w http.ResponseWriter, _ *http.Request, s *runner.Session) error {
-	type row struct {
-		WorkflowID  string `json:"workflowId"`
-		Description string `json:"description"`
-		NodeCount   int    `json:"nodeCount"`
-		EdgeCount   int    `json:"edgeCount"`
-		Status      string `json:"status,omitempty"`
-	}
 	statuses := map[string]string{}
 	for _, run := range slices.Backward(a.Runs.List(func(run *runs.Summary) bool { return run.SessionID == s.ID })) {
 		statuses[run.WorkflowID] = run.Status
@@ -187,7 +201,7 @@ func (a *API) listWorkflows(w http.ResponseWriter, _ *http.Request, s *runner.Se
 			statuses[status.WorkflowID] = status.State
 		}
 	}
-	rows := []row{}
+	rows := []workflowRow{}
 	for _, d := range s.Workflows {
 		var shape struct {
 			Description  string
@@ -196,7 +210,7 @@ func (a *API) listWorkflows(w http.ResponseWriter, _ *http.Request, s *runner.Se
 		if err := json.Unmarshal(d.Text, &shape); err != nil {
 			return err
 		}
-		rows = append(rows, row{d.WorkflowID, shape.Description, len(shape.Nodes), len(shape.Edges), statuses[d.WorkflowID]})
+		rows = append(rows, workflowRow{d.WorkflowID, shape.Description, len(shape.Nodes), len(shape.Edges), statuses[d.WorkflowID]})
 	}
 	return succeed(w, http.StatusOK, rows)
 }
@@ -223,65 +237,4 @@ func (a *API) delete(w http.ResponseWriter, r *http.Request, s *runner.Session) 
 		w.WriteHeader(http.StatusNoContent)
 	}
 	return err
-}
-
-func (a *API) listNodeTypes(w http.ResponseWriter, _ *http.Request) error {
-	type row struct {
-		Type       string        `json:"type"`
-		Category   node.Category `json:"category"`
-		Tier       string        `json:"tier"`
-		Restricted bool          `json:"restricted"`
-		Enabled    bool          `json:"enabled"`
-	}
-	var rows []row
-	catalogue := a.Runner.Options().Catalogue
-	for _, t := range catalogue.Types() {
-		enabled := catalogue.Resolve(&files.Value{Kind: files.String, Text: t.Name}, new(files.Report)) != nil
-		rows = append(rows, row{t.Name, t.Category, "CORE", t.Restricted, enabled})
-	}
-	return succeed(w, http.StatusOK, rows)
-}
-
-func (a *API) getNodeType(w http.ResponseWriter, r *http.Request) error {
-	catalogue := a.Runner.Options().Catalogue
-	t := catalogue.Lookup(r.PathValue("type"))
-	if t == nil {
-		return problem.New(problem.NotFound, "%.80q is not a node type", r.PathValue("type")).Fix("/api/plugins lists them")
-	}
-	type option struct {
-		Name         string   `json:"name"`
-		Type         string   `json:"type"`
-		Required     bool     `json:"required"`
-		DefaultValue any      `json:"defaultValue"`
-		Options      []string `json:"options"`
-		Description  string   `json:"description"`
-	}
-	options, usage := []option{}, "{}"
-	for _, o := range t.Options() {
-		options = append(options, option{o.Name, o.Type, o.IsRequired, o.DefaultValue, append([]string{}, o.Choices...), o.Help})
-	}
-	if len(t.Examples) > 0 {
-		usage = t.Examples[0].Config
-	}
-	return succeed(w, http.StatusOK, map[string]any{
-		"type": t.Name, "category": t.Category, "description": t.Summary, "usagePattern": usage, "outputPorts": usualPorts(t, usage, catalogue), "configSchema": options,
-	})
-}
-
-// usualPorts are those of a type's first example, since ports depend on options.
-func usualPorts(t *node.Type, config string, catalogue *node.Catalogue) []string {
-	if t.Category == node.Terminal {
-		return []string{}
-	}
-	var report files.Report
-	if root := files.Parse(t.Name, []byte(config), &report); root != nil {
-		plan, _, ok := t.Build(node.Setup{NodeID: t.Name, Config: root, Catalogue: catalogue, Report: &report})
-		if plan.Close != nil {
-			_ = plan.Close() // it has done no work
-		}
-		if ok {
-			return plan.Ports
-		}
-	}
-	return []string{node.DefaultPort}
 }

@@ -2,12 +2,8 @@ package httpapi
 
 import (
 	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
 	"time"
-
-	"github.com/ordo-bus/ordo/internal/problem"
 )
 
 // Success is the body of an answer about workflows or runs.
@@ -20,36 +16,6 @@ type Success[T any] struct {
 
 func succeed[T any](w http.ResponseWriter, status int, data T) error {
 	return writeJSON(w, status, Success[T]{time.Now().UTC(), status, http.StatusText(status), data})
-}
-
-// looseQuery is readQuery for routes whose clients may send parameters that Ordo has no use for.
-func looseQuery(r *http.Request) *query {
-	values, err := url.ParseQuery(r.URL.RawQuery)
-	q := &query{Values: values}
-	if err != nil {
-		q.fail("query", problem.New(problem.Usage, "it cannot be read: %w", err).Fix("percent-encode each value"))
-	}
-	return q
-}
-
-// integer may be negative.
-func (q *query) integer(name string, absent int) int {
-	if q.Get(name) == "" {
-		return absent
-	}
-	value, err := strconv.Atoi(q.Get(name))
-	if err != nil {
-		q.fail(name, problem.New(problem.Usage, "%.40q is not a whole number", q.Get(name)).Fix("write only its digits"))
-	}
-	return value
-}
-
-func (q *query) limit(usual int) int {
-	const most = 1000
-	if limit := q.integer("limit", usual); limit >= 1 {
-		return min(limit, most)
-	}
-	return usual
 }
 
 // succeedPaged answers with the rows after the cursor. An unknown cursor starts again.

@@ -11,6 +11,10 @@ import (
 	"github.com/ordo-bus/ordo/message"
 )
 
+type typeList struct {
+	Types []typeRow `json:"types"`
+}
+
 type typeRow struct {
 	Name        string `json:"name"`
 	Encoding    string `json:"encoding"`
@@ -39,7 +43,7 @@ func (a *API) listTypes(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	slices.SortFunc(rows, func(a, b typeRow) int { return cmp.Compare(a.Name, b.Name) })
-	return writeJSON(w, http.StatusOK, map[string]any{"types": rows})
+	return writeJSON(w, http.StatusOK, typeList{rows})
 }
 
 // countTopics walks a snapshot, which stops nobody, so that publishing need keep no count by type.

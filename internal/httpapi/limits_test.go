@@ -1,0 +1,96 @@
+package httpapi_test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ordo-bus/ordo/internal/httpapi"
+	st "github.com/ordo-bus/ordo/internal/servertest"
+	"github.com/ordo-bus/ordo/server"
+)
+
+// bare is a connection on which a test writes what an HTTP client would not.
+type bare struct {
+	net.Conn
+	t      *testing.T
+	reader *bufio.Reader
+}
+
+// begin sends a request's header.
+func (u user) begin(line string, headers ...string) bare {
+	u.t.Helper()
+	conn, err := net.Dial("tcp", u.address)
+	st.Check(u.t, err)
+	u.t.Cleanup(func() { conn.Close() })
+	st.Check(u.t, conn.SetDeadline(time.Now().Add(st.Patience)))
+	_, err = fmt.Fprintf(conn, "%s HTTP/1.1\r\n%s\r\n\r\n", line, strings.Join(append(headers, "Host: localhost"), "\r\n"))
+	st.Check(u.t, err)
+	return bare{conn, u.t, bufio.NewReader(conn)}
+}
+
+func (b bare) status() int {
+	b.t.Helper()
+	answer, err := http.ReadResponse(b.reader, nil) //nolint:bodyclose // the connection is closed with the test
+	st.Check(b.t, err)
+	return answer.StatusCode
+}
+
+func TestWhatIsTooLargeIsRefusedBeforeItsEnd(t *testing.T) {
+	t.Parallel()
+	u := start(t, server.Options{Settings: map[string]string{"http.max-body-bytes": "1KiB"}})
+	same(t, "a length alone", u.begin("POST /api/bus/publish", "Content-Length: 10000000000", "Expect: 100-continue").status(), 413)
+
+	chunked := u.begin("POST /api/bus/publish", "Transfer-Encoding: chunked")
+	_, _ = io.WriteString(chunked, "ffffff\r\n"+strings.Repeat(" ", 2000))
+	same(t, "a body with no length", chunked.status(), 413)
+
+	same(t, "a header", u.begin("GET /healthz", "Padding: "+strings.Repeat("a", 70<<10)).status(), 431)
+	u.want(400, "give up to 1024", "GET", "/api/bus/log?"+strings.Repeat("filter=T&", 1025), "")
+}
+
+func TestLargeBodiesShareALimitThatSmallOnesDoNot(t *testing.T) {
+	t.Parallel()
+	api, u := withoutWorkflows(t, func(api *httpapi.API) http.Handler {
+		defer api.HoldBodiesUpTo(30 << 10)
+		return api.Handler()
+	})
+	defer api.Drain()
+	large := `{"topic":"T/s/g/a","payload":"` + strings.Repeat("a", 30<<10) + `"}`
+	u.publish(large)
+	st.Eventually(t, "a request that has ended holds nothing", func() bool { return api.HeldBodyBytes() == 0 })
+
+	slow := u.begin("POST /api/bus/publish", fmt.Sprint("Content-Length: ", len(large)))
+	_, _ = io.WriteString(slow, large[:len(large)-1])
+	st.Eventually(t, "the slow body is held", func() bool { return api.HeldBodyBytes() > 25<<10 })
+	same(t, "Retry-After", u.want(429, "large requests", "POST", "/api/bus/publish", large).header.Get("Retry-After"), "1")
+	u.set("small", 1)
+
+	st.Check(t, slow.Close())
+	st.Eventually(t, "a request that was cut off holds nothing", func() bool { return api.HeldBodyBytes() == 0 })
+	u.publish(large)
+}
+
+func TestASocketThatStartsAnEndlessMessageIsClosed(t *testing.T) {
+	t.Parallel()
+	u := start(t, server.Options{})
+	socket := u.begin("GET /api/bus/stream", "Upgrade: websocket", "Connection: Upgrade", "Sec-WebSocket-Version: 13", "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==")
+	same(t, "the status", socket.status(), 101)
+	_, _ = io.WriteString(socket, "\x81\xff\x00\x00\x01\x00\x00\x00\x00\x00mask") // the head of a text of a tebibyte
+	rest, err := io.ReadAll(socket.reader)
+	if err != nil || !strings.Contains(string(rest), "takes no messages") {
+		t.Errorf("got %q, %v", rest, err)
+	}
+}
+
+func TestAnAnswerWithNoBodyIsCountedUnderItsStatus(t *testing.T) {
+	t.Parallel()
+	u := start(t, server.Options{})
+	u.want(200, "", "HEAD", httpapi.BackupPath, "")
+	u.want(200, `ordo_http_requests_total{code="200",route="/api/bus/backup"} 1`, "GET", "/metrics", "")
+}
