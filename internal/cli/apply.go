@@ -11,9 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ordo-bus/ordo/internal/cli/admin"
-	"github.com/ordo-bus/ordo/internal/cli/input"
 	"github.com/ordo-bus/ordo/internal/cli/screen"
-	"github.com/ordo-bus/ordo/internal/document"
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/runner"
 )
@@ -36,15 +34,9 @@ the whole session, and a bare workflow joins the session "default".`,
 	return cmd
 }
 
-// readDocument returns the text of a workflow file, or the like, and its name for errors.
-func (in *invocation) readDocument(ctx context.Context, path string) (name string, text []byte, _ error) {
-	file, err := input.Open(path, in.Stdin)
-	if err != nil {
-		return "", nil, err
-	}
-	defer file.Close()
-	text, err = document.ReadAll(file.Name, file.Reader(ctx))
-	return file.Name, text, err
+type appliedRow struct {
+	runner.Change
+	DryRun bool `json:"dryRun,omitempty"`
 }
 
 func (in *invocation) apply(ctx context.Context, path string, dryRun bool) error {
@@ -58,26 +50,23 @@ func (in *invocation) apply(ctx context.Context, path string, dryRun bool) error
 		return err
 	}
 	in.screen.Warn(applied.Warnings...)
-	table := in.screen.Table("WORKFLOW", "CHANGE", "VERSION", "READS")
-	for _, change := range applied.Workflows {
-		line := struct {
-			runner.Change
-			DryRun bool `json:"dryRun,omitempty"`
-		}{change, dryRun}
-		err := in.screen.Result(line, func() {
-			table.Row(change.SessionID+"/"+change.WorkflowID, changeStyle(change.Change).Of(change.Change), change.Version, startOf(change))
-		})
-		if err != nil {
-			return err
-		}
+	rows := make([]appliedRow, len(applied.Workflows))
+	for i, change := range applied.Workflows {
+		rows[i] = appliedRow{change, dryRun}
 	}
-	table.Print()
+	err = printRows(in.screen, in.screen.Table("WORKFLOW", "CHANGE", "VERSION", "READS"), rows, func(row appliedRow) []any {
+		c := row.Change
+		return []any{c.SessionID + "/" + c.WorkflowID, changeStyle(c.Change).Of(c.Change), c.Version, startOf(c)}
+	})
+	if err != nil || !in.screen.Human() {
+		return err
+	}
 	for _, change := range applied.Workflows {
-		if held := heldOf(change); held != "" && in.screen.Human() {
+		if held := heldOf(change); held != "" {
 			in.screen.Line(change.SessionID, "/", change.WorkflowID, ": ", held, ".")
 		}
 	}
-	if dryRun && in.screen.Human() {
+	if dryRun {
 		in.screen.Remark(screen.Dim.Of("This was a dry run; nothing has changed."))
 	}
 	return nil

@@ -70,27 +70,27 @@ func (in *invocation) benchOwnServer(ctx context.Context, plan *load.Plan) (err 
 	return cmp.Or(in.bench(ctx, c, plan, "temporary, sync "+string(options.Sync)), c.Close())
 }
 
+type measurement struct {
+	Server string `json:"server"`
+	load.Result
+}
+
 func (in *invocation) bench(ctx context.Context, c *client.Client, plan *load.Plan, serverName string) error {
 	stop := in.screen.Progress(func() screen.Text { return screen.Plain.Of("Measuring ", screen.Bar(plan.Progress())) })
 	result, err := plan.Run(ctx, c)
 	if stop(); err != nil {
 		return err
 	}
-	line := struct {
-		Server string `json:"server"`
-		load.Result
-	}{serverName, result}
-	return in.screen.Result(line, func() {
+	return in.screen.Result(measurement{serverName, result}, func() {
 		short := func(d time.Duration) time.Duration { return d.Round(time.Microsecond) }
-		table := in.screen.Table("", "")
-		row := func(name string, parts ...any) { table.Row(screen.Dim.Of(name), screen.Plain.Of(parts...)) }
-		row("Server", serverName)
-		row("Load", screen.Count(result.Messages, "message"), " of ", result.PayloadBytes, " bytes on ", screen.Count(result.Topics, "topic"))
-		row("Throughput", screen.Bold.Of(screen.Number(result.MessagesPerSecond)), " messages a second (",
+		table := newFacts(in.screen)
+		table.add("Server", serverName)
+		table.add("Load", screen.Count(result.Messages, "message"), " of ", result.PayloadBytes, " bytes on ", screen.Count(result.Topics, "topic"))
+		table.add("Throughput", screen.Bold.Of(screen.Number(result.MessagesPerSecond)), " messages a second (",
 			screen.Size(result.MessagesPerSecond*int64(result.PayloadBytes)), " of payload)")
-		row("Latency", "p50 ", screen.Bold.Of(short(result.P50)), ", p99 ", short(result.P99), ", max ", short(result.Max),
+		table.add("Latency", "p50 ", screen.Bold.Of(short(result.P50)), ", p99 ", short(result.P99), ", max ", short(result.Max),
 			" over ", screen.Count(result.RoundTrips, "round trip"))
-		row("Checked", screen.Green.Of("each arrived once, in order"))
+		table.add("Checked", screen.Green.Of("each arrived once, in order"))
 		table.Print()
 	})
 }

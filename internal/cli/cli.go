@@ -9,8 +9,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -40,9 +43,11 @@ func commands() []group {
 		{"Servers", declarations{demoCommand, serveCommand, clusterCommand, relayCommand, statusCommand, benchCommand}},
 		{"Messages", declarations{pubCommand, voidCommand, editCommand, getCommand, subCommand, logCommand, groupsCommand}},
 		{"Lineage", declarations{whyCommand, effectsCommand, traceCommand}},
-		{"Workflows", workflowCommands()},
-		{"Workflows on a server", slices.Concat(durableCommands(), runCommands())},
-		{"Administration", slices.Concat(schemaCommands(), accessCommands(), storageCommands())},
+		{"Workflows", declarations{runCommand, validateCommand, testCommand, graphCommand, evalCommand}},
+		{"Workflows on a server", declarations{
+			applyCommand, backtestCommand, deadCommand, skipCommand, startCommand, runsCommand, signalCommand, stopCommand, deleteCommand,
+		}},
+		{"Administration", declarations{schemaCommand, keysCommand, verifyCommand, backupCommand, restoreCommand}},
 		{"This program", declarations{versionCommand, completionCommand}},
 	}
 }
@@ -73,6 +78,22 @@ type invocation struct {
 
 	json    bool
 	sources settings.Sources
+}
+
+// Main runs the command that this process was started with, and exits.
+func Main() {
+	stops := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // nohup still works
+		stops = append(stops, syscall.SIGHUP)
+	}
+	ctx, restore := signal.NotifyContext(context.Background(), stops...)
+	// The first signal asks for a clean stop; a second ends the process at once.
+	context.AfterFunc(ctx, restore)
+	// A closed pipe is then an error from a write, and the command can clean up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	os.Exit(Run(ctx, Process{
+		Program: os.Args[0], Args: os.Args[1:], Environment: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+	}))
 }
 
 // Run runs one command and returns its exit code. Ending ctx asks it to stop.
@@ -114,6 +135,7 @@ usage or an invalid file.`,
 	root.SetOut(in.Stdout)
 	root.SetErr(in.Stderr)
 	root.SetVersionTemplate("ordo {{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version") // cobra's own would take -v as well
 	root.CompletionOptions.DisableDefaultCmd = true
 	in.addSharedFlags(root)
 	for _, g := range commands() {
@@ -124,6 +146,14 @@ usage or an invalid file.`,
 			cmd.GroupID = g.title
 			root.AddCommand(cmd)
 		}
+	}
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, words []string) error { // cobra shows the nearest help, and calls that success
+		if cmd, rest, _ := root.Find(words); len(rest) > 0 && cmd.HasSubCommands() {
+			return unknownCommand(cmd, rest[0])
+		}
+		return nil
 	}
 	return parent(root)
 }
@@ -140,22 +170,29 @@ func parent(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+type runE = func(*cobra.Command, []string) error
+
 // action makes a cobra RunE of a command's body.
-func (in *invocation) action(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+func (in *invocation) action(body func(ctx context.Context, args []string) error) runE {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		in.openScreen(cmd.Context())
+		if err := checkNotEmpty(cmd.Flags()); err != nil {
+			return err
+		}
 		in.sources.Environment, in.sources.Flags = in.Environment, map[string]string{}
 		for _, name := range settings.FlagKeys {
 			if flag := cmd.Flag(name); flag != nil && flag.Changed {
-				if in.sources.Flags[name] = flag.Value.String(); in.sources.Flags[name] == "" && name != "key" {
-					return problem.New(problem.Usage, "it is empty").In("--%s", name).Fix("give it a value, or leave it out")
-				}
+				in.sources.Flags[name] = flag.Value.String()
 			}
 		}
 		if in.settings, err = settings.Resolve(in.sources); err != nil {
 			return err
 		}
-		return body(cmd.Context(), args)
+		err = body(cmd.Context(), args)
+		if wrong, ok := errors.AsType[wrongUsage](err); ok {
+			return problem.New(problem.Usage, "%s", wrong.cause).In("%s", cmd.CommandPath()).Fix("%s", wrong.mend)
+		}
+		return err
 	}
 }
 

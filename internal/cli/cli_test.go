@@ -31,7 +31,9 @@ func TestEveryCommandFlagAndSettingIsDocumented(t *testing.T) {
 	visit = func(cmd *cobra.Command) {
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { want("`--" + flag.Name) })
 		for _, child := range cmd.Commands() {
-			want(child.CommandPath())
+			if want(child.CommandPath()); child.Name() == "help" { // cobra's own
+				continue
+			}
 			if !child.HasSubCommands() && (child.Long == "" || !strings.Contains(child.Example, child.CommandPath())) {
 				t.Errorf("the help of %s lacks a description or an example", child.CommandPath())
 			}

@@ -116,7 +116,7 @@ func (in *invocation) moveOptions() (dataDir string, options cluster.Options, er
 		return "", options, problem.New(problem.Usage, "no cluster is named").Fix("give --journal nats://HOST:PORT,HOST:PORT,HOST:PORT")
 	}
 	_, err = natsjournal.ParseURL(options.URL)
-	return cmp.Or(in.settings.Flags["data"], defaultDataDir), options, err
+	return in.dataFolder(), options, err
 }
 
 type mover = func(context.Context, disk.Folder, cluster.Options, bus.Progress) (cluster.Moved, error)
@@ -132,10 +132,6 @@ func (in *invocation) move(ctx context.Context, dataDir string, options cluster.
 
 func (in *invocation) suggestServe(dataDir, more string) {
 	in.screen.Line("  ", screen.Green.Of(hint.Program(in.Program), " serve --data ", hint.Quote(dataDir), more))
-}
-
-func (in *invocation) wasSet(key string) bool {
-	return strings.HasPrefix(in.settings.Places[key], "--set")
 }
 
 // clusterArguments repeats the settings on this command line that a node needs too, but for the secrets.

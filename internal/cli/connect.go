@@ -10,12 +10,12 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ordo-bus/ordo/client"
 	"github.com/ordo-bus/ordo/internal/cli/admin"
+	"github.com/ordo-bus/ordo/internal/cli/steering"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/settings"
 )
@@ -54,6 +54,24 @@ func (in *invocation) withClient(ctx context.Context, use func(*client.Client) e
 	return cmp.Or(use(c), c.Close())
 }
 
+// online is action for a command that does nothing before it has a connection.
+func (in *invocation) online(body func(context.Context, *client.Client, []string) error) runE {
+	return in.action(func(ctx context.Context, args []string) error {
+		return in.withClient(ctx, func(c *client.Client) error { return body(ctx, c, args) })
+	})
+}
+
+// steer is action for a command that works on a server's runs.
+func (in *invocation) steer(body func(context.Context, steering.Server, []string) error) runE {
+	return in.action(func(ctx context.Context, args []string) error {
+		options, err := in.clientOptions()
+		if err != nil {
+			return err
+		}
+		return body(ctx, steering.New(options), args)
+	})
+}
+
 // call makes one HTTP request, and decodes its answer into result.
 func (in *invocation) call(ctx context.Context, request admin.Request, result any) error {
 	options, err := in.clientOptions()
@@ -78,12 +96,11 @@ func (in *invocation) clientOptions() (options client.Options, err error) {
 	}
 	if timeout := cmp.Or(given["timeout"], defaultTimeout); timeout == "forever" {
 		options.Timeout = -1
-	} else if options.Timeout, err = time.ParseDuration(timeout); err != nil || options.Timeout <= 0 {
-		return options, problem.New(problem.Usage, "%.40q is not a time span above zero", timeout).In("%s", in.settings.Places["timeout"]).
-			Fix("write it as 500ms, 30s, 5m or forever")
+	} else if options.Timeout, err = settings.Span(timeout); err != nil {
+		return options, in.badSetting("timeout", err).Fix("write it as 500ms, 30s, 5m or forever")
 	}
 	for _, key := range settings.Keys {
-		if place := in.settings.Places[key.Name]; strings.HasPrefix(place, "--set") {
+		if place := in.settings.Places[key.Name]; in.wasSet(key.Name) {
 			in.screen.Warn(problem.New(problem.Usage, "it is a server's setting, and does nothing here").In("%s", place).Fix("give it to `ordo serve`"))
 		}
 	}
@@ -106,12 +123,16 @@ func (in *invocation) addresses(setting, fallback string) (all []string, _ error
 
 // switchedOn reads a setting that is true or false.
 func (in *invocation) switchedOn(setting string) (bool, error) {
-	given := in.settings.Flags[setting]
-	on, err := strconv.ParseBool(cmp.Or(given, "false"))
+	on, err := settings.Switch(cmp.Or(in.settings.Flags[setting], "false"))
 	if err != nil {
-		return false, problem.New(problem.Usage, "%.40q is neither true nor false", given).In("%s", in.settings.Places[setting]).Fix("write one of them")
+		return false, in.badSetting(setting, err)
 	}
 	return on, nil
+}
+
+// badSetting puts an error down to where a setting was given.
+func (in *invocation) badSetting(setting string, err error) *problem.Problem {
+	return problem.From(err, problem.Usage).In("%s", in.settings.Places[setting])
 }
 
 // tlsConfig returns how to secure connections to a server, or nil not to.
@@ -135,4 +156,8 @@ func (in *invocation) tlsConfig() (*tls.Config, error) {
 		return nil, problem.New(problem.Usage, "the file cannot be used: %w", err).In("%s", places["tls-ca"]).Fix("name the authority's certificate, in PEM")
 	}
 	return config, nil
+}
+
+func (in *invocation) wasSet(key string) bool {
+	return strings.HasPrefix(in.settings.Places[key], "--set")
 }

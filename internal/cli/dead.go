@@ -11,7 +11,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/cli/admin"
 	"github.com/ordo-bus/ordo/internal/cli/screen"
-	"github.com/ordo-bus/ordo/internal/engine/definition"
+	"github.com/ordo-bus/ordo/internal/cli/steering"
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner"
@@ -34,24 +34,25 @@ An ID is that of a letter, or of its message.`,
 	return cmd
 }
 
-// letterQuery selects the letters that the arguments and flags name.
-func letterQuery(cmd *cobra.Command, ids []string) url.Values {
-	query := url.Values{}
-	if flag := cmd.Flag("workflow"); flag.Changed {
-		session, workflow, both := strings.Cut(flag.Value.String(), "/")
-		if !both {
-			session, workflow = definition.DefaultSession, session
+// onLetters is action for a command that takes the letters which its arguments and flags select.
+func (in *invocation) onLetters(cmd *cobra.Command, body func(context.Context, url.Values) error) runE {
+	return in.action(func(ctx context.Context, ids []string) error {
+		query := url.Values{}
+		if flag := cmd.Flag("workflow"); flag.Changed {
+			w, err := steering.ParseWorkflow(flag.Value.String())
+			if err != nil {
+				return problem.From(err, problem.Usage).In("--workflow")
+			}
+			query = w.Query()
 		}
-		query.Set("sessionId", session)
-		query.Set("workflowId", workflow)
-	}
-	if flag := cmd.Flag("node"); flag.Changed {
-		query.Set("nodeId", flag.Value.String())
-	}
-	if len(ids) > 0 {
-		query.Set("id", strings.Join(ids, ","))
-	}
-	return query
+		if flag := cmd.Flag("node"); flag.Changed {
+			query.Set("nodeId", flag.Value.String())
+		}
+		if len(ids) > 0 {
+			query.Set("id", strings.Join(ids, ","))
+		}
+		return body(ctx, query)
+	})
 }
 
 func deadListCommand(in *invocation) *cobra.Command {
@@ -63,8 +64,8 @@ func deadListCommand(in *invocation) *cobra.Command {
   ordo dead list --workflow orders --node price | jq .message.payload`,
 		Args: takes(0, anyNumber),
 	}
-	cmd.RunE = in.action(func(ctx context.Context, ids []string) error {
-		query, count := letterQuery(cmd, ids), 0
+	cmd.RunE = in.onLetters(cmd, func(ctx context.Context, query url.Values) error {
+		count := 0
 		for {
 			var page runner.Letters
 			if err := in.call(ctx, admin.Request{Method: http.MethodGet, Path: httpapi.DeadPath, Query: query}, &page); err != nil {
@@ -123,8 +124,8 @@ If it fails there again, it is a dead letter again.`,
 		Args: takes(0, anyNumber),
 	}
 	cmd.Flags().Bool("all", false, "redrive the letters of every workflow, as happens when none are named")
-	cmd.RunE = in.action(func(ctx context.Context, ids []string) error {
-		return in.decideLetters(ctx, httpapi.RedrivePath, "Redrove ", letterQuery(cmd, ids))
+	cmd.RunE = in.onLetters(cmd, func(ctx context.Context, query url.Values) error {
+		return in.decideLetters(ctx, httpapi.RedrivePath, "Redrove ", query)
 	})
 	return cmd
 }
@@ -140,10 +141,9 @@ func deadDropCommand(in *invocation) *cobra.Command {
 		Args: takes(0, anyNumber),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "drop the letters of every workflow")
-	cmd.RunE = in.action(func(ctx context.Context, ids []string) error {
-		query := letterQuery(cmd, ids)
+	cmd.RunE = in.onLetters(cmd, func(ctx context.Context, query url.Values) error {
 		if len(query) == 0 && !all {
-			return problem.New(problem.Usage, "no letters are named").In("%s", cmd.CommandPath()).Fix("give ids, --workflow, --node or --all")
+			return wrongUsage{"no letters are named", "give ids, --workflow, --node or --all"}
 		}
 		return in.decideLetters(ctx, httpapi.DropPath, "Dropped ", query)
 	})

@@ -6,8 +6,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ordo-bus/ordo/internal/cli/steering"
-	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/runner"
 )
+
+type removal struct {
+	SessionID  string `json:"sessionId"`
+	WorkflowID string `json:"workflowId,omitempty"`
+	Change     string `json:"change"`
+}
 
 func deleteCommand(in *invocation) *cobra.Command {
 	var w steering.Workflow
@@ -26,7 +32,7 @@ messages is refused, unless --force. Its history and dead letters stay.`,
 	cmd.RunE = in.steer(func(ctx context.Context, server steering.Server, args []string) (err error) {
 		name := "the session " + w.SessionID
 		if (len(args) == 1) == (w.SessionID != "") {
-			return problem.New(problem.Usage, "it takes either a workflow or --session").In("ordo delete").Fix("give one of the two")
+			return wrongUsage{"it takes either a workflow or --session", "give one of the two"}
 		} else if len(args) == 1 {
 			w, err = steering.ParseWorkflow(args[0])
 			name = w.String()
@@ -37,12 +43,7 @@ messages is refused, unless --force. Its history and dead letters stay.`,
 		if err != nil {
 			return err
 		}
-		removed := struct {
-			SessionID  string `json:"sessionId"`
-			WorkflowID string `json:"workflowId,omitempty"`
-			Change     string `json:"change"`
-		}{w.SessionID, w.WorkflowID, "REMOVED"}
-		return in.screen.Result(removed, func() { in.screen.Line("Removed ", name, ".") })
+		return in.screen.Result(removal{w.SessionID, w.WorkflowID, runner.Removed}, func() { in.screen.Line("Removed ", name, ".") })
 	})
 	return cmd
 }

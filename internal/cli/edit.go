@@ -25,13 +25,13 @@ The server itself applies edits to values from ordo pub --editable, from
 workflows and from HTTP. A key that may not read the topic gets only the new
 value's sequence number.`,
 		Example: `  ordo edit Limit/risk/fx/EUR '{"max":5000000}'
-  ordo edit Limit/risk/fx/EUR '{"note":null}' --if-sequence 8123 --wait 1m`,
+  ordo edit Limit/risk/fx/EUR '{"note":null}' --if-sequence 8123 --deadline 1m`,
 		Args:              takes(2, 2),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	version := addNumber(cmd.Flags(), "if-sequence", number{least: 1}, "only if the value still has this `SEQ`")
-	var wait span
-	cmd.Flags().Var(&wait, "wait", "the `TIME` that the publisher has to answer (default 5s)")
+	var deadline span
+	cmd.Flags().Var(&deadline, "deadline", "the `TIME` that the publisher has to answer (default: 5s)")
 	cmd.RunE = in.action(func(ctx context.Context, args []string) error {
 		topic, err := message.ParseTopic(args[0])
 		if err != nil {
@@ -42,7 +42,7 @@ value's sequence number.`,
 			return problem.New(problem.Usage, "the patch has %w", err).Fix(`write JSON in single quotes, such as '{"limit":10}'`)
 		}
 		return in.withClient(ctx, func(c *client.Client) error {
-			m, err := c.Edit(ctx, client.Edit{Topic: topic, Version: version.value, Patch: patch, Timeout: time.Duration(wait)})
+			m, err := c.Edit(ctx, client.Edit{Topic: topic, Version: version.value, Patch: patch, Timeout: time.Duration(deadline)})
 			if err != nil {
 				return err
 			}

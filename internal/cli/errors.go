@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -21,6 +22,11 @@ func exitCode(err error) int {
 	}
 	return exitFailed
 }
+
+// wrongUsage is a fault in a command line as a whole. Its place is the command, which action fills in.
+type wrongUsage struct{ cause, mend string }
+
+func (w wrongUsage) Error() string { return w.cause + "; " + w.mend }
 
 // prefaced is an error with a line to print before it, so that the last line is still the cause.
 type prefaced struct {
@@ -55,6 +61,9 @@ func untilStopped(ctx context.Context, err error) error {
 	return err
 }
 
+// flagsAlike pairs the flags that mean much the same on different commands.
+var flagsAlike = map[string]string{"file": "input", "input": "file", "limit": "count", "count": "limit"}
+
 // misuse words an error in the command line itself.
 func misuse(cmd *cobra.Command, err error) error {
 	if explained, ok := errors.AsType[*problem.Problem](err); ok && explained.At != "" {
@@ -81,7 +90,11 @@ func misuse(cmd *cobra.Command, err error) error {
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-	if nearest := problem.Nearest(unknown.GetSpecifiedName(), names); nearest != "" {
+	nearest := flagsAlike[unknown.GetSpecifiedName()]
+	if !slices.Contains(names, nearest) {
+		nearest = problem.Nearest(unknown.GetSpecifiedName(), names)
+	}
+	if nearest != "" {
 		return wrong.Fix("did you mean --%s?", nearest)
 	}
 	return wrong
@@ -91,7 +104,7 @@ func unknownCommand(parent *cobra.Command, word string) error {
 	unknown := problem.New(problem.Usage, "%.60q is not a command", withoutCredentials(word)).In("%s", parent.CommandPath())
 	var names []string
 	for _, cmd := range parent.Commands() {
-		if names = append(names, cmd.Name()); strings.HasPrefix(word, cmd.Name()) {
+		if names = append(names, cmd.Name()); strings.HasPrefix(word, cmd.Name()) || slices.Contains(cmd.SuggestFor, word) {
 			return unknown.Fix("did you mean %q?", cmd.Name())
 		}
 	}
@@ -115,7 +128,7 @@ func takes(least, most int) cobra.PositionalArgs {
 		var cause string
 		switch {
 		case len(args) < least:
-			cause = strings.Trim(strings.Fields(cmd.Use)[1+len(args)], "[].") + " is missing"
+			cause = strings.TrimSuffix(strings.Fields(cmd.Use)[1+len(args)], "...") + " is missing"
 		case len(args) > most && most != anyNumber:
 			cause = fmt.Sprintf("%.60q is one argument too many", withoutCredentials(args[most]))
 		default:
@@ -123,5 +136,15 @@ func takes(least, most int) cobra.PositionalArgs {
 		}
 		example, _, _ := strings.Cut(strings.TrimSpace(cmd.Example), "\n")
 		return problem.New(problem.Usage, "%s", cause).In("%s", cmd.CommandPath()).Fix("write it as in: %s", example)
+	}
+}
+
+// notTheServer is takes(1, 1) for a verb that, by itself, may be meant for the server.
+func notTheServer(instead string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return problem.New(problem.Usage, "it is for a workflow's runs, and none is named").In("%s", cmd.CommandPath()).Fix("name the workflow; %s", instead)
+		}
+		return takes(1, 1)(cmd, args)
 	}
 }

@@ -76,7 +76,7 @@ func compileForEval(source string, isTemplate bool) (func(*expr.Scope) (expr.Val
 		return nil, nil, err
 	}
 	if template.UsesSecret() {
-		return nil, nil, problem.New(problem.Usage, "a secret is never printed").In("ordo eval").Fix("leave it out of the text")
+		return nil, nil, wrongUsage{"a secret is never printed", "leave it out of the text"}
 	}
 	return func(scope *expr.Scope) (expr.Value, error) {
 		value, _, err := template.Eval(scope)
@@ -87,7 +87,7 @@ func compileForEval(source string, isTemplate bool) (func(*expr.Scope) (expr.Val
 func (in *invocation) evalMessage(ctx context.Context, f *evalFlags) (m message.Message, err error) {
 	switch {
 	case f.message != "" && f.payload != "":
-		return m, problem.New(problem.Usage, "there is both a --message and a --payload").In("ordo eval").Fix("give one of them")
+		return m, wrongUsage{"there is both a --message and a --payload", "give one of them"}
 	case f.message == "":
 		payload, err := in.payloadFlag(ctx, f.payload)
 		return m.WithPayload(payload), err

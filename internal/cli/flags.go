@@ -2,6 +2,7 @@ package cli
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/moment"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/rows"
+	"github.com/ordo-bus/ordo/internal/settings"
 	"github.com/ordo-bus/ordo/message"
 )
 
@@ -93,12 +95,9 @@ func (s *span) String() string {
 }
 
 func (s *span) Set(text string) error {
-	d, err := time.ParseDuration(text)
-	if err != nil || d <= 0 {
-		return problem.New(problem.Usage, "%.40q is not a time span above zero", text).Fix("write it as 500ms, 30s or 5m")
-	}
+	d, err := settings.Span(text)
 	*s = span(d)
-	return nil
+	return err
 }
 
 // offer gives a flag's values to the shell's completion.
@@ -129,4 +128,26 @@ func checkFilters(filters []string) error {
 		}
 	}
 	return nil
+}
+
+// mayBeEmpty are the flags for which no text is a value like any other.
+var mayBeEmpty = []string{"key", "description", "text"}
+
+// checkNotEmpty keeps a script's unset variable from passing as a flag that was left out, which often means "all".
+func checkNotEmpty(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if flag.Value.String() == "" && !slices.Contains(mayBeEmpty, flag.Name) {
+			err = problem.New(problem.Usage, "it is empty").In("--%s", flag.Name).Fix("give it a value, or leave it out")
+		}
+	})
+	return err
+}
+
+// sequenceArgument reads an argument that is a message's number.
+func sequenceArgument(text string) (uint64, error) {
+	n := number{least: 1, most: math.MaxInt64}
+	if err := n.Set(text); err != nil {
+		return 0, problem.From(err, problem.Usage).In("SEQ").Fix("give a message's header.sequenceNumber")
+	}
+	return n.value, nil
 }

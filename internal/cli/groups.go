@@ -21,9 +21,7 @@ func groupsCommand(in *invocation) *cobra.Command {
 		Long:    "Shows each group that ordo sub --group or a client has made, and how far behind it is.",
 		Example: "  ordo groups list",
 		Args:    takes(0, 0),
-		RunE: in.action(func(ctx context.Context, _ []string) error {
-			return in.withClient(ctx, func(c *client.Client) error { return in.listGroups(ctx, c) })
-		}),
+		RunE:    in.online(in.listGroups),
 	}, &cobra.Command{
 		Use:               "delete NAME",
 		Short:             "Forget a group and its place in the stream",
@@ -31,39 +29,44 @@ func groupsCommand(in *invocation) *cobra.Command {
 		Example:           "  ordo groups delete billing",
 		Args:              takes(1, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: in.action(func(ctx context.Context, args []string) error {
-			return in.withClient(ctx, func(c *client.Client) error { return in.deleteGroup(ctx, c, args[0]) })
-		}),
+		RunE:              in.online(in.deleteGroup),
 	})
 	return cmd
 }
 
-func (in *invocation) listGroups(ctx context.Context, c *client.Client) error {
+// groupsOf returns the groups in their JSON form.
+func groupsOf(ctx context.Context, c *client.Client) (rows []wire.Group, _ error) {
 	groups, err := c.Groups(ctx)
-	if err != nil {
-		return err
-	}
-	table := in.screen.Table("GROUP", "MEMBERS", "POSITION", "LAG", "FILTERS")
-	defer table.Print()
 	for _, g := range groups {
-		row := wire.Group{Name: g.Name, Filters: g.Filters, Members: g.Members, Position: g.Position, Lag: g.Lag}
-		if err := in.screen.Result(row, func() { table.Row(g.Name, g.Members, g.Position, g.Lag, strings.Join(g.Filters, " ")) }); err != nil {
-			return err
-		}
+		rows = append(rows, wire.Group{Name: g.Name, Filters: g.Filters, Members: g.Members, Position: g.Position, Lag: g.Lag})
 	}
-	return nil
+	return rows, err
 }
 
-func (in *invocation) deleteGroup(ctx context.Context, c *client.Client, name string) error {
-	groups, err := c.Groups(ctx)
+func (in *invocation) listGroups(ctx context.Context, c *client.Client, _ []string) error {
+	groups, err := groupsOf(ctx, c)
+	if err != nil {
+		return err
+	} else if len(groups) == 0 {
+		in.screen.Hint("There are no groups. Make one with: ordo sub FILTER --group NAME")
+	}
+	return printRows(in.screen, in.screen.Table("GROUP", "MEMBERS", "POSITION", "LAG", "FILTERS"), groups, func(g wire.Group) []any {
+		return []any{g.Name, g.Members, g.Position, g.Lag, strings.Join(g.Filters, " ")}
+	})
+}
+
+func (in *invocation) deleteGroup(ctx context.Context, c *client.Client, args []string) error {
+	groups, err := groupsOf(ctx, c)
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(groups, func(g client.Group) bool { return g.Name == name }) {
+	name := args[0]
+	i := slices.IndexFunc(groups, func(g wire.Group) bool { return g.Name == name })
+	if i < 0 {
 		return problem.New(problem.NotFound, "there is no group %.60q", name).Fix("`ordo groups list` shows them")
 	}
 	if err := c.DeleteGroup(ctx, name); err != nil {
 		return err
 	}
-	return in.screen.Result(map[string]string{"deleted": name}, func() { in.screen.Line(screen.Green.Of("Deleted "), name) })
+	return in.screen.Result(groups[i], func() { in.screen.Line(screen.Green.Of("Deleted "), name) })
 }

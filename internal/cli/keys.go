@@ -58,7 +58,7 @@ filters name. The first key of a server is an ADMIN.`,
 	flags.StringArrayVar(&key.Edit, "edit", nil, "a `FILTER` for what it may edit; may be repeated")
 	flags.StringArrayVar(&key.Sessions, "session", nil, "a workflow session's `ID`, to which it is limited; may be repeated")
 	flags.StringVar(&expires, "expires", "", "`WHEN` it ends, such as 12h, 90d or 2030-01-31 (default: never)")
-	rate := addNumber(flags, "rate", number{value: access.DefaultRate, least: 1, most: 1 << 30}, "its HTTP requests a minute, beside those that carry messages")
+	rate := addNumber(flags, "rate", number{value: access.DefaultRate, least: 1, most: 1 << 30}, "let it make `N` HTTP requests a minute, beside those that carry messages")
 	offer(cmd, "role", "viewer", "operator", "admin")
 	cmd.RunE = in.action(func(ctx context.Context, args []string) error {
 		ring, ringErr := in.keyring(cmd)
@@ -80,7 +80,7 @@ filters name. The first key of a server is an ADMIN.`,
 			return err
 		}
 		return in.screen.Result(made, func() {
-			showKeys(in.screen, made.Key)
+			_ = printKeys(in.screen, made.Key) // only JSON can fail
 			in.screen.Line()
 			in.screen.Line("  ", screen.Green.Of(made.Secret))
 			in.screen.Line()
@@ -104,16 +104,10 @@ func keysListCommand(in *invocation) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !in.screen.Human() {
-			for _, key := range keys {
-				err = cmp.Or(err, in.screen.JSON(key))
-			}
-		} else if len(keys) == 0 {
+		if len(keys) == 0 {
 			in.screen.Hint("There are no keys, so everyone is ADMIN. Make the first with: ordo keys create admin")
-		} else {
-			showKeys(in.screen, keys...)
 		}
-		return err
+		return printKeys(in.screen, keys...)
 	})
 	return cmd
 }
@@ -140,9 +134,8 @@ func keysRevokeCommand(in *invocation) *cobra.Command {
 	return cmd
 }
 
-func showKeys(out *screen.Screen, keys ...access.Key) {
-	table := out.Table("KEY", "ROLE", "APPLICATION", "EXPIRES", "MAY")
-	for _, key := range keys {
+func printKeys(out *screen.Screen, keys ...access.Key) error {
+	return printRows(out, out.Table("KEY", "ROLE", "APPLICATION", "EXPIRES", "MAY"), keys, func(key access.Key) []any {
 		expires := screen.Plain.Of(key.Expires.Format(time.RFC3339))
 		if key.Expires.IsZero() {
 			expires = screen.Dim.Of("never")
@@ -156,7 +149,6 @@ func showKeys(out *screen.Screen, keys ...access.Key) {
 				may = append(may, verbs[i]+strings.Join(list, ", "))
 			}
 		}
-		table.Row(key.Name, key.Role.String(), key.Application, expires, strings.Join(may, "; "))
-	}
-	table.Print()
+		return []any{key.Name, key.Role.String(), key.Application, expires, strings.Join(may, "; ")}
+	})
 }

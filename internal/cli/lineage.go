@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"math"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,6 +13,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/cli/tree"
 	"github.com/ordo-bus/ordo/internal/cli/typed"
 	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/message"
 )
 
 // A tree is held whole before it is drawn.
@@ -39,28 +40,42 @@ func newInquiry(in *invocation, cmd *cobra.Command) *inquiry {
 	}
 }
 
-func sequenceArgument(text string) (uint64, error) {
-	n := number{least: 1, most: math.MaxInt64}
-	if err := n.Set(text); err != nil {
-		return 0, problem.From(err, problem.Usage).In("SEQ").Fix("give a message's header.sequenceNumber")
+// sequenceOf reads an argument that is a message's number, or a topic whose cached value it is.
+func (in *invocation) sequenceOf(ctx context.Context, argument string) (sequence uint64, _ error) {
+	if !strings.Contains(argument, "/") {
+		return sequenceArgument(argument)
 	}
-	return n.value, nil
+	topic, err := message.ParseTopic(argument)
+	if err != nil {
+		return 0, problem.From(err, problem.InvalidTopic)
+	}
+	err = in.withClient(ctx, func(c *client.Client) error {
+		m, found, err := c.Get(ctx, topic)
+		if sequence = m.Header().SequenceNumber; err == nil && !found {
+			return problem.New(problem.NotFound, "it has no cached value").In("%s", topic).Fix("give a sequence number from `ordo log`")
+		}
+		return err
+	})
+	return sequence, err
 }
 
 func whyCommand(in *invocation) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "why SEQ",
+		Use:   "why SEQ|TOPIC",
 		Short: "Show what led to a message, back to its first cause",
 		Long: `Shows a message, its cause, the cause of that and so on, with every other input
 on the way: an aggregate's members, and the values that lookups read. A workflow's
-step has its version, nodes and attempts. Piped, it prints the messages, latest first.`,
+step has its version, nodes and attempts. Piped, it prints the messages, latest first.
+
+A TOPIC stands for its cached value.`,
 		Example: `  ordo why 4711
+  ordo why Late/ops/DEN/JFK
   ordo why 4711 --causes-only | tail -1`,
 	}
 	q := newInquiry(in, cmd)
 	cmd.Flags().BoolVar(&q.causesOnly, "causes-only", false, "leave out other inputs and lookups")
 	cmd.RunE = in.action(func(ctx context.Context, args []string) error {
-		sequence, err := sequenceArgument(args[0])
+		sequence, err := in.sequenceOf(ctx, args[0])
 		if q.backward = true; err != nil {
 			return err
 		}
@@ -71,17 +86,19 @@ step has its version, nodes and attempts. Piped, it prints the messages, latest 
 
 func effectsCommand(in *invocation) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "effects SEQ",
+		Use:   "effects SEQ|TOPIC",
 		Short: "Show all that followed from a message",
 		Long: `Shows each message that names this one as its cause or an input, and all that
-followed from those, dead letters included. Piped, it prints them in sequence order.`,
+followed from those, dead letters included. Piped, it prints them in sequence order.
+
+A TOPIC stands for its cached value.`,
 		Example: `  ordo effects 4700
   ordo effects 4700 | jq -r .topic | sort -u`,
 	}
 	q := newInquiry(in, cmd)
 	cmd.Flags().BoolVar(&q.causesOnly, "causes-only", false, "leave out what only took it as an input, or looked it up")
 	cmd.RunE = in.action(func(ctx context.Context, args []string) (err error) {
-		if q.subject, err = sequenceArgument(args[0]); err != nil {
+		if q.subject, err = in.sequenceOf(ctx, args[0]); err != nil {
 			return err
 		}
 		return q.answer(ctx, func(c *client.Client, o client.LineageOptions) steps { return c.Effects(ctx, q.subject, o) })

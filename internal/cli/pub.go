@@ -86,16 +86,13 @@ func (in *invocation) pub(ctx context.Context, f *pubFlags, args []string) error
 }
 
 func (f *pubFlags) job(args []string) (*publish.Job, error) {
-	wrong := func(cause, mend string) error {
-		return problem.New(problem.Usage, "%s", cause).In("ordo pub").Fix("%s", mend)
-	}
 	switch hasPayload := len(args) == 2; {
 	case !hasPayload && f.file == "":
-		return nil, wrong("there is nothing to publish", "give a PAYLOAD, or --file FILE; --file - reads standard input")
+		return nil, wrongUsage{"there is nothing to publish", "give a PAYLOAD, or --file FILE; --file - reads standard input"}
 	case hasPayload && f.file != "":
-		return nil, wrong("there is both a PAYLOAD and a --file", "give one of them")
+		return nil, wrongUsage{"there is both a PAYLOAD and a --file", "give one of them"}
 	case (hasPayload || f.raw) && *f.rows != rows.Options{}:
-		return nil, wrong("a flag says how to read rows, and none are read", "leave it out, or give --file without --raw")
+		return nil, wrongUsage{"a flag says how to read rows, and none are read", "leave it out, or give --file without --raw"}
 	}
 	var mode message.CacheMode
 	if mode.UnmarshalText([]byte(f.cacheMode)) != nil {

@@ -25,7 +25,7 @@ later than the backup gets an error from that server, naming them.`,
   gzip -dc monday.tar.gz | ordo restore - --data ./data`,
 		Args: takes(1, 1),
 		RunE: in.action(func(ctx context.Context, args []string) error {
-			return in.restore(ctx, args[0], cmp.Or(in.settings.Flags["data"], defaultDataDir))
+			return in.restore(ctx, args[0], in.dataFolder())
 		}),
 	}
 	cmd.Flags().String("data", defaultDataDir, "the new or empty `FOLDER` to restore into")

@@ -58,7 +58,7 @@ is printed.`,
 	flags.StringArrayVar(&f.signals, "signal", nil, "answer each wait for a signal at once, by `NAME=DECISION`; may be repeated")
 	flags.StringVar(&f.deadLetters, "dead-letters", "", "add dead letters that no edge takes to this `FILE`")
 	flags.StringVar(&f.logLevel, "log-level", "warn", "the lowest `LEVEL` logged: debug, info (which echoes each output), warn or error")
-	flags.Var(&f.deadline, "deadline", "the longest that the run may take (default: 1h, but none with --input or a schedule)")
+	flags.Var(&f.deadline, "deadline", "the longest `TIME` that the run may take (default: 1h, but none with --input or a schedule)")
 	offer(cmd, "log-level", "debug", "info", "warn", "error")
 	f.rows = addRowFlags(cmd)
 	return cmd
@@ -101,18 +101,15 @@ func (in *invocation) runWorkflow(ctx context.Context, f *runFlags, path string)
 }
 
 func (f *runFlags) request(path string) (r running.Request, err error) {
-	wrong := func(cause, mend string) error {
-		return problem.New(problem.Usage, "%s", cause).In("ordo run").Fix("%s", mend)
-	}
 	r = running.Request{
 		Rows: *f.rows, InputMessages: f.inputMessages, Trigger: f.trigger, Messages: f.messages,
 		Decisions: map[string]string{}, Deadline: time.Duration(f.deadline),
 	}
 	switch {
 	case f.input == "" && (f.inputMessages || f.topic != "" || f.time != "" || *f.rows != rows.Options{}):
-		return r, wrong("a flag says how to read rows, and none are read", "leave it out, or give --input FILE")
+		return r, wrongUsage{"a flag says how to read rows, and none are read", "leave it out, or give --input FILE"}
 	case path == "-" && (f.input == "-" || f.payload == "@-"), f.input == "-" && f.payload == "@-":
-		return r, wrong("standard input is named twice", "put one of the two in a file")
+		return r, wrongUsage{"standard input is named twice", "put one of the two in a file"}
 	}
 	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
 	var known bool

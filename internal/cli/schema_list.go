@@ -26,22 +26,20 @@ func schemaListCommand(in *invocation) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	all := cmd.Flags().Bool("all", false, "list retired types too")
-	cmd.RunE = in.action(func(ctx context.Context, args []string) error {
-		return in.withClient(ctx, func(c *client.Client) error {
-			if len(args) == 1 {
-				return in.showType(ctx, c, args[0])
-			}
-			types, err := c.Types(ctx)
-			if err != nil {
-				return err
-			}
-			types = slices.DeleteFunc(types, func(t client.TypeInfo) bool { return t.Retired && !*all })
-			slices.SortStableFunc(types, func(a, b client.TypeInfo) int { return cmp.Compare(a.Name, b.Name) })
-			if len(types) == 0 && in.screen.Human() {
-				in.screen.Hint("there are no types yet; publish something, or see `ordo schema add --help`")
-			}
-			return in.printTypes(types)
-		})
+	cmd.RunE = in.online(func(ctx context.Context, c *client.Client, args []string) error {
+		if len(args) == 1 {
+			return in.showType(ctx, c, args[0])
+		}
+		types, err := c.Types(ctx)
+		if err != nil {
+			return err
+		}
+		types = slices.DeleteFunc(types, func(t client.TypeInfo) bool { return t.Retired && !*all })
+		slices.SortStableFunc(types, func(a, b client.TypeInfo) int { return cmp.Compare(a.Name, b.Name) })
+		if len(types) == 0 {
+			in.screen.Hint("There are no types yet. Publish something, or see: ordo schema add --help")
+		}
+		return in.printTypes(types)
 	})
 	return cmd
 }
@@ -51,19 +49,20 @@ func typeIDs(t client.TypeInfo) string { return fmt.Sprintf("%d.%d", t.SchemaID,
 func (in *invocation) printTypes(types []client.TypeInfo) error {
 	table := in.screen.Table("NAME", "IDS", "ENCODING", "VERSION", "DESCRIPTION")
 	table.Fit = true
-	for _, t := range types {
+	return printRows(in.screen, table, types, func(t client.TypeInfo) []any {
 		name := screen.Cyan.Of(t.Name)
 		if t.Retired {
 			name = screen.Dim.Of(name, " (retired)")
 		} else if t.Change != "" {
 			name = screen.Dim.Of(name, " (", t.Change, ")")
 		}
-		if err := in.screen.Result(t, func() { table.Row(name, typeIDs(t), string(t.Encoding), t.Version, t.Description) }); err != nil {
-			return err
-		}
-	}
-	table.Print()
-	return nil
+		return []any{name, typeIDs(t), string(t.Encoding), t.Version, t.Description}
+	})
+}
+
+type typeWithFields struct {
+	client.TypeInfo
+	Fields []codec.Field `json:"fields,omitempty"`
 }
 
 func (in *invocation) showType(ctx context.Context, c *client.Client, name string) error {
@@ -75,10 +74,7 @@ func (in *invocation) showType(ctx context.Context, c *client.Client, name strin
 	if err != nil {
 		return err
 	}
-	shown := struct {
-		client.TypeInfo
-		Fields []codec.Field `json:"fields,omitempty"`
-	}{TypeInfo: info}
+	shown := typeWithFields{TypeInfo: info}
 	if t != nil {
 		shown.Fields = t.Fields()
 	}

@@ -21,6 +21,8 @@ import (
 
 const defaultDataDir = "data"
 
+func (in *invocation) dataFolder() string { return cmp.Or(in.settings.Flags["data"], defaultDataDir) }
+
 func serveCommand(in *invocation) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -72,7 +74,13 @@ func (in *invocation) serverOptions(level slog.Level) server.Options {
 
 func (in *invocation) serve(ctx context.Context) error {
 	options := in.serverOptions(slog.LevelInfo)
-	options.DataDir = cmp.Or(in.settings.Flags["data"], defaultDataDir)
+	// Whoever gives these a server takes it to be secured by them.
+	if given := in.sources.Flags; (given["tls"] == "true" || given["tls-ca"] != "") && options.Settings["tls.cert-file"] == "" {
+		return wrongUsage{"--tls and --tls-ca are for clients", "to serve TLS, set tls.cert-file and tls.key-file"}
+	} else if given["key"] != "" {
+		options.Logger.Warn("--key is for clients, and does not make the server ask for one; see `ordo keys create`")
+	}
+	options.DataDir = in.dataFolder()
 	options.Listen = cmp.Or(in.settings.Flags["listen"], client.DefaultServer)
 	if options.Journal = in.settings.Flags["journal"]; options.Journal != "" && in.settings.Flags["sync"] != "" {
 		options.Logger.Warn("--sync does not apply with --journal; set sync_interval on the NATS servers")

@@ -15,7 +15,7 @@ import (
 )
 
 func signalCommand(in *invocation) *cobra.Command {
-	var nodeID, name, data string
+	var nodeID, name, text string
 	var list, all bool
 	cmd := &cobra.Command{
 		Use:   "signal [RUN | APPROVAL | [SESSION/]WORKFLOW] [DECISION]",
@@ -24,7 +24,7 @@ func signalCommand(in *invocation) *cobra.Command {
 passes the message on. If several are open, name one by its id, or give --all.
 With --list, or with no argument, it lists them and answers none.`,
 		Example: `  ordo signal --list
-  ordo signal refund approve --data 'checked by phone'`,
+  ordo signal refund approve --text 'checked by phone'`,
 		Args: takes(0, 2),
 	}
 	flags := cmd.Flags()
@@ -32,13 +32,13 @@ With --list, or with no argument, it lists them and answers none.`,
 	flags.BoolVar(&all, "all", false, "answer every approval that fits")
 	flags.StringVar(&nodeID, "node", "", "only approvals at the node with this `ID`")
 	flags.StringVar(&name, "name", "", "only approvals of the signal with this `NAME`")
-	flags.StringVar(&data, "data", "", "`TEXT` for the label signal.data")
+	flags.StringVar(&text, "text", "", "`TEXT` for the label signal.data")
 	cmd.RunE = in.steer(func(ctx context.Context, server steering.Server, args []string) error {
 		// A script's unset variable must not approve, or widen what --all answers.
-		if slices.Contains(args, "") || flags.Changed("node") && nodeID == "" || flags.Changed("name") && name == "" {
-			return problem.New(problem.Usage, "an argument is empty").In("ordo signal").Fix("give it a value, or leave it out")
+		if slices.Contains(args, "") {
+			return wrongUsage{"an argument is empty", "give it a value, or leave it out"}
 		} else if len(args) == 0 && all && !list {
-			return problem.New(problem.Usage, "nothing is named for --all to answer").In("ordo signal").Fix("name a run or a workflow")
+			return wrongUsage{"nothing is named for --all to answer", "name a run or a workflow"}
 		}
 		args = append(args, "", "")
 		open, err := server.OpenInputs(ctx, args[0])
@@ -58,7 +58,7 @@ With --list, or with no argument, it lists them and answers none.`,
 		for i := 0; i < len(open) && err == nil; i++ {
 			var settled runs.Input
 			decision := cmp.Or(args[1], "approve")
-			if settled, err = server.Answer(ctx, &open[i], decision, data); err == nil {
+			if settled, err = server.Answer(ctx, &open[i], decision, text); err == nil {
 				err = in.screen.Result(settled, func() { in.screen.Line("Answered ", settled.ID, " with ", decision, ".") })
 			}
 		}
@@ -67,15 +67,11 @@ With --list, or with no argument, it lists them and answers none.`,
 	return cmd
 }
 
-func (in *invocation) listApprovals(open []runs.Input) (err error) {
-	table := in.screen.Table("APPROVAL", "WORKFLOW", "NODE", "SIGNAL", "SINCE", "PAYLOAD")
-	for _, o := range open {
-		err = cmp.Or(err, in.screen.Result(o, func() {
-			table.Row(o.ID, o.SessionID+"/"+o.WorkflowID, o.NodeID, o.Context.Signal, screen.Clock(o.CreatedAt, time.Now()), string(o.Context.Payload))
-		}))
-	}
-	if table.Print(); len(open) == 0 && in.screen.Human() {
+func (in *invocation) listApprovals(open []runs.Input) error {
+	if len(open) == 0 {
 		in.screen.Hint("Nothing waits for a signal.")
 	}
-	return err
+	return printRows(in.screen, in.screen.Table("APPROVAL", "WORKFLOW", "NODE", "SIGNAL", "SINCE", "PAYLOAD"), open, func(o runs.Input) []any {
+		return []any{o.ID, o.SessionID + "/" + o.WorkflowID, o.NodeID, o.Context.Signal, screen.Clock(o.CreatedAt, time.Now()), string(o.Context.Payload)}
+	})
 }

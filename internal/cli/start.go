@@ -25,7 +25,7 @@ With --wait it prints each payload that reaches a terminal instead, and exits
 with 1 unless the run succeeds. The run goes on if the command is interrupted.`,
 		Example: `  ordo start refund --payload '{"order": 7, "amount": 900}'
   ordo start shop/totals --payload @order.json --wait`,
-		Args: takes(1, 1),
+		Args: notTheServer("a server starts with `ordo serve`"),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&payload, "payload", "", "the start payload as `JSON`, or @FILE")

@@ -21,10 +21,11 @@ import (
 )
 
 func statusCommand(in *invocation) *cobra.Command {
-	var origin bool
+	var origin, wait bool
 	cmd := &cobra.Command{
-		Use:   "status",
-		Short: "Show a server's journal, cluster, cache, subscribers and workflows",
+		Use:        "status",
+		SuggestFor: []string{"workflows", "info", "health"},
+		Short:      "Show a server's journal, cluster, cache, subscribers and workflows",
 		Long: `Shows a server's journal, cache, connected applications, subscribers and workflows,
 and names those subscribers that are slow. A lag is how many sequence numbers a
 reader has yet to pass.
@@ -33,10 +34,11 @@ A relay shows its own cache, clients and subscribers, and how far it is behind. 
 node of a cluster adds its role, the other nodes and the state of NATS, and says
 why if it is not ready.`,
 		Example: `  ordo status
+  ordo serve & ordo status --wait
   ordo status | jq '.workflows[] | select(.state == "STOPPED")'`,
 		Args: takes(0, 0),
 		RunE: in.action(func(ctx context.Context, _ []string) error {
-			status, err := in.statusOf(ctx, origin)
+			status, err := in.statusOf(ctx, origin, wait)
 			if err != nil {
 				return err
 			}
@@ -47,68 +49,69 @@ why if it is not ready.`,
 				showSubscribers(in.screen, status.Subscribers)
 				showWorkflows(in.screen, status.Workflows)
 				if c := status.Cluster; c != nil && c.Role == cluster.Standby && c.Ready {
-					in.screen.Hint("the workflows are at the active node, which --origin shows")
+					in.screen.Hint("The workflows are at the active node, which --origin shows.")
 				}
 			})
 		}),
 	}
 	cmd.Flags().BoolVar(&origin, "origin", false, "at a relay or a standby, show the server or active node behind it")
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait for a server that is still starting, for up to --timeout")
 	return cmd
 }
 
 // status returns the server's, or the active node's, through any relays or standby.
 func (in *invocation) status(ctx context.Context) (httpapi.Status, error) {
-	return in.statusOf(ctx, true)
+	return in.statusOf(ctx, true, false)
 }
 
-func (in *invocation) statusOf(ctx context.Context, origin bool) (status httpapi.Status, err error) {
-	err = in.call(ctx, admin.Request{Method: http.MethodGet, Path: httpapi.StatusPath, Query: url.Values{"origin": {strconv.FormatBool(origin)}}}, &status)
+func (in *invocation) statusOf(ctx context.Context, origin, wait bool) (status httpapi.Status, err error) {
+	query := url.Values{"origin": {strconv.FormatBool(origin)}}
+	err = in.call(ctx, admin.Request{Method: http.MethodGet, Path: httpapi.StatusPath, Query: query, Patient: wait}, &status)
 	return status, err
 }
 
 func showServer(out *screen.Screen, s *httpapi.Status) {
-	table := out.Table("", "")
-	row := func(name string, parts ...any) { table.Row(screen.Dim.Of(name), screen.Plain.Of(parts...)) }
+	table := newFacts(out)
 	age := screen.Plain.Of("ordo ", s.Version, ", up ", time.Since(s.Started).Round(time.Second))
 	cached := screen.Plain.Of(screen.Count(s.Cache.Topics, "topic"), " of ", screen.Count(s.Types, "type"), ", ", screen.Size(s.Cache.Bytes))
 	if r := s.Relay; r != nil {
-		row("Relay", age, ", at sequence number ", s.SequenceNumber)
+		table.add("Relay", age, ", at sequence number ", s.SequenceNumber)
 		if r.Ready {
-			row("Upstream", r.Upstream, ", ", screen.Count(r.Lag, "message"), " behind")
+			table.add("Upstream", r.Upstream, ", ", screen.Count(r.Lag, "message"), " behind")
 		} else {
-			row("Upstream", r.Upstream, ": ", screen.Red.Of(r.Problem))
+			table.add("Upstream", r.Upstream, ": ", screen.Red.Of(r.Problem))
 		}
-		row("Cache", cached)
+		table.add("Cache", cached)
 	} else if c := s.Cluster; c != nil && s.Journal.Sync == "" {
-		describeNode(row, c, age)
-		row("Copy", "at sequence number ", s.SequenceNumber, ", ", screen.Count(c.Lag, "message"), " behind")
-		row("Cache", cached)
+		describeNode(table, c, age)
+		table.add("Copy", "at sequence number ", s.SequenceNumber, ", ", screen.Count(c.Lag, "message"), " behind")
+		table.add("Cache", cached)
 	} else {
 		kept := ", sync " + s.Journal.Sync
 		if c != nil {
-			describeNode(row, c, age)
+			describeNode(table, c, age)
 			kept = " in this node's copy"
 		} else {
-			row("Server", age)
+			table.add("Server", age)
 		}
-		row("Journal", "sequence numbers ", s.Journal.Oldest, " to ", s.SequenceNumber, ", ", screen.Size(s.Journal.Bytes), kept)
+		table.add("Journal", "sequence numbers ", s.Journal.Oldest, " to ", s.SequenceNumber, ", ", screen.Size(s.Journal.Bytes), kept)
 		if s.Journal.DiskFull {
-			row("", screen.Red.Of("the disk is full, so publishes are refused"))
+			table.add("", screen.Red.Of("the disk is full, so publishes are refused"))
 		}
 		if s.Index != nil {
-			row("Index", screen.Size(s.Index.Bytes), " on the disk, ", screen.Count(s.Index.Lag, "message"), " behind")
+			table.add("Index", screen.Size(s.Index.Bytes), " on the disk, ", screen.Count(s.Index.Lag, "message"), " behind")
 		}
-		row("Cache", cached, " of ", screen.Size(s.Cache.MaxBytes))
+		table.add("Cache", cached, " of ", screen.Size(s.Cache.MaxBytes))
 	}
 	var shared string
 	if s.SharedConnections > 0 {
 		shared = fmt.Sprintf(" (%d over shared memory)", s.SharedConnections)
 	}
-	row("Clients", screen.Count(s.Connections, "connection"), shared, ", ", screen.Count(s.Applications, "application"), " registered")
+	table.add("Clients", screen.Count(s.Connections, "connection"), shared, ", ", screen.Count(s.Applications, "application"), " registered")
 	if s.Keys {
-		row("Access", "by key")
+		table.add("Access", "by key")
 	} else {
-		row("Access", "no keys, so everyone on this machine is ADMIN")
+		table.add("Access", "no keys, so everyone on this machine is ADMIN")
 	}
 	table.Print()
 }

@@ -9,21 +9,21 @@ import (
 )
 
 // describeNode gives the rows that a node has in place of a single server's first.
-func describeNode(row func(name string, parts ...any), c *cluster.Status, age screen.Text) {
-	row("Node", c.Node, " of the cluster ", c.Name, ", ", age)
+func describeNode(table facts, c *cluster.Status, age screen.Text) {
+	table.add("Node", c.Node, " of the cluster ", c.Name, ", ", age)
 	switch {
 	case !c.Ready:
-		row("Role", c.Role, ", ", screen.Red.Of("not ready: ", c.Problem))
+		table.add("Role", c.Role, ", ", screen.Red.Of("not ready: ", c.Problem))
 	case c.Role == cluster.Active && !hasStandby(c):
-		row("Role", screen.Green.Of(c.Role), ", ", screen.Yellow.Of("with no standby ready to take over"))
+		table.add("Role", screen.Green.Of(c.Role), ", ", screen.Yellow.Of("with no standby ready to take over"))
 	case c.Role == cluster.Active:
-		row("Role", screen.Green.Of(c.Role))
+		table.add("Role", screen.Green.Of(c.Role))
 	case c.Active == "":
-		row("Role", c.Role, ", ", screen.Yellow.Of("and no node is active"))
+		table.add("Role", c.Role, ", ", screen.Yellow.Of("and no node is active"))
 	default:
-		row("Role", c.Role, " for ", c.Active)
+		table.add("Role", c.Role, " for ", c.Active)
 	}
-	row("NATS", describeNATS(c))
+	table.add("NATS", describeNATS(c))
 }
 
 func hasStandby(c *cluster.Status) bool {

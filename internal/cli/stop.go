@@ -7,6 +7,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/cli/screen"
 	"github.com/ordo-bus/ordo/internal/cli/steering"
+	"github.com/ordo-bus/ordo/internal/httpapi"
 )
 
 func stopCommand(in *invocation) *cobra.Command {
@@ -19,7 +20,7 @@ func stopCommand(in *invocation) *cobra.Command {
 triggers and gives its messages 30 seconds to finish; cancel and kill end it now.`,
 		Example: `  ordo stop uptime-check
   ordo stop shop/orders --mode cancel`,
-		Args: takes(1, 1),
+		Args: notTheServer("a server stops on Ctrl-C or SIGTERM"),
 	}
 	cmd.Flags().StringVar(&mode, "mode", "drain", "the `MODE`: drain, cancel or kill")
 	cmd.Flags().BoolVar(&tree, "tree", false, "stop child runs too")
@@ -29,7 +30,7 @@ triggers and gives its messages 30 seconds to finish; cancel and kill end it now
 		if err != nil {
 			return err
 		}
-		return in.screen.Result(map[string][]string{"executionIds": ids}, func() { in.screen.Line("Told ", screen.Count(len(ids), "run"), " to stop.") })
+		return in.screen.Result(httpapi.RunIDs{ExecutionIDs: ids}, func() { in.screen.Line("Told ", screen.Count(len(ids), "run"), " to stop.") })
 	})
 	return cmd
 }

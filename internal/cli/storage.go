@@ -9,11 +9,6 @@ import (
 	"github.com/ordo-bus/ordo/internal/problem"
 )
 
-// storageCommands lists those that look after a data folder.
-func storageCommands() declarations {
-	return declarations{verifyCommand, backupCommand, restoreCommand}
-}
-
 // isCopy reports whether a folder is a cluster node's.
 func isCopy(dataDir string) bool {
 	kind, _ := bus.KindOf(disk.Visit(dataDir)) // whoever goes on to use the folder reports that

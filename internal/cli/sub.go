@@ -9,7 +9,6 @@ import (
 
 	"github.com/ordo-bus/ordo/client"
 	"github.com/ordo-bus/ordo/internal/cli/screen"
-	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/message"
 )
 
@@ -35,18 +34,12 @@ place; a new group starts with the next message, or at --from.`,
 	from := addMoment(cmd.Flags(), "from", 0, "start at this `SEQ|TIME`, with no snapshot")
 	count := addNumber(cmd.Flags(), "count", number{least: 1}, "stop after `N` messages, cached ones and voids included")
 	var options client.SubscribeOptions
-	cmd.Flags().StringVar(&options.Where, "where", "", "only values for which this `EXPRESSION` is true")
+	cmd.Flags().StringVar(&options.Where, "where", "", "only values for which this `EXPR` is true")
 	cmd.Flags().BoolVar(&options.Conflate, "conflate", false, "when the reader is slow, skip to each topic's newest message")
 	cmd.Flags().StringVar(&options.Group, "group", "", "share the topics with all who give this `NAME`")
 	cmd.RunE = in.action(func(ctx context.Context, filters []string) error {
 		if err := checkFilters(filters); err != nil {
 			return err
-		}
-		// An unset shell variable must not hand each worker, or each view, the whole stream.
-		for _, name := range []string{"group", "where"} {
-			if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-				return problem.New(problem.Usage, "it is empty").In("--%s", name).Fix("give it a value, or leave it out")
-			}
 		}
 		if options.Filters, options.FromTime = filters, from.Time; from.given() && from.Time.IsZero() {
 			options.From = max(from.Sequence, 1)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -27,10 +26,10 @@ be using the folder. Damage is named, and the exit code is then 1.`,
 	}
 	cmd.RunE = in.action(func(ctx context.Context, args []string) error {
 		if len(args) == 0 {
-			return in.verify(ctx, cmp.Or(in.settings.Flags["data"], defaultDataDir))
+			return in.verify(ctx, in.dataFolder())
 		}
 		if cmd.Flags().Changed("data") {
-			return problem.New(problem.Usage, "there is both a PATH and --data").In("%s", cmd.CommandPath()).Fix("give one of them")
+			return wrongUsage{"there is both a PATH and --data", "give one of them"}
 		}
 		return in.verify(ctx, args[0])
 	})

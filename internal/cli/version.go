@@ -9,6 +9,12 @@ import (
 	"github.com/ordo-bus/ordo/internal/version"
 )
 
+type buildInfo struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
 func versionCommand(in *invocation) *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
@@ -18,11 +24,7 @@ func versionCommand(in *invocation) *cobra.Command {
   ordo version | jq -r .version`,
 		Args: takes(0, 0),
 		RunE: in.action(func(context.Context, []string) error {
-			build := struct {
-				Version  string `json:"version"`
-				Go       string `json:"go"`
-				Platform string `json:"platform"`
-			}{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			build := buildInfo{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			return in.screen.Result(build, func() { in.screen.Line("ordo ", build.Version, " (", build.Go, ", ", build.Platform, ")") })
 		}),
 	}

@@ -4,17 +4,14 @@ import (
 	"context"
 	"math"
 
+	"github.com/ordo-bus/ordo/internal/cli/input"
+	"github.com/ordo-bus/ordo/internal/document"
 	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/internal/nodes/outside"
 	"github.com/ordo-bus/ordo/internal/runner"
 	"github.com/ordo-bus/ordo/internal/settings"
 )
-
-// workflowCommands lists those that need no server.
-func workflowCommands() declarations {
-	return declarations{runCommand, validateCommand, testCommand, graphCommand, evalCommand}
-}
 
 // workflowSettings returns every node type, bound by whatever plugins.* limits
 // are set, and messaging.max-payload-bytes as the engine takes it.
@@ -34,4 +31,15 @@ func (in *invocation) loadWorkflows(ctx context.Context, path string) (*engine.S
 	}
 	catalogue, _ := in.workflowSettings()
 	return engine.Load(name, text, catalogue)
+}
+
+// readDocument returns the text of a workflow file, or the like, and its name for errors.
+func (in *invocation) readDocument(ctx context.Context, path string) (name string, text []byte, _ error) {
+	file, err := input.Open(path, in.Stdin)
+	if err != nil {
+		return "", nil, err
+	}
+	defer file.Close()
+	text, err = document.ReadAll(file.Name, file.Reader(ctx))
+	return file.Name, text, err
 }

@@ -3,7 +3,6 @@
 package settings
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -148,22 +147,35 @@ func size(field func(*Settings) *int64, least, most uint64) func(*Settings, stri
 }
 
 func duration(field func(*Settings) *time.Duration) func(*Settings, string) error {
-	return func(s *Settings, text string) error {
-		const day, mostDays = 24 * time.Hour, 36500
-		d, err := time.ParseDuration(text)
-		if number, inDays := strings.CutSuffix(text, "d"); inDays {
-			var days float64
-			if days, err = strconv.ParseFloat(number, 64); !(days <= mostDays) {
-				err = errors.ErrUnsupported
-			}
+	return func(s *Settings, text string) (err error) {
+		*field(s), err = Span(text)
+		return err
+	}
+}
+
+// Span reads a time span as Go writes it, or in days.
+func Span(text string) (time.Duration, error) {
+	const day, mostDays = 24 * time.Hour, 36500
+	d, err := time.ParseDuration(text)
+	if number, inDays := strings.CutSuffix(text, "d"); inDays {
+		var days float64
+		if days, err = strconv.ParseFloat(number, 64); days > 0 && days <= mostDays {
 			d = time.Duration(days * float64(day))
 		}
-		if err != nil || d <= 0 || d > mostDays*day {
-			return problem.New(problem.Usage, "%.40q is not a time span above zero and within 100 years", text).Fix("write it as 90s, 12h or 7d")
-		}
-		*field(s) = d
-		return nil
 	}
+	if err != nil || d <= 0 || d > mostDays*day {
+		return 0, problem.New(problem.Usage, "%.40q is not a time span above zero and within 100 years", text).Fix("write it as 500ms, 90s, 12h or 7d")
+	}
+	return d, nil
+}
+
+// Switch reads true or false.
+func Switch(text string) (bool, error) {
+	on, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, problem.New(problem.Usage, "%.40q is neither true nor false", text).Fix("write one of them")
+	}
+	return on, nil
 }
 
 func list(field func(*Settings) *[]string) func(*Settings, string) error {
@@ -185,10 +197,8 @@ func count(field func(*Settings) *int) func(*Settings, string) error {
 
 func boolean(field func(*Settings) *bool) func(*Settings, string) error {
 	return func(s *Settings, text string) (err error) {
-		if *field(s), err = strconv.ParseBool(text); err != nil {
-			return problem.New(problem.Usage, "%.40q is neither true nor false", text).Fix("write one of them")
-		}
-		return nil
+		*field(s), err = Switch(text)
+		return err
 	}
 }
 

@@ -34,6 +34,8 @@ type Request struct {
 	Body         []byte
 	// IdempotencyKey makes a start safe to repeat.
 	IdempotencyKey string
+	// Patient waits for a server that is not there at the start, as for one that has gone.
+	Patient bool
 }
 
 // Caller is for one goroutine.
@@ -58,6 +60,9 @@ func New(options client.Options) *Caller {
 
 // Call decodes the JSON answer into result. A refusal is a problem.List.
 func (c *Caller) Call(ctx context.Context, request Request, result any) error {
+	if request.Patient {
+		c.connected.Store(true)
+	}
 	return c.persist(ctx, func(bounded context.Context) error { return c.callOne(bounded, &request, result) })
 }
 

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"net/http"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/ordo-bus/ordo/client"
@@ -19,6 +17,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/settings"
 )
 
 // Ring is where the keys are: in Folder if it is named, and otherwise at Server.
@@ -121,13 +120,8 @@ func ParseExpiry(text string, now time.Time) (time.Time, error) {
 			return at, nil
 		}
 	}
-	span, err := time.ParseDuration(text)
-	if number, inDays := strings.CutSuffix(text, "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 15)
-		span = time.Duration(days) * 24 * time.Hour
-	}
-	if err != nil || span <= 0 {
+	span, err := settings.Span(text)
+	if err != nil {
 		return time.Time{}, problem.New(problem.Usage, "%.40q is neither a time span nor a time", text).In("--expires").
 			Fix("write it as 12h, 90d, 2030-01-31 or 2030-01-31T18:00:00Z")
 	}

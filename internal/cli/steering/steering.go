@@ -46,6 +46,11 @@ func ParseWorkflow(text string) (Workflow, error) {
 
 func (w Workflow) String() string { return w.SessionID + "/" + w.WorkflowID }
 
+// Query names the workflow to a route.
+func (w Workflow) Query() url.Values {
+	return url.Values{"sessionId": {w.SessionID}, "workflowId": {w.WorkflowID}}
+}
+
 // IsRunID reports whether text has the shape of an execution id.
 func IsRunID(text string) bool {
 	return len(text) == 36 && strings.Count(text, "-") == 4 && strings.Trim(text, "0123456789abcdef-") == ""
@@ -118,31 +123,14 @@ func (s Server) checkKnown(ctx context.Context, w Workflow) error {
 	return err
 }
 
-func allPages[T any](ctx context.Context, s Server, path string, query url.Values, id func(T) string) (all []T, _ error) {
-	query.Set("limit", strconv.Itoa(pageRows))
-	for seen := map[string]bool{}; ; {
-		page, err := call[[]T](ctx, s, admin.Request{Path: path, Query: query})
-		for _, row := range page {
-			if !seen[id(row)] { // a cursor that has gone starts the list again
-				seen[id(row)], all = true, append(all, row)
-			}
-		}
-		if err != nil || len(page) < pageRows {
-			return all, err
-		}
-		query.Set("cursor", id(page[pageRows-1]))
-	}
-}
-
 // OpenInputs returns the open inputs of a run, an input's id, a workflow or with "" all, oldest first.
-func (s Server) OpenInputs(ctx context.Context, of string) (all []runs.Input, err error) {
-	var sessions []string
+func (s Server) OpenInputs(ctx context.Context, of string) ([]runs.Input, error) {
 	query := url.Values{}
 	id, ticket, _ := strings.Cut(of, ".")
 	if IsRunID(id) {
 		query.Set("executionId", id)
 		if run, err := s.Status(ctx, id); err == nil { // a bus workflow's id names no run
-			sessions = []string{run.SessionID}
+			query.Set("sessionId", run.SessionID)
 		}
 	} else if ticket = ""; of != "" {
 		w, err := ParseWorkflow(of)
@@ -152,23 +140,27 @@ func (s Server) OpenInputs(ctx context.Context, of string) (all []runs.Input, er
 		if err := s.checkKnown(ctx, w); err != nil {
 			return nil, err
 		}
-		sessions, query["workflowId"] = []string{w.SessionID}, []string{w.WorkflowID}
+		query = w.Query()
 	}
-	if sessions == nil {
-		if sessions, err = allPages(ctx, s, "/api/sessions", url.Values{}, func(id string) string { return id }); err != nil {
-			return nil, err
+	all, err := s.inputs(ctx, query)
+	slices.Reverse(all)
+	return slices.DeleteFunc(all, func(in runs.Input) bool { return ticket != "" && in.ID != of }), err
+}
+
+func (s Server) inputs(ctx context.Context, query url.Values) (all []runs.Input, _ error) {
+	query.Set("limit", strconv.Itoa(pageRows))
+	for seen := map[string]bool{}; ; {
+		page, err := call[[]runs.Input](ctx, s, admin.Request{Path: "/api/inputs", Query: query})
+		for _, in := range page {
+			if !seen[in.ID] { // a cursor that has gone starts the list again
+				seen[in.ID], all = true, append(all, in)
+			}
 		}
-	}
-	for _, session := range sessions {
-		query.Del("cursor")
-		some, err := allPages(ctx, s, "/api/sessions/"+session+"/inputs", query, func(in runs.Input) string { return in.ID })
-		if err != nil {
-			return nil, err
+		if err != nil || len(page) < pageRows {
+			return all, err
 		}
-		slices.Reverse(some)
-		all = append(all, some...)
+		query.Set("cursor", page[pageRows-1].ID)
 	}
-	return slices.DeleteFunc(all, func(in runs.Input) bool { return ticket != "" && in.ID != of }), nil
 }
 
 // Answer settles an input, unless it has changed since it was read.
@@ -189,7 +181,7 @@ func (s Server) Stop(ctx context.Context, what, mode string, tree bool) ([]strin
 		return nil, err
 	}
 	request.Path = "/api/workflow/" + w.String() + "/stop"
-	stopped, err := call[struct{ ExecutionIDs []string }](ctx, s, request)
+	stopped, err := call[httpapi.RunIDs](ctx, s, request)
 	return stopped.ExecutionIDs, err
 }
 

@@ -30,7 +30,7 @@ type event struct {
 	Cause     string    `json:"cause,omitempty"`
 	Restart   *bool     `json:"restart,omitempty"`
 	Previous  string    `json:"previous,omitempty"`
-	GapMillis int64     `json:"gapMillis,omitempty"`
+	GapMs     int64     `json:"gapMs,omitempty"`
 	Server    string    `json:"server,omitempty"`
 	Journal   string    `json:"journal,omitempty"`
 	Folder    string    `json:"folder,omitempty"`
@@ -173,7 +173,7 @@ func (s *story) changed(m *member, was state, seen sighting) {
 			return
 		}
 		gap := seen.at.Sub(t.activeAt)
-		e.Previous, e.GapMillis = t.active.name, gap.Milliseconds()
+		e.Previous, e.GapMs = t.active.name, gap.Milliseconds()
 		news, previous, since := " took over", t.active.name, " was last seen active"
 		if t.active == m {
 			news, previous = " is active again", "it"

@@ -89,7 +89,7 @@ func TestATakeoverIsTimedFromTheDeathAndBlipsAreNotTold(t *testing.T) {
 	tr.see(sighting{child: first, at: at(41), state: active}) // an answer that was on its way
 	tr.see(sighting{child: second, asked: at(999), at: at(1000), state: unready})
 	tr.see(sighting{child: second, at: at(1140), state: active})
-	if got := told(); len(got) != 2 || got[0].Event != "died" || got[1].Name != "node-2" || got[1].Previous != "node-1" || got[1].GapMillis != 1100 {
+	if got := told(); len(got) != 2 || got[0].Event != "died" || got[1].Name != "node-2" || got[1].Previous != "node-1" || got[1].GapMs != 1100 {
 		t.Errorf("a takeover was told as %+v", got)
 	}
 

@@ -2,9 +2,6 @@ package cli
 
 import "github.com/spf13/cobra"
 
-// schemaCommands lists those for the registry of types.
-func schemaCommands() declarations { return declarations{schemaCommand} }
-
 func schemaCommand(in *invocation) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "schema",
