@@ -2,13 +2,7 @@ package cluster
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
 	"slices"
-	"sync"
-	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/ordo-bus/ordo/internal/natsjournal"
 )
@@ -44,23 +38,6 @@ type Member struct {
 	Role           string `json:"role"`
 	Ready          bool   `json:"ready"`
 	SequenceNumber uint64 `json:"sequenceNumber"`
-}
-
-const (
-	callEvery, absentAfter = 250 * time.Millisecond, 1500 * time.Millisecond
-	mostMembers            = 64
-	mostCallBytes          = 1 << 10
-)
-
-// roll is the other nodes.
-type roll struct {
-	mu      sync.Mutex
-	members map[string]call
-}
-
-type call struct {
-	Member
-	at time.Time
 }
 
 func (n *Node) self() Member {
@@ -102,51 +79,3 @@ func (n *Node) Status() *Status {
 
 // Stats counts what this process has written to the stream.
 func (n *Node) Stats() natsjournal.Stats { return n.copier.journal.Stats() }
-
-// callRoll tells the other nodes of this one, and hears of them.
-func (n *Node) callRoll(ctx context.Context) {
-	conn, subject := n.copier.journal.Conn(), n.options.Name+".nodes"
-	heard := make(chan *nats.Msg, mostMembers)
-	if listening, err := conn.ChanSubscribe(subject, heard); err == nil {
-		defer func() { _ = listening.Unsubscribe() }() // it fails only with the connection
-	}
-	for tick := time.Tick(callEvery); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-			text, _ := json.Marshal(n.self()) // it holds only plain values
-			_ = conn.Publish(subject, text)   // the next call makes up for it
-		case message := <-heard:
-			var m Member
-			if len(message.Data) <= mostCallBytes && json.Unmarshal(message.Data, &m) == nil && m.Address != n.options.Advertise {
-				n.roll.note(m)
-			}
-		}
-	}
-}
-
-func (r *roll) note(m Member) {
-	room := len(r.present()) < mostMembers
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.members == nil {
-		r.members = map[string]call{}
-	}
-	if room {
-		r.members[m.Address] = call{m, time.Now()}
-	}
-}
-
-func (r *roll) present() (members []Member) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for address, c := range r.members {
-		if time.Since(c.at) > absentAfter {
-			delete(r.members, address)
-		} else {
-			members = append(members, c.Member)
-		}
-	}
-	return members
-}

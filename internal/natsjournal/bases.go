@@ -124,7 +124,7 @@ func (b *Bases) Fetch(ctx context.Context, base Base, to io.Writer) error {
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
-		case errors.Is(err, jetstream.ErrDigestMismatch):
+		case errors.Is(err, jetstream.ErrDigestMismatch) && ctx.Err() == nil: // the library says so too of a read that was called off
 			return damaged("the base %s does not match its digest", base.name).In("the NATS object store %s", b.bucket)
 		case err != nil && !errors.Is(err, os.ErrDeadlineExceeded): // which only ends a glance
 			return b.journal.explain(err)

@@ -44,10 +44,11 @@ func ParseURL(text string) (servers []*url.URL, _ error) {
 	return servers, nil
 }
 
+// joined escapes the commas in a password, since the library splits at every one.
 func joined(servers []*url.URL) string {
 	urls := make([]string, len(servers))
 	for i, u := range servers {
-		urls[i] = u.String()
+		urls[i] = strings.ReplaceAll(u.String(), ",", "%2C")
 	}
 	return strings.Join(urls, ",")
 }

@@ -91,7 +91,7 @@ func FuzzAReaderTakesOnlyBatchesThatChain(f *testing.F) {
 
 func FuzzAURLIsReadAsItIsWrittenAndShownWithoutItsSecret(f *testing.F) {
 	f.Add("nats://a:4222,b, tls://user:pass@[::1]:4222/,c", "pass")
-	f.Add("nats://token@a", "p,a@s/s")
+	f.Add("nats://to%2Cken@a", "p,a@s/s")
 	f.Fuzz(func(t *testing.T, text, password string) {
 		const mark = "hush"
 		if !strings.Contains(text+password, mark) {

@@ -33,8 +33,22 @@ const unavailable = 10008
 // ErrNoStream lies under the error of an Open that was not to create the stream.
 var ErrNoStream = errors.New("there is no stream")
 
+// TooOld reports whether a version of nats-server comes before OldestServer.
+func TooOld(version string) bool {
+	release := func(version string) []int {
+		var major, minor int
+		_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor) // what cannot be read counts as too old
+		return []int{major, minor}
+	}
+	return slices.Compare(release(version), release(OldestServer)) < 0
+}
+
 // findStream takes up the stream, which it makes if it may.
 func (j *Journal) findStream(ctx context.Context, create bool) (err error) {
+	// An older one ignores allow_atomic, and would leave a stream that is refused after the upgrade too.
+	if version := j.conn.ConnectedServerVersion(); version != "" && TooOld(version) {
+		return j.fault(problem.New(problem.Usage, "nats-server %.40s has no atomic batches", version).Fix("run %s or later", OldestServer))
+	}
 	j.stream, err = j.js.Stream(ctx, j.options.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		if !create {
@@ -50,7 +64,7 @@ func (j *Journal) findStream(ctx context.Context, create bool) (err error) {
 
 // explainSetUp tells what waiting will not mend from what it may, as while servers start.
 func (j *Journal) explainSetUp(err error) error {
-	const notClustered, overlapping, unknownField = 10074, 10065, 10025
+	const notClustered, overlapping = 10074, 10065
 	refusal, _ := errors.AsType[*jetstream.APIError](err)
 	switch {
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
@@ -61,8 +75,6 @@ func (j *Journal) explainSetUp(err error) error {
 			Fix("run three, or for a trial that survives no loss set nats.replicas=1"))
 	case refusal.ErrorCode == overlapping:
 		return j.fault(problem.New(problem.Usage, "another stream takes the subjects %s", j.anySubject()).Fix("choose another cluster.name"))
-	case refusal.ErrorCode == unknownField:
-		return j.fault(problem.New(problem.Usage, "the NATS server is too old (%s)", refusal.Description).Fix("run nats-server %s or later", OldestServer))
 	}
 	return j.explain(err)
 }

@@ -1,13 +1,19 @@
 package natsjournal
 
 import (
+	"bufio"
 	"errors"
+	"fmt"
+	"io"
+	"net"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/ordo-bus/ordo/internal/natstest"
 	"github.com/ordo-bus/ordo/internal/problem"
 )
 
@@ -66,6 +72,43 @@ func TestWhatWaitingCannotMendIsSaidAtOnce(t *testing.T) {
 	if _, err := Open(patient(t), options, true); !problem.Has(err, problem.Usage) || !strings.Contains(err.Error(), "another stream takes") {
 		t.Errorf("with the subjects taken: %v", err)
 	}
+}
+
+func TestAServerWithoutAtomicBatchesIsRefusedBeforeAStreamIsMade(t *testing.T) {
+	t.Parallel()
+	url := standalone(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer listener.Close()
+	go func() { // passes the server off as an older one
+		near, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer near.Close()
+		far, err := net.Dial("tcp", strings.TrimPrefix(url, "nats://"))
+		if err != nil {
+			return
+		}
+		go func() { _, _ = io.Copy(far, near); far.Close() }()
+		for lines := bufio.NewScanner(far); lines.Scan(); {
+			fmt.Fprint(near, strings.Replace(lines.Text(), server.VERSION, "2.9.10", 1), "\r\n")
+		}
+	}()
+	if _, err := Open(patient(t), optionsFor("nats://"+listener.Addr().String(), endless), true); !problem.Has(err, problem.Usage) || !strings.Contains(err.Error(), "2.12 or later") {
+		t.Errorf("got %v", err)
+	}
+	if _, err := Open(patient(t), optionsFor(url, endless), false); !errors.Is(err, ErrNoStream) {
+		t.Errorf("afterwards: %v", err)
+	}
+}
+
+func TestAPasswordInAURLMayHoldAnyCharacter(t *testing.T) {
+	t.Parallel()
+	url := natstest.Start(t, natstest.Options{Configure: func(o *server.Options) { o.Username, o.Password = "u", "a,b@c/d %" }}).URL()
+	j, err := Open(patient(t), optionsFor(strings.Replace(url, "//", "//u:a%2Cb%40c%2Fd%20%25@", 1), endless), true)
+	check(t, err)
+	j.Close()
 }
 
 func TestAddressesInheritTheirSchemeAndUser(t *testing.T) {

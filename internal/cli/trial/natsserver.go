@@ -3,7 +3,6 @@ package trial
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -75,17 +74,11 @@ func checkVersion(ctx context.Context, path string) (string, error) {
 		}
 		return "", problem.New(problem.Usage, "it is not nats-server: to --version it answers %.100q", lastOf(string(output))).In("%s", path).Fix(getNATS)
 	}
-	if slices.Compare(release(match[1]), release(natsjournal.OldestServer)) < 0 {
+	if natsjournal.TooOld(match[1]) {
 		return "", problem.New(problem.Unavailable, "this is nats-server %.40s, and Ordo needs the atomic batches that came with %s",
 			match[1], natsjournal.OldestServer).In("%s", path).Fix(getNATS)
 	}
 	return match[1], nil
-}
-
-func release(version string) []int {
-	var major, minor int
-	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor) // what cannot be read counts as too old
-	return []int{major, minor}
 }
 
 // ownNATS returns the one in the user's cache folder, and first builds it if need be.
