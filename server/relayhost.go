@@ -30,6 +30,7 @@ type relayHost struct {
 	port     *port
 	options  transport.Options
 	upstream upstream
+	api      *httpapi.Relay // set by routes
 
 	served atomic.Pointer[httpapi.RelayCopy] // the latest, even while paused
 	open   atomic.Pointer[opening]           // nil while paused
@@ -68,6 +69,9 @@ func (h *relayHost) close(deadline context.Context) {
 	if open := h.open.Load(); open != nil {
 		open.protocol.Close()
 	}
+	if h.api != nil {
+		h.api.Drain()
+	}
 	h.port.close(deadline)
 	h.Pause()
 }
@@ -86,7 +90,7 @@ type openingKey struct{}
 
 // routes may be served once serve has been called.
 func (h *relayHost) routes(p *plan, upstreamTLS *tls.Config) http.Handler {
-	api := &httpapi.Relay{
+	h.api = &httpapi.Relay{
 		Gate: httpapi.Gate{Keys: func() *access.Keys { return h.served.Load().Relay.Keys }, AllowedHosts: p.values.AllowedHosts, Logger: p.logger},
 		Connect: func(w http.ResponseWriter, r *http.Request) error {
 			if open, _ := r.Context().Value(openingKey{}).(*opening); open != nil {
@@ -102,7 +106,7 @@ func (h *relayHost) routes(p *plan, upstreamTLS *tls.Config) http.Handler {
 		Describe: func() (httpapi.RelayCopy, uint64) { return *h.served.Load(), h.upstream.Lag() },
 		Upstream: h.upstream.Address, UpstreamTLS: upstreamTLS, Node: p.node, Started: p.started,
 	}
-	next := api.Handler()
+	next := h.api.Handler()
 	// The opening is picked before the gate picks the keys, so that a reload in
 	// between cannot pair the new copy with a grant that nothing would revoke.
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -24,11 +24,12 @@ func (h history) ReadFrom(sequence uint64) (relay.Cursor, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cursor{conn, conn.Frames(), context.AfterFunc(h.ctx, func() { conn.Close() })}
+	c := &cursor{conn: conn, frames: conn.Frames(), stop: context.AfterFunc(h.ctx, func() { conn.Close() })}
 	request := everything()
 	request.From = sequence
 	// The upstream refuses if its order is no longer the one that the copy has.
 	request.Seen, _ = h.copy.Relay.Head()
+	c.outdated = request.Seen.Epoch != conn.Epoch
 	if err := conn.Send(request.Append(nil)); err != nil {
 		c.Close()
 		return nil, err
@@ -40,6 +41,8 @@ type cursor struct {
 	conn   *dial.Conn
 	frames *wire.FrameReader
 	stop   func() bool
+	// outdated says that the upstream has begun an epoch that the copy does not know.
+	outdated bool
 }
 
 func (c *cursor) Next() ([]byte, error) {
@@ -52,6 +55,9 @@ func (c *cursor) Next() ([]byte, error) {
 		return whole[:len(whole)+len(unfinished)], err
 	case kind == wire.KindError:
 		err := wire.ReadError(body)
+		if c.outdated && problem.Has(err, problem.PositionLost) { // it may be only the copy's position, and not the subscriber's
+			return nil, problem.New(problem.Unavailable, "the relay is catching up with its upstream").Fix("try again")
+		}
 		c.conn.Blame(err)
 		return nil, err
 	case kind == wire.KindEnd:

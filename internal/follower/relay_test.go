@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -196,19 +197,40 @@ func TestARelayEnforcesTheBussKeys(t *testing.T) {
 	}
 }
 
-func TestClosingARelayEndsTheWebSocketsThatPassThroughIt(t *testing.T) {
+func TestStreamsThatPassThroughARelayEndWithAReason(t *testing.T) {
 	t.Parallel()
-	r, ctx := startRelay(t, st.Start(t, quick).Addr(), ""), st.Context(t)
-	socket, _, err := websocket.Dial(ctx, "ws://"+r.Addr()+"/api/bus/stream?filter=Q", nil) //nolint:bodyclose // the socket has it
-	st.Check(t, err)
-	defer func() { _ = socket.CloseNow() }()
-	_, _, err = socket.Read(ctx)
-	st.Check(t, err)
-	st.Check(t, r.Close())
-	for err == nil {
-		_, _, err = socket.Read(ctx)
+	for _, event := range []string{"the relay stops", "the upstream is lost"} {
+		ctx, cable := st.Context(t), st.NewProxy(t, st.Start(t, quick).Addr())
+		r := startRelay(t, cable.Addr(), "")
+		url := "http://" + r.Addr() + "/api/bus/stream?filter=Q"
+		socket, _, err := websocket.Dial(ctx, url, nil) //nolint:bodyclose // the socket has it
+		st.Check(t, err)
+		defer func() { _ = socket.CloseNow() }()
+		_, last, err := socket.Read(ctx)
+		st.Check(t, err)
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+		st.Check(t, err)
+		events, err := st.Web.Do(request)
+		st.Check(t, err)
+		defer events.Body.Close()
+		_, err = events.Body.Read(make([]byte, 1))
+		if st.Check(t, err); event == "the relay stops" {
+			st.Check(t, r.Close())
+		} else {
+			cable.Point("")
+		}
+
+		text, err := io.ReadAll(events.Body)
+		if _, reason, _ := strings.Cut(string(text), "\n\nevent: problem\ndata: "); err != nil || !strings.Contains(reason, `"code":"unavailable"`) || !strings.HasSuffix(reason, "}\n\n") {
+			t.Errorf("when %s, the events are %q, and then %v", event, text, err)
+		}
+		for text, err = last, nil; err == nil; _, text, err = socket.Read(ctx) {
+			last = text
+		}
+		if websocket.CloseStatus(err) != websocket.StatusGoingAway || !strings.HasPrefix(string(last), `{"event":"problem","data":{"code":"unavailable"`) {
+			t.Errorf("when %s, the socket ends with %s, and then %v", event, last, err)
+		}
 	}
-	st.Check(t, ctx.Err())
 }
 
 func TestARelayPassesNoRequestToAnUpstreamThatItDoesNotFollow(t *testing.T) {

@@ -183,8 +183,8 @@ func (a *API) busRoutes() []Route {
 		{Method: http.MethodGet, Path: "/api/bus/application", Role: access.Viewer, Kind: Messages, Handle: a.application},
 		{Method: http.MethodGet, Path: "/api/bus/snapshot", Role: access.Viewer, Kind: Messages, Handle: a.snapshot},
 		{Method: http.MethodGet, Path: "/api/bus/log", Role: access.Viewer, Kind: Messages, Handle: a.log},
-		{Method: http.MethodGet, Path: "/api/bus/stream", Role: access.Viewer, Kind: Stream, Handle: a.stream},
-		{Method: http.MethodGet, Path: "/api/bus/edits", Role: access.Operator, Kind: Stream, Handle: a.offerEdits},
+		{Method: http.MethodGet, Path: streamPath, Role: access.Viewer, Kind: Stream, Handle: a.stream},
+		{Method: http.MethodGet, Path: editsPath, Role: access.Operator, Kind: Stream, Handle: a.offerEdits},
 		{Method: http.MethodPost, Path: "/api/bus/edits/answer", Role: access.Operator, Kind: Messages, Handle: a.answerEdit},
 		{Method: http.MethodGet, Path: "/api/bus/types", Role: access.Viewer, Handle: a.listTypes},
 	}

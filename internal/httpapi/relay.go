@@ -33,6 +33,7 @@ type Relay struct {
 	Started     time.Time
 
 	transport *http.Transport
+	passages  passages
 }
 
 // Handler returns the routes behind their gate. It is called once.
@@ -65,6 +66,8 @@ func (r *Relay) passUp(w http.ResponseWriter, request *http.Request) (failure er
 	}
 	// A stream may last for ever, so only each write is timed.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
+	leave := func() {}
+	defer func() { leave() }()
 	proxy := httputil.ReverseProxy{
 		Transport: r.transport, FlushInterval: -1, ErrorLog: slog.NewLogLogger(r.Gate.Logger.Handler(), slog.LevelDebug),
 		Rewrite: func(p *httputil.ProxyRequest) {
@@ -83,7 +86,8 @@ func (r *Relay) passUp(w http.ResponseWriter, request *http.Request) (failure er
 			}
 			p.Out.Header.Set(headerRequestID, w.Header().Get(headerRequestID))
 		},
-		ModifyResponse: func(*http.Response) error {
+		ModifyResponse: func(answer *http.Response) error {
+			leave = r.passages.escort(answer)
 			clear(w.Header()) // the upstream's gate has set the same
 			shareWithSite(w.Header(), request, r.Gate.AllowedHosts)
 			return nil
