@@ -106,3 +106,57 @@ func ExampleInvalidError() {
 	}
 	// Output: large-orders.yaml:5:27: "FITLER" is not a node type; did you mean "FILTER"?
 }
+
+func ExampleWorkflow_Run_signal() {
+	workflow, err := flow.Parse("refund.yaml", []byte(`
+workflowId: refund
+nodes:
+  - {nodeId: in, type: API_TRIGGER}
+  - {nodeId: ask, type: WAIT_FOR_SIGNAL, config: {signal: manager, engine: {onError: ROUTE}}}
+  - {nodeId: out, type: CONSOLE_TERMINAL}
+edges: [{source: in, target: ask}, {source: ask, target: out}]
+`), flow.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer workflow.Close()
+
+	outcome, err := workflow.Run(context.Background(), flow.RunOptions{
+		Payload: message.JSON([]byte(`{"cents": 90000}`)),
+		OnSignal: func(s flow.Signal) (flow.Answer, error) {
+			fmt.Println(s.Name, "is asked about", s.Message.Payload())
+			return flow.Answer{Decision: "reject"}, nil
+		},
+	})
+	fmt.Println(len(outcome.Results), "results, and a dead letter at", outcome.DeadLetters[0].NodeID, err)
+	// Output:
+	// manager is asked about {"cents":90000}
+	// 0 results, and a dead letter at ask <nil>
+}
+
+func ExampleNodeError() {
+	workflow, err := flow.Parse("large-orders.yaml", []byte(largeOrders), flow.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer workflow.Close()
+
+	_, err = workflow.Run(context.Background(), flow.RunOptions{Payload: message.JSON([]byte(`{"total": "many"}`))})
+	if failure, ok := errors.AsType[*flow.NodeError](err); ok {
+		fmt.Println(failure.NodeID, "failed on", failure.Input.Payload())
+	}
+	// Output: large failed on {"total":"many"}
+}
+
+func ExampleLoad() {
+	workflow, err := flow.Load("../examples/order-totals/workflow.yaml", flow.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer workflow.Close()
+
+	order := message.JSON([]byte(`{"id": "A-1", "lines": [{"sku": "pen", "qty": 2, "price": 150}]}`))
+	outcome, err := workflow.Run(context.Background(), flow.RunOptions{Payload: order})
+	fmt.Println(outcome.Results[0].Message.Payload(), err)
+	// Output: {"order":"A-1","lines":[{"sku":"pen","cents":300}],"total":300} <nil>
+}

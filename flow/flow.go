@@ -1,11 +1,17 @@
 // Package flow loads Ordo's workflow files and runs them inside a Go program,
 // with node types of the program's own if it likes. It needs no server, and
 // knows no bus: BUS_TRIGGER and its kin are unknown types here.
+//
+// Placeholders read their variables and secrets from the process's environment,
+// as under `ordo run`. No concurrencyGroup has a cap.
+//
+// A MAPPER's script runs in a copy of the program, so that it can be stopped.
+// That copy never reaches main, but the init functions of other packages may run in it.
 package flow
 
 import (
 	"errors"
-	"fmt"
+	"strings"
 
 	"github.com/ordo-bus/ordo/internal/document"
 	"github.com/ordo-bus/ordo/internal/drive"
@@ -20,10 +26,11 @@ import (
 type Options struct {
 	_ [0]func()
 
-	// Workflow is the id of the one to run. It is needed only if the file has
-	// several that no other calls.
-	Workflow string
-	// Types are added to the built-in ones. One with a built-in name replaces that type.
+	// WorkflowID names the one to run. It is needed only if the file has several
+	// that no other calls.
+	WorkflowID string
+	// Types, each made by [Define], are added to the built-in ones. One with a
+	// built-in name replaces that type, so a later release's new types break no program.
 	Types []*Type
 	// ReachOutside allows the built-in types that use the network, files,
 	// databases or other programs, with this process's rights.
@@ -47,7 +54,7 @@ func Load(path string, options Options) (*Workflow, error) {
 	return Parse(path, text, options)
 }
 
-// Parse is Load for a file's text. Problems call it by name.
+// Parse is [Load] for a file's text. The name stands for the file in each [Problem].
 func Parse(name string, text []byte, options Options) (*Workflow, error) {
 	catalogue := nodes.Catalogue()
 	for _, t := range outside.Types(outside.Policy{}) {
@@ -62,7 +69,7 @@ func Parse(name string, text []byte, options Options) (*Workflow, error) {
 	if err != nil {
 		return nil, invalid(err)
 	}
-	workflow, err := drive.ChooseWorkflow(session, options.Workflow, "Options.Workflow")
+	workflow, err := drive.ChooseWorkflow(session, options.WorkflowID, "Options.WorkflowID")
 	if err != nil {
 		_ = session.Close() // the problem matters more
 		return nil, invalid(err)
@@ -82,6 +89,7 @@ type Problem struct {
 
 	// Place is the file's name, and a line and column if there are any: "orders.yaml:14:12".
 	Place string
+	// Cause says what is wrong, for a person. Its wording may change between releases.
 	Cause string
 	// Mend says what to do about it. It may be empty.
 	Mend string
@@ -103,7 +111,13 @@ type InvalidError struct {
 }
 
 // Error has a line for each problem.
-func (e *InvalidError) Error() string { return fmt.Sprint(e.cause) }
+func (e *InvalidError) Error() string {
+	lines := make([]string, len(e.Problems))
+	for i, p := range e.Problems {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
 
 // Unwrap lets errors.Is find a cause such as fs.ErrNotExist.
 func (e *InvalidError) Unwrap() error { return e.cause }

@@ -69,6 +69,29 @@ func TestAnOwnTypesOptionsAreCheckedAsBuiltInOnesAre(t *testing.T) {
 	}
 }
 
+func TestTheFieldsOfAnEmbeddedStructAreOptions(t *testing.T) {
+	type shared struct {
+		Host string `json:"host" flow:"required"`
+	}
+	type options struct{ shared }
+	declared := flow.Define(flow.Node[options]{Name: "OWN", Handle: func(_ context.Context, o *options, _ *flow.Call) error { return errors.New("at " + o.Host) }})
+	if _, err := load(t, "OWN", "{host: here}", declared).Run(t.Context(), flow.RunOptions{}); !strings.Contains(fmt.Sprint(err), "at here") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnUnknownTagPanics(t *testing.T) {
+	type options struct {
+		Host string `flow:"requried"`
+	}
+	defer func() {
+		if got := fmt.Sprint(recover()); !strings.Contains(got, `Host has the unknown flow tag "requried"`) {
+			t.Errorf("got %s", got)
+		}
+	}()
+	flow.Define(flow.Node[options]{Name: "OWN", Handle: func(context.Context, *options, *flow.Call) error { return nil }})
+}
+
 func TestLoadingSaysWhyItCannot(t *testing.T) {
 	if _, err := flow.Load("absent.yaml", flow.Options{}); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file gave %v", err)
@@ -110,7 +133,7 @@ func TestRetriesKeepTheIdempotencyKeyAndEndInADeadLetter(t *testing.T) {
 		return errors.New("down")
 	}))
 	for range 2 {
-		if outcome, err := w.Run(t.Context(), flow.RunOptions{}); err != nil || len(outcome.DeadLetters) != 1 || outcome.DeadLetters[0].NodeID != "it" {
+		if outcome, err := w.Run(t.Context(), flow.RunOptions{}); err != nil || len(outcome.DeadLetters) != 1 || outcome.DeadLetters[0].NodeID != "it" || outcome.DeadLetters[0].Attempts != 3 {
 			t.Fatalf("got %v and %v", outcome, err)
 		}
 	}
@@ -145,13 +168,17 @@ func TestCallbacksAnswerSignalsAndCanEndTheRun(t *testing.T) {
 	enough := errors.New("enough")
 	var decision string
 	_, err := w.Run(t.Context(), flow.RunOptions{
-		OnSignal: func(name string, _ message.Message) (string, error) { return name + " agrees", nil },
+		OnSignal: func(s flow.Signal) (flow.Answer, error) {
+			return flow.Answer{Decision: s.Name + " agrees", Data: " at " + s.NodeID}, nil
+		},
 		OnResult: func(r flow.Result) error {
 			decision, _ = r.Message.Metadata().Text("signal.decision")
+			data, _ := r.Message.Metadata().Text("signal.data")
+			decision += data
 			return enough
 		},
 	})
-	if !errors.Is(err, enough) || decision != "manager agrees" {
+	if !errors.Is(err, enough) || decision != "manager agrees at it" {
 		t.Errorf("got %v and the decision %q", err, decision)
 	}
 }

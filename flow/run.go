@@ -28,53 +28,85 @@ type RunOptions struct {
 	// Input, if set, is sent through the trigger in order, until it is closed.
 	// A run that fails stops receiving, so a sender needs a way to give up.
 	Input <-chan message.Message
-	// Trigger is the id of the node that takes Input, if there are several triggers.
-	Trigger string
+	// TriggerID names the node that takes Input, if there are several triggers.
+	TriggerID string
 
 	// OnResult gets each message that reaches a terminal, in place of Outcome.Results.
 	OnResult func(Result) error
-	// OnDeadLetter gets each message that failed under onError ROUTE with no edge
-	// to take it, in place of Outcome.DeadLetters.
-	OnDeadLetter func(Result) error
-	// OnSignal answers for a message at a WAIT_FOR_SIGNAL: any decision but
-	// "reject" passes it on. Without it, such a message ends the run.
-	OnSignal func(name string, m message.Message) (decision string, err error)
+	// OnDeadLetter gets each dead letter, in place of Outcome.DeadLetters.
+	OnDeadLetter func(DeadLetter) error
+	// OnSignal answers for a message at a WAIT_FOR_SIGNAL. Without it, such a message ends the run.
+	OnSignal func(Signal) (Answer, error)
 
 	// Logger gets the run log, in which each output is echoed at the level Info. Nil is none.
 	Logger *slog.Logger
-	// MaxPayloadBytes bounds each payload into or out of a node. Zero is 64 MiB; less is no bound.
+	// MaxPayloadBytes bounds each payload into or out of a node. Zero is 64 MiB, and a negative number no bound.
 	MaxPayloadBytes int
 }
 
-// Result is a message and the node at which it ended.
+// Result is a message that has reached a terminal.
 type Result struct {
 	_ [0]func()
-
-	NodeID  string
+	// NodeID names the terminal.
+	NodeID string
+	// Message is the terminal's input.
 	Message message.Message
 }
 
-// Outcome is what a run has left, in order. A run that fails may have left some.
+// DeadLetter is a message that failed under onError ROUTE, with no edge to take it.
+type DeadLetter struct {
+	_ [0]func()
+	// NodeID names the node that it failed at.
+	NodeID string
+	// Message is that node's input, with the error as its envelope's ExceptionDetail.
+	Message message.Message
+	// Attempts is how often the node tried it.
+	Attempts int
+}
+
+// Signal is a message that waits for an [Answer].
+type Signal struct {
+	_ [0]func()
+	// NodeID names the WAIT_FOR_SIGNAL, and Name is its option signal.
+	NodeID, Name string
+	// Message is the one that waits.
+	Message message.Message
+}
+
+// Answer ends the wait of a [Signal].
+type Answer struct {
+	_ [0]func()
+	// Decision becomes the label signal.decision. Any but "reject" passes the message on, and "" is "approve".
+	Decision string
+	// Data, unless empty, becomes the label signal.data.
+	Data string
+}
+
+// Outcome is what a run has left. A run that fails may have left some.
 type Outcome struct {
 	_ [0]func()
-
-	Results, DeadLetters []Result
+	// Results are in the order in which they came. It is nil if RunOptions.OnResult took them.
+	Results []Result
+	// DeadLetters, likewise, are those of the run and of its child workflows.
+	DeadLetters []DeadLetter
 }
 
 // NodeError is the failure of a node that ended a run.
 type NodeError struct {
 	_ [0]func()
-
+	// NodeID names the node.
 	NodeID string
 	// Input is the message that it failed on; it is zero if it had none in hand.
 	Input message.Message
 	// Err is the node's own error.
-	Err error
-
+	Err  error
 	text string
 }
 
-func (e *NodeError) Error() string { return e.text }
+// Error names the node and says what went wrong.
+func (e *NodeError) Error() string {
+	return cmp.Or(e.text, fmt.Sprintf("node %q failed: %v", e.NodeID, e.Err))
+}
 
 // Unwrap returns Err.
 func (e *NodeError) Unwrap() error { return e.Err }
@@ -99,7 +131,7 @@ func (w *Workflow) Run(ctx context.Context, options RunOptions) (Outcome, error)
 	}
 	if options.Input != nil {
 		var err error
-		if job.Trigger, err = drive.ChooseTrigger(w.workflow, options.Trigger, "RunOptions.Trigger"); err != nil {
+		if job.Trigger, err = drive.ChooseTrigger(w.workflow, options.TriggerID, "RunOptions.TriggerID"); err != nil {
 			return Outcome{}, err
 		}
 		job.Source = channel{options.Input, make(chan struct{})}
@@ -122,17 +154,17 @@ type run struct {
 }
 
 func (r *run) Add(terminal *engine.Node, result *node.Item) bool {
-	r.err = r.hand(Result{NodeID: terminal.ID, Message: result.Message}, r.options.OnResult, &r.outcome.Results)
+	r.err = hand(r, Result{NodeID: terminal.ID, Message: result.Message}, r.options.OnResult, &r.outcome.Results)
 	return r.err != nil
 }
 
 func (r *run) Flush() error { return r.err }
 
 func (r *run) deadLetter(letter engine.DeadLetter) error {
-	return r.hand(Result{NodeID: letter.NodeID, Message: letter.Message}, r.options.OnDeadLetter, &r.outcome.DeadLetters)
+	return hand(r, DeadLetter{NodeID: letter.NodeID, Message: letter.Message, Attempts: letter.Attempts}, r.options.OnDeadLetter, &r.outcome.DeadLetters)
 }
 
-func (r *run) hand(result Result, to func(Result) error, otherwise *[]Result) error {
+func hand[T any](r *run, result T, to func(T) error, otherwise *[]T) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if to != nil {
@@ -148,8 +180,8 @@ func (r *run) answer(parked engine.Record) (answer waiting.Answer, err error) {
 	if r.options.OnSignal == nil {
 		return answer, fmt.Errorf("node %q waits for the signal %q; answer it with RunOptions.OnSignal", parked.NodeID, parked.Wait.Signal)
 	}
-	answer.Decision, err = r.options.OnSignal(parked.Wait.Signal, parked.Item.Message)
-	return answer, err
+	given, err := r.options.OnSignal(Signal{NodeID: parked.NodeID, Name: parked.Wait.Signal, Message: parked.Item.Message})
+	return waiting.Answer{Decision: given.Decision, Data: given.Data}, err
 }
 
 // channel is RunOptions.Input as a source of rows.

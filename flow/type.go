@@ -15,14 +15,15 @@ import (
 	"github.com/ordo-bus/ordo/message"
 )
 
-// Type is a node type of the program's own, made by [Define].
+// Type is a node type of the program's own, made by [Define]. Any number of workflows may share one.
 type Type struct{ declared *node.Type }
 
 // Node declares a node type whose options are the exported fields of the struct C.
 //
 // A field's json tag names its option, and the tag flow:"required" refuses a
-// node that lacks it. Values are decoded by encoding/json. An unknown option or
-// a wrong value is a problem with its line and column, as for a built-in type.
+// node that lacks it. Values are decoded by encoding/json, and as there, the fields
+// of an embedded struct count as C's own. An unknown option or a wrong value is
+// a problem with its line and column, as for a built-in type.
 // The engine does the rest: identity, history, retries, time-outs, dead letters.
 type Node[C any] struct {
 	_ [0]func()
@@ -31,7 +32,8 @@ type Node[C any] struct {
 	Name string
 	// Handle takes one message. It runs on a goroutine of its own and may wait,
 	// but must return soon after ctx ends. An error or a panic fails the message.
-	// It must not change config.
+	// It must not change config. A node that finishes no message for 30 s fails,
+	// unless the file gives it a longer timeoutSeconds.
 	Handle func(ctx context.Context, config *C, call *Call) error
 
 	// Defaults has the values of the options that a node leaves out.
@@ -49,11 +51,12 @@ type Node[C any] struct {
 }
 
 // Define makes a type, for Options.Types. It panics if n has no Name or no
-// Handle, or if C is not a struct.
+// Handle, if C is not a struct, or if a field has a flow tag other than "required".
 func Define[C any](n Node[C]) *Type {
 	if n.Name == "" || n.Handle == nil || reflect.TypeFor[C]().Kind() != reflect.Struct {
 		panic("flow.Define: a Node needs a Name, a Handle and a struct for its options")
 	}
+	n.declare(new(C), new(node.Fields)) // so that a wrong tag panics now
 	category := node.Processor
 	if n.Ports = slices.Clone(n.Ports); n.Terminal {
 		category, n.Ports = node.Terminal, nil
@@ -65,8 +68,20 @@ func Define[C any](n Node[C]) *Type {
 
 func (n *Node[C]) declare(config *C, f *node.Fields) {
 	*config = n.Defaults
-	for field, value := range reflect.ValueOf(config).Elem().Fields() {
+	declareFields(reflect.ValueOf(config).Elem(), f)
+}
+
+func declareFields(options reflect.Value, f *node.Fields) {
+	for field, value := range options.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		tag := field.Tag.Get("flow")
+		if tag != "" && tag != "required" {
+			panic(fmt.Sprintf("flow.Define: the field %s has the unknown flow tag %q", field.Name, tag))
+		}
+		if field.Anonymous && name == "" && value.Kind() == reflect.Struct {
+			declareFields(value, f)
+			continue
+		}
 		if !field.IsExported() || name == "-" {
 			continue
 		}
@@ -86,7 +101,7 @@ func (n *Node[C]) declare(config *C, f *node.Fields) {
 				s.Report.Refuse(v.At, mend, "%s cannot be %.80s", what, v.JSON())
 			}
 		})
-		option.IsRequired = field.Tag.Get("flow") == "required"
+		option.IsRequired = tag == "required"
 	}
 }
 
@@ -113,12 +128,13 @@ type Call struct {
 	err   error
 }
 
-// Input is the message to handle.
+// Input returns the message to handle.
 func (c *Call) Input() message.Message { return c.inner.Input() }
 
 // Emit sends a message through a port, such as "default". Make it from the
 // input, as with WithPayload, to keep the input's labels. A port that was not
-// declared, or JSON that is not valid, fails the input.
+// declared, or JSON that is not valid, fails the input. Handle may emit any number
+// of messages; with none, the input is dropped.
 func (c *Call) Emit(port string, m message.Message) {
 	switch payload, err := m.Payload().Checked(); {
 	case c.err != nil:
