@@ -28,7 +28,7 @@ var Schedule = node.Define("SCHEDULE_TRIGGER", node.Trigger,
 	func(c *ScheduleOptions, f *node.Fields) {
 		f.Duration(&c.interval, time.Millisecond, "intervalMs", "The time between ticks, and before the first.")
 		f.String(&c.cron, "cron", "Instead, six fields as in Spring: second, minute, hour, day of month, month, day of week.")
-		f.String(&c.zone, "zone", "The time zone of cron, such as Europe/Paris. By default, the system's.")
+		f.String(&c.zone, "zone", "The time zone of cron, such as Europe/Paris; by default, the system's. A time that a change of clocks skips fires at the change, and one that it repeats fires once. An hour field that starts with * goes on through both.")
 		f.Int(&c.maxRuns, "maxRuns", "End after this many ticks.").Min(1)
 		f.Bool(&c.AutoStart, "autoStart", "Have a server start the run when the workflow is applied.").Default(false)
 	},
@@ -79,7 +79,7 @@ func (o *ScheduleOptions) arm(c node.Call, ticks int64, last time.Time) {
 func (o *ScheduleOptions) tick(c node.Call, _ string) error {
 	state, _ := c.Memory().Get(nextTick)
 	ticks, length := binary.Varint(state)
-	due, _ := binary.Varint(state[length:])
+	due, _ := binary.Varint(state[max(0, length):])
 	if c.Congested() {
 		c.Log(slog.LevelWarn, "left out a tick, because the workflow is still busy with earlier ones")
 	} else {
