@@ -1,6 +1,7 @@
 package outside
 
 import (
+	"bytes"
 	"strconv"
 	"strings"
 
@@ -108,7 +109,7 @@ func maskJSON(scope *expr.Scope, compact []byte) []byte {
 
 // parseAnswer reads JSON that came from outside, which may repeat a secret that it was sent.
 func parseAnswer(call node.Call, text []byte) (expr.Value, error) {
-	payload, err := message.ParseJSON(text)
+	payload, err := message.ParseJSON(bytes.TrimPrefix(text, []byte("\ufeff")))
 	if err != nil {
 		return expr.Null(), err
 	}

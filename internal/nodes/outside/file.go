@@ -101,6 +101,9 @@ func readRegular(base *os.Root, name string, most int) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > int64(most) {
+		return nil, errTooLong
+	}
 	return readAtMost(file, most)
 }
 

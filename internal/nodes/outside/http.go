@@ -2,6 +2,7 @@ package outside
 
 import (
 	"cmp"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -211,7 +212,7 @@ func (n *httpNode) exchange(request *http.Request, limit time.Duration) (reply, 
 		return reply{}, transportFailure(request, limit, err)
 	}
 	defer response.Body.Close()
-	body, err := readAtMost(response.Body, n.maxResponseBytes)
+	body, err := readAnswer(response, n.maxResponseBytes)
 	switch {
 	case errors.Is(err, errTooLong):
 		return reply{}, node.PayloadTooLarge.Errorf("%s was answered with more than %d bytes; raise maxResponseBytes, or ask for less", describeRequest(request), n.maxResponseBytes)
@@ -219,6 +220,27 @@ func (n *httpNode) exchange(request *http.Request, limit time.Duration) (reply, 
 		return reply{}, transportFailure(request, limit, err)
 	}
 	return reply{response.StatusCode, response.Header, body}, nil
+}
+
+// readAnswer unpacks gzip too, which net/http leaves alone once a node sets Accept-Encoding or Range.
+func readAnswer(response *http.Response, most int) ([]byte, error) {
+	switch {
+	case response.Request.Method == http.MethodHead || response.StatusCode == http.StatusNotModified:
+		return nil, nil // the headers tell of a body that is not sent
+	case response.ContentLength > int64(most):
+		return nil, errTooLong
+	case response.StatusCode == http.StatusPartialContent || !strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip"):
+		return readAtMost(response.Body, most)
+	}
+	response.Header.Del("Content-Encoding")
+	response.Header.Del("Content-Length")
+	unpacked, err := gzip.NewReader(response.Body)
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return readAtMost(unpacked, most)
 }
 
 var errTooLong = errors.New("too long")

@@ -30,6 +30,7 @@ func TestAnAnswerBecomesThePayload(t *testing.T) {
 	for _, c := range [][3]string{
 		{"application/json", `{"z": 9007199254740993, "a": 1.10}`, `{"z":9007199254740993,"a":1.10}`},
 		{"application/problem+json; charset=utf-8", `[1]`, `[1]`},
+		{"application/json; charset=utf-8", "\ufeff[1]", `[1]`},
 		{"application/json", `{broken`, `"{broken"`},
 		{"text/plain", `{"a":1}`, `"{\"a\":1}"`},
 		{"text/plain; charset=iso-8859-1", "caf\xe9", `"café"`},
@@ -102,6 +103,10 @@ func TestFailuresFailOrAreRouted(t *testing.T) {
 			<-r.Context().Done()
 		case "/loop":
 			http.Redirect(w, r, "/loop", http.StatusFound)
+		case "/vast": // and then nothing comes
+			w.Header().Set("Content-Length", "1000000000000")
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
 		case "/packed":
 			w.Header().Set("Content-Encoding", "gzip")
 			packer := gzip.NewWriter(w)
@@ -113,6 +118,13 @@ func TestFailuresFailOrAreRouted(t *testing.T) {
 	try(t, n.policy, web, config, `"missing"`).wantFailure(node.WorkflowExecution, `GET to api.test was answered with status 404: "no such order"`)
 	try(t, n.policy, web, config, `"loop"`).wantFailure(node.WorkflowExecution, "redirected more than 10 times")
 	try(t, n.policy, web, config, `"packed"`).wantFailure(node.PayloadTooLarge, "raise maxResponseBytes")
+	try(t, n.policy, web, config+"headers: {Accept-Encoding: gzip}", `"packed"`).wantFailure(node.PayloadTooLarge, "raise maxResponseBytes")
+	try(t, n.policy, web, "{url: 'http://api.test/packed', headers: {Accept-Encoding: gzip}}", `{}`).
+		want("headers.Content-Encoding body", `default null "`+strings.Repeat("a", 1001)+`"`)
+	try(t, n.policy, web, config, `"vast"`).wantFailure(node.PayloadTooLarge, "raise maxResponseBytes")
+	try(t, n.policy, web, config+"method: HEAD", `"vast"`).want("body", `default ""`)
+	try(t, n.policy, web, config+"method: POST\nbody: ["+strings.Repeat("'${payload}',", 200)+"]", `"`+strings.Repeat("x", 1<<20)+`"`).
+		wantFailure(node.PayloadTooLarge, "the body would take more than 128 MiB")
 	if err := try(t, n.policy, web, config, `"broken"`).err; !node.Matches(err, []string{"IOException"}) {
 		t.Errorf("a broken connection gave %v", err)
 	}

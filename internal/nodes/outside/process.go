@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"log/slog"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/document"
@@ -138,6 +140,8 @@ func (n *processNode) handle(call node.Call) error {
 	defer stop()
 	e, err := n.run(ctx, command)
 	switch program := command.Args[0]; {
+	case errors.Is(err, syscall.E2BIG):
+		return node.IllegalArgument.Errorf("an argument or variable of %s is longer than the system allows; send such a value with inputMode STDIN", program)
 	case err != nil:
 		return node.WorkflowExecution.Errorf("%s could not be started: %w; check command and workingDir", program, node.IO.Errorf("%w", withoutQuotedName(err)))
 	case call.Context().Err() != nil:
@@ -181,7 +185,7 @@ func (n *processNode) newCommand(call node.Call) (*exec.Cmd, error) {
 			return nil, err
 		}
 	}
-	if command.Env, err = n.environment(call); err != nil {
+	if command.Env, err = n.environment(call, command.Dir); err != nil {
 		return nil, err
 	}
 	command.Env = append(command.Env, line.variables...)
@@ -199,8 +203,11 @@ func (n *processNode) newCommand(call node.Call) (*exec.Cmd, error) {
 }
 
 // environment lists the variables; of two with one name, the later counts.
-func (n *processNode) environment(call node.Call) ([]string, error) {
+func (n *processNode) environment(call node.Call, workingDir string) ([]string, error) {
 	variables := append(inheritedVariables(), "ORDO_IDEMPOTENCY_KEY="+idempotencyKey(call).UUID())
+	if folder, err := filepath.Abs(workingDir); workingDir != "" && err == nil {
+		variables = append(variables, "PWD="+folder) // os/exec does so only for a command with no Env
+	}
 	if n.inputMode == "ENV" {
 		more, err := messageVariables(call)
 		if err != nil {

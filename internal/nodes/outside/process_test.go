@@ -57,6 +57,10 @@ func TestTheEnvironmentOfAProcess(t *testing.T) {
 		"inputMode: ENV\nenv: {YUKTA_METADATA_C: 'own ${payload.n}'}")
 	must(t, r.Offer(enginetest.Message(`{"n":1}`).WithMetadata(message.Metadata{}.WithText("a.b", "x").WithText("c", "y"))))
 	r.end().want("stdout", `default "{\"n\":1} x own 1 passed"`)
+
+	folder := t.TempDir()
+	try(t, open, process, "command: [printenv, PWD]\nworkingDir: "+folder, `{}`).want("stdout", `default "`+folder+`"`)
+	try(t, open, process, "command: ['true']\ninputMode: ENV", `"`+strings.Repeat("x", 4<<20)+`"`).wantFailure(node.IllegalArgument, "inputMode STDIN")
 }
 
 func TestDataStaysDataInAShell(t *testing.T) {

@@ -73,7 +73,7 @@ func (n *sqlNode) plan(p *Policy, s *node.Setup) node.Plan {
 	}
 	n.pool = database.NewPool(database.Access{
 		Lookup: p.lookup, DialAddress: p.dialChecked, DialHost: p.dial, File: p.confine, Confined: p.FileRoot != "",
-	}, n.concurrency)
+	}, n.concurrency, n.maxRows)
 	return n.failureMode.divert(node.Plan{
 		Handle: n.handle, Close: n.pool.Close, Blocks: true, Concurrency: n.concurrency, IdleTimeout: n.timeout.idle(),
 	}, s.NodeID)
@@ -90,7 +90,7 @@ func (n *sqlNode) handle(call node.Call) error {
 		return err
 	}
 	defer stop()
-	result, err := n.pool.Run(ctx, target, database.Query{SQL: n.sql, Parameters: parameters, MaxRows: n.maxRows})
+	result, err := n.pool.Run(ctx, target, database.Query{SQL: n.sql, Parameters: parameters})
 	switch {
 	case err == nil:
 	case isRefusal(err) || problem.Has(err, problem.Usage):

@@ -78,6 +78,7 @@ func TestSQLite(t *testing.T) {
 	s.run("SELECT ? > 100 AS more, 2.0 AS whole, x'00ff' AS bytes, ?1 * 2 AS twice", "params: [n]", `{"n":99.50}`).
 		want("rows", `default [{"more":0,"whole":2.0,"bytes":"AP8=","twice":199.0}]`)
 	s.run("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT zeroblob(20000000) FROM n", "").wantFailure(node.SQL, "select less")
+	s.run("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n WHERE i = 1", "timeoutSeconds: 0.1").wantFailure(node.SQL, "timed out")
 	s.run("SELECT ?; SELECT 2", "params: [n]").wantFailure(node.IllegalArgument, "more than one statement")
 	try(t, open, "SQL_QUERY", "url: jdbc:sqlite:${payload}.db\nsql: SELECT 1", `"a?mode=rwc"`).wantFailure(node.IllegalArgument, "cannot go there")
 }
@@ -116,4 +117,9 @@ func TestMySQL(t *testing.T) {
 	s.run(`SELECT CAST(18446744073709551615 AS UNSIGNED) AS big, x'00ff' AS bytes, 'a\'?' AS s, CAST(? AS DATETIME(1)) AS at # ?`, "params: [at]", `{"at":"2030-01-02 03:04:05.5"}`).
 		want("rows", `default [{"big":18446744073709551615,"bytes":"AP8=","s":"a'?","at":"2030-01-02T03:04:05.5"}]`)
 	s.run("SELECT 1", "password: decrypted:key").wantFailure(node.SQL, "Access denied")
+
+	// Rows past maxRows are not sent, or if a LIMIT asks for them, are not waited for past the time-out.
+	const vast = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 500) SELECT 1 AS one FROM n a, n b, n c, n d"
+	s.run(vast, "maxRows: 1").want("", `default {"rows":[{"one":1}],"count":1,"truncated":true}`)
+	s.run(vast+" LIMIT 60000000000", "maxRows: 1\ntimeoutSeconds: 0.2").wantFailure(node.SQL, "timed out")
 }

@@ -23,6 +23,8 @@ func (p *Policy) newWebClient(connections int, redirect func(*http.Request, []*h
 		IdleConnTimeout:        time.Minute,
 		TLSHandshakeTimeout:    time.Minute,
 		MaxResponseHeaderBytes: 1 << 20,
+		// A request that times out does not close an HTTP/2 connection, so a dead one would fail all later requests too.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
 	}}
 }
 

@@ -37,7 +37,6 @@ type Target struct{ URL, User, Password string }
 type Query struct {
 	SQL        string
 	Parameters []expr.Value
-	MaxRows    int
 }
 
 // session is one connection.
@@ -50,8 +49,8 @@ type session interface {
 
 // Pool keeps connections between queries. Any number of goroutines may use it.
 type Pool struct {
-	access   Access
-	mostIdle int
+	access            Access
+	mostIdle, maxRows int
 
 	mu   sync.Mutex
 	idle []idleSession // the longest idle first
@@ -63,8 +62,10 @@ type idleSession struct {
 	since  time.Time
 }
 
-// NewPool returns a pool that has connected to nothing yet.
-func NewPool(access Access, mostIdle int) *Pool { return &Pool{access: access, mostIdle: mostIdle} }
+// NewPool returns a pool that has connected to nothing yet. Its results have at most maxRows.
+func NewPool(access Access, mostIdle, maxRows int) *Pool {
+	return &Pool{access: access, mostIdle: mostIdle, maxRows: maxRows}
+}
 
 // Run runs a query in a transaction of its own. A mistake in the URL or in the
 // number of parameters is a problem with the code Usage.
@@ -79,11 +80,11 @@ func (p *Pool) Run(ctx context.Context, target Target, query Query) (*Result, er
 	}
 	s := p.reuse(ctx, target)
 	if s == nil {
-		if s, err = place.connect(ctx, target, p.access); err != nil {
+		if s, err = place.connect(ctx, target, p.access, p.maxRows); err != nil {
 			return nil, err
 		}
 	}
-	result := &Result{maxRows: query.MaxRows}
+	result := &Result{maxRows: p.maxRows}
 	if err := s.run(ctx, sql, query.Parameters, result); err != nil {
 		s.close()
 		return nil, err

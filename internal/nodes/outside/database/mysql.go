@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"strconv"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -30,9 +31,16 @@ func (p *place) mySQLMode() string {
 	return "PREFERRED"
 }
 
-func connectMySQL(ctx context.Context, p *place, access Access) (session, error) {
+func connectMySQL(ctx context.Context, p *place, access Access, maxRows int) (session, error) {
 	config := mysql.NewConfig()
-	config.Net, config.Addr, config.DialFunc = "tcp", net.JoinHostPort(p.host, cmp.Or(p.port, "3306")), access.DialHost
+	var socket net.Conn
+	config.Net, config.Addr = "tcp", net.JoinHostPort(p.host, cmp.Or(p.port, "3306"))
+	config.DialFunc = func(ctx context.Context, network, address string) (_ net.Conn, err error) {
+		socket, err = access.DialHost(ctx, network, address)
+		return socket, err
+	}
+	// Otherwise the server sends every row, and all must be read before the next statement.
+	config.Params = map[string]string{"sql_select_limit": strconv.Itoa(maxRows + 1)}
 	config.DBName, config.User, config.Passwd = p.name, p.user, p.password
 	config.Logger = &mysql.NopLogger{}
 	config.ClientFoundRows = true // as JDBC counts
@@ -50,6 +58,7 @@ func connectMySQL(ctx context.Context, p *place, access Access) (session, error)
 	if err != nil {
 		return nil, err
 	}
+	s.interrupt = func() { _ = socket.Close() } // the statement reports it
 	s.countChanges = func(ctx context.Context) (changed int64, err error) {
 		err = s.conn.QueryRowContext(ctx, "SELECT ROW_COUNT()").Scan(&changed)
 		return max(0, changed), err

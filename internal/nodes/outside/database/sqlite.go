@@ -2,8 +2,11 @@ package database
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"net/url"
 	"path/filepath"
+	"reflect"
 	"strings"
 
 	"modernc.org/sqlite"
@@ -29,6 +32,20 @@ func sqLiteName(p *place, access Access) (string, error) {
 	return uri.String(), err
 }
 
+// sqLiteInterrupter returns what is good until the connection is closed. The driver exports no way to the handle.
+func sqLiteInterrupter(conn *sql.Conn) (interrupt func(), _ error) {
+	err := conn.Raw(func(driverConn any) error {
+		field := reflect.ValueOf(driverConn).Elem().FieldByName("db")
+		if field.Kind() != reflect.Uintptr {
+			return errors.New("this version of SQLite's driver cannot be interrupted")
+		}
+		handle := uintptr(field.Uint())
+		interrupt = func() { sqlite3.Xsqlite3_interrupt(nil, handle) } // one atomic store, which needs no thread state
+		return nil
+	})
+	return interrupt, err
+}
+
 func openSQLite(ctx context.Context, p *place, access Access) (session, error) {
 	name, err := sqLiteName(p, access)
 	if err != nil {
@@ -44,6 +61,9 @@ func openSQLite(ctx context.Context, p *place, access Access) (session, error) {
 	}
 	if _, err = sqlite.Limit(s.conn, sqlite3.SQLITE_LIMIT_LENGTH, MaxResultBytes); err == nil && access.Confined {
 		_, err = sqlite.Limit(s.conn, sqlite3.SQLITE_LIMIT_ATTACHED, 0) // this stops VACUUM INTO too
+	}
+	if err == nil {
+		s.interrupt, err = sqLiteInterrupter(s.conn)
 	}
 	if err != nil {
 		s.close()

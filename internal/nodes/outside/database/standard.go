@@ -22,6 +22,9 @@ type standardSession struct {
 	conn *sql.Conn
 	// countChanges asks how many rows the last statement changed.
 	countChanges func(ctx context.Context) (int64, error)
+	// interrupt ends the statement under way, from any goroutine. Neither driver heeds a context to the
+	// end: SQLite's forgets it after the first row, and MySQL's while it reads past the unwanted ones.
+	interrupt func()
 }
 
 func openStandard(ctx context.Context, connector driver.Connector) (*standardSession, error) {
@@ -38,17 +41,28 @@ func (s *standardSession) ping(ctx context.Context) error { return s.conn.PingCo
 // close can lose nothing: every statement has been committed or has failed.
 func (s *standardSession) close() { _, _ = s.conn.Close(), s.db.Close() }
 
-func (s *standardSession) run(ctx context.Context, sql string, parameters []expr.Value, result *Result) error {
+func (s *standardSession) run(ctx context.Context, sql string, parameters []expr.Value, result *Result) (err error) {
 	arguments := make([]any, len(parameters))
 	for i, v := range parameters {
 		arguments[i] = standardParameter(v)
 	}
+	interrupted := make(chan struct{})
+	disarm := context.AfterFunc(ctx, func() { s.interrupt(); close(interrupted) })
+	defer func() {
+		if !disarm() {
+			<-interrupted
+			err = cmp.Or(err, ctx.Err()) // so that the session is not used again
+		}
+	}()
 	rows, err := s.conn.QueryContext(ctx, sql, arguments...)
 	if err != nil {
 		return err
 	}
+	if err = readRows(rows, result); err != nil {
+		s.interrupt()
+	}
 	// Closing may be what commits.
-	if err := cmp.Or(readRows(rows, result), rows.Close()); err != nil || result.hasRows {
+	if err := cmp.Or(err, rows.Close()); err != nil || result.hasRows {
 		return err
 	}
 	result.updated, err = s.countChanges(ctx)

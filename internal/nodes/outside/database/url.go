@@ -101,13 +101,13 @@ func CheckSQL(url, sql string, parameters int) (refusal *problem.Problem) {
 	return refusal
 }
 
-func (p *place) connect(ctx context.Context, target Target, access Access) (session, error) {
+func (p *place) connect(ctx context.Context, target Target, access Access, maxRows int) (session, error) {
 	p.user, p.password = cmp.Or(target.User, p.user), cmp.Or(target.Password, p.password)
 	switch p.dialect {
 	case postgres:
 		return connectPostgres(ctx, p, access)
 	case mySQL:
-		return connectMySQL(ctx, p, access)
+		return connectMySQL(ctx, p, access, maxRows)
 	}
 	return openSQLite(ctx, p, access)
 }
