@@ -149,9 +149,7 @@ func (n *savedNode) impossible() bool {
 		timers[t.Key] = true
 	}
 	for i := range n.Memory {
-		if e := &n.Memory[i]; e.Value != nil || len(e.Held) > 0 {
-			keys[e.Key] = true
-		}
+		keys[n.Memory[i].Key] = true
 	}
 	return n.Failure != nil && n.Failure.Err == nil || len(keys) < len(n.Memory) || len(timers) < len(n.Timers) ||
 		slices.ContainsFunc(n.records, func(r Record) bool { return r.SplitOpened && r.Split == nil })

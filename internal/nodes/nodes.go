@@ -15,7 +15,7 @@ import (
 )
 
 // modelTypes are Yukta's types that call a language model.
-var modelTypes = []string{"LLM_CALL", "MCP_TOOL_CALL", "AGENT_SESSION"}
+var modelTypes = []string{"LLM_CALL", "MCP_TOOL_CALL", "MCP_LIST_TOOLS", "AGENT_SESSION", "SESSION_MEMORY", "CLASSIFY", "GATE", "SCORE", "ASK", "ANOMALY"}
 
 // Catalogue returns the built-in types that stay inside the process. A host adds others with With.
 func Catalogue() *node.Catalogue {

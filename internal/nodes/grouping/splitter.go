@@ -61,8 +61,8 @@ func (c *splitter) handle(call node.Call) (err error) {
 	sent := 0
 	if resumed := call.Resumed(); resumed != nil {
 		p, _ = resumed.Cache.(*parts)
-		if sent, err = strconv.Atoi(string(resumed.State)); err != nil {
-			return node.IllegalState.Errorf("the saved place in the split is damaged: %w", err)
+		if sent, err = strconv.Atoi(string(resumed.State)); err != nil || sent < 0 {
+			return node.IllegalState.Errorf("the saved place in the split is damaged")
 		}
 	}
 	if p == nil {

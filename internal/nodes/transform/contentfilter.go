@@ -54,33 +54,39 @@ func (c *contentFilter) readPath(v *document.Value, what string, s *node.Setup) 
 	}
 }
 
+// filtered is the outputs of one input. It follows from the input alone, so the only state to save is how many have left.
+type filtered struct {
+	model    message.Message // each output, but for its payload
+	payloads []message.Payload
+}
+
 func (f *contentFilter) handle(c node.Call) (err error) {
-	var outputs []message.Message
+	var outputs *filtered
 	sent := 0
 	if resumed := c.Resumed(); resumed != nil {
-		outputs, _ = resumed.Cache.([]message.Message)
-		if sent, err = strconv.Atoi(string(resumed.State)); err != nil {
-			return node.IllegalState.Errorf("the saved place in the list is damaged: %w", err)
+		outputs, _ = resumed.Cache.(*filtered)
+		if sent, err = strconv.Atoi(string(resumed.State)); err != nil || sent < 0 {
+			return node.IllegalState.Errorf("the saved place in the list is damaged")
 		}
 	}
 	if outputs == nil {
 		if outputs, err = f.apply(c); err != nil && f.Lenient() {
-			outputs = []message.Message{c.Input()}
+			outputs = &filtered{c.Input(), []message.Payload{c.Input().Payload()}}
 		} else if err != nil {
 			return f.Failed(c, "Content filter failed", err)
 		}
 	}
-	for ; sent < len(outputs); sent++ {
+	for ; sent < len(outputs.payloads); sent++ {
 		if c.Congested() {
 			c.Park(node.Wait{Room: true, State: strconv.AppendInt(nil, int64(sent), 10), Cache: outputs})
 			break
 		}
-		c.Emit(node.DefaultPort, outputs[sent])
+		c.Emit(node.DefaultPort, outputs.model.WithPayload(outputs.payloads[sent]))
 	}
 	return nil
 }
 
-func (f *contentFilter) apply(c node.Call) (outputs []message.Message, err error) {
+func (f *contentFilter) apply(c node.Call) (*filtered, error) {
 	items, err := c.Scope().Payload()
 	if err != nil {
 		return nil, node.WorkflowExecution.Errorf("%w", err)
@@ -88,26 +94,30 @@ func (f *contentFilter) apply(c node.Call) (outputs []message.Message, err error
 	if items.Kind() != expr.KindList {
 		items = expr.List(items)
 	}
-	model := c.Input()
+	outputs := &filtered{model: c.Input()}
 	if len(f.labels) > 0 {
 		labels, err := f.filterLabels(c)
 		if err != nil {
 			return nil, err
 		}
-		model = model.WithMetadata(labels)
+		outputs.model = outputs.model.WithMetadata(labels)
 	}
+	keyBytes := 0
 	for item := range items.Items() {
 		if item, err = f.filterFields(item); err != nil {
 			return nil, err
 		}
 		if f.flatten && item.Kind() == expr.KindMap {
+			if keyBytes += flatKeyBytes(0, item); keyBytes > mostBuiltBytes {
+				return nil, errBuildsTooMuch("the flattened keys")
+			}
 			item = expr.Map(flattened(nil, map[string]int{}, "", item)...)
 		}
 		payload, err := node.PayloadOf(item)
 		if err != nil {
 			return nil, err
 		}
-		outputs = append(outputs, model.WithPayload(payload))
+		outputs.payloads = append(outputs.payloads, payload)
 	}
 	return outputs, nil
 }
@@ -155,6 +165,19 @@ func (f *contentFilter) filterLabels(c node.Call) (kept message.Metadata, err er
 		}
 	}
 	return kept, err
+}
+
+// flatKeyBytes measures the keys that flattened would make, each of which repeats all those above it.
+func flatKeyBytes(prefix int, v expr.Value) (size int) {
+	for key, value := range v.Members() {
+		if size += prefix + len(key); value.Kind() == expr.KindMap {
+			size += flatKeyBytes(prefix+len(key)+1, value)
+		}
+		if size > mostBuiltBytes {
+			break
+		}
+	}
+	return size
 }
 
 // flattened appends a map's leaves. Of two with one dotted key, the later wins.

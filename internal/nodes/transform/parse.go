@@ -112,9 +112,8 @@ func (p *textParser) readRows(ctx context.Context, text []byte) ([]byte, error) 
 	}
 	defer reader.Close()
 	// Every row repeats the header, so a small text can make a vast list.
-	const mostBytes = 128 << 20
 	list := []byte{'['}
-	for len(list) <= mostBytes {
+	for len(list) <= mostBuiltBytes {
 		row, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return append(list, ']'), nil
