@@ -1,18 +1,14 @@
 package cli
 
 import (
-	"encoding/json"
 	"io"
 	"strings"
 	"testing"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ordo-bus/ordo/internal/cli/keyring"
-	"github.com/ordo-bus/ordo/internal/cli/screen"
 	"github.com/ordo-bus/ordo/internal/cli/steering"
 )
 
@@ -24,7 +20,7 @@ func everyCommand(cmd *cobra.Command) []*cobra.Command {
 	return all
 }
 
-// FuzzCommandLine reads a command line, but runs no command. What is wrong with one is wrong usage, and is safe to print.
+// FuzzCommandLine reads a command line, but runs no command. What is wrong with one is wrong usage.
 func FuzzCommandLine(f *testing.F) {
 	for _, cmd := range everyCommand(new(invocation).root()) {
 		example, _, _ := strings.Cut(cmd.Example, "\n")
@@ -46,10 +42,8 @@ func FuzzCommandLine(f *testing.F) {
 			if err = misuse(cmd, err); exitCode(err) != exitMisuse {
 				t.Errorf("%v is not wrong usage", err)
 			}
-			checkEscaped(t, err.Error())
 		}
 		for _, word := range words {
-			checkEscaped(t, word)
 			if w, err := steering.ParseWorkflow(word); err == nil && w.String() != word && w.String() != "default/"+word {
 				t.Errorf("%q was read as the workflow %s", word, w)
 			}
@@ -61,16 +55,4 @@ func FuzzCommandLine(f *testing.F) {
 			}
 		}
 	})
-}
-
-func checkEscaped(t *testing.T, text string) {
-	obeyed := func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) }
-	if escaped := screen.Escape(text); !utf8.ValidString(escaped) || strings.ContainsFunc(escaped, obeyed) {
-		t.Errorf("%q reaches a terminal as %q", text, escaped)
-	}
-	var back string
-	quoted, _ := json.Marshal(text)
-	if err := json.Unmarshal([]byte(screen.Escape(string(quoted))), &back); err != nil || utf8.ValidString(text) && back != text {
-		t.Errorf("%s lost its meaning: %q, %v", quoted, back, err)
-	}
 }

@@ -82,25 +82,29 @@ func (b *heldBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
+func (b *heldBody) release() {
+	b.all.held.Add(-b.counted)
+	b.counted = 0
+}
+
 func (a *API) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	most := a.Settings.MaxBodyBytes
-	tooLarge := func() error {
-		return problem.New(problem.TooLarge, "the request's body is over the limit of %d bytes", most).Fix("send less, or raise http.max-body-bytes")
-	}
-	if r.ContentLength > most {
-		return nil, tooLarge()
-	}
-	answer := w.(*response)
-	// Only net/http's own writer can be told that the connection is spent.
-	held := &heldBody{Reader: http.MaxBytesReader(answer.ResponseWriter, r.Body, most), all: a.bodies}
-	answer.done = func() { a.bodies.held.Add(-held.counted) }
-	control := http.NewResponseController(w)
+	most, answer, control := a.Settings.MaxBodyBytes, w.(*response), http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTime)) // every real connection supports it
-	body, err := io.ReadAll(held)
+	if r.ContentLength > most {
+		if r.Header.Get("Expect") == "" {
+			skipBody(r, r.ContentLength)
+		}
+		return nil, errTooLarge(most)
+	}
+	// Only net/http's own writer can be told that the connection is spent.
+	answer.body = &heldBody{Reader: http.MaxBytesReader(answer.ResponseWriter, r.Body, most), all: a.bodies}
+	body, err := io.ReadAll(answer.body)
 	switch _, over := errors.AsType[*http.MaxBytesError](err); {
 	case over:
-		return nil, tooLarge()
+		return nil, errTooLarge(most)
 	case errors.Is(err, errTooManyBodies):
+		answer.body.release()
+		skipBody(r, r.ContentLength-answer.body.read)
 		w.Header().Set("Retry-After", "1")
 		return nil, err
 	case err != nil:
@@ -108,6 +112,19 @@ func (a *API) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	return body, context.Cause(access.From(r.Context()).Context()) // the key may have ended while the body came
+}
+
+func errTooLarge(most int64) error {
+	return problem.New(problem.TooLarge, "the request's body is over the limit of %d bytes", most).Fix("send less, or raise http.max-body-bytes")
+}
+
+// skipBody reads past the rest of a refused body, unless that is long. Many clients
+// read no answer until they have sent all, and would see only a broken connection.
+func skipBody(r *http.Request, left int64) {
+	const most = 16 << 20
+	if left <= most {
+		_, _ = io.CopyN(io.Discard, r.Body, left) // the refusal stands either way
+	}
 }
 
 // withBody has handle work on the request's body in its turn.

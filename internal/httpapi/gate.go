@@ -281,8 +281,8 @@ func (g *Gate) warn(w *response, r *http.Request, why error) {
 }
 
 func (g *Gate) finish(w *response, r *http.Request) {
-	if w.done != nil {
-		w.done()
+	if w.body != nil {
+		w.body.release()
 	}
 	if r.ContentLength != 0 && w.taken == nil { // net/http goes on to read what is left of a body, and no limit here counts that
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(leftoverTime))

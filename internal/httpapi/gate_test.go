@@ -31,7 +31,7 @@ func TestTheServedDocumentHasEveryRouteAndNoOther(t *testing.T) {
 		}
 	}
 	for _, route := range new(httpapi.API).Routes() {
-		name := route.Method + " " + route.Path
+		name := route.Method + " " + strings.Replace(route.Path, "...", "", 1)
 		if role, found := roles[name]; !found || role != route.Role.String() {
 			t.Errorf("%s needs %q; in the document: %v, %q", name, route.Role, found, role)
 		}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -41,10 +42,16 @@ func (b bare) status() int {
 	return answer.StatusCode
 }
 
-func TestWhatIsTooLargeIsRefusedBeforeItsEnd(t *testing.T) {
+func TestWhatIsTooLargeIsRefused(t *testing.T) {
 	t.Parallel()
 	u := start(t, server.Options{Settings: map[string]string{"http.max-body-bytes": "1KiB"}})
-	same(t, "a length alone", u.begin("POST /api/bus/publish", "Content-Length: 10000000000", "Expect: 100-continue").status(), 413)
+	same(t, "a length alone", u.begin("POST /api/bus/publish", "Content-Length: 10000000000").status(), 413)
+	same(t, "a body that asks first", u.begin("POST /api/bus/publish", "Content-Length: 2000", "Expect: 100-continue").status(), 413)
+
+	whole := u.begin("POST /api/bus/publish", fmt.Sprint("Content-Length: ", 12<<20))
+	_, err := whole.Write(make([]byte, 12<<20))
+	st.Check(t, err)
+	same(t, "a body that is sent before any answer is read", whole.status(), 413)
 
 	chunked := u.begin("POST /api/bus/publish", "Transfer-Encoding: chunked")
 	_, _ = io.WriteString(chunked, "ffffff\r\n"+strings.Repeat(" ", 2000))
@@ -93,4 +100,42 @@ func TestAnAnswerWithNoBodyIsCountedUnderItsStatus(t *testing.T) {
 	u := start(t, server.Options{})
 	u.want(200, "", "HEAD", httpapi.BackupPath, "")
 	u.want(200, `ordo_http_requests_total{code="200",route="/api/bus/backup"} 1`, "GET", "/metrics", "")
+}
+
+// allocatedBy counts the whole process, so its tests are not parallel.
+func allocatedBy(work func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	work()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
+}
+
+func TestTenTimesAsMuchCostsAboutTenTimes(t *testing.T) {
+	u := start(t, server.Options{})
+	ask := func(method, path, body string) uint64 {
+		return allocatedBy(func() {
+			status, _ := st.Ask(t, method, "http://"+u.address+path, "", []byte(body))
+			same(t, path, status, 200)
+		})
+	}
+	for what, cost := range map[string]func(size int) uint64{
+		"a batch": func(size int) uint64 {
+			const one = `{"topic":"T/s/g/a","payload":1}`
+			return ask("POST", "/api/bus/publish", "["+strings.Repeat(one+",", 5*size)+one+"]")
+		},
+		"a session's file": func(size int) uint64 {
+			workflows := make([]string, size)
+			for i := range workflows {
+				workflows[i] = chain(fmt.Sprint("w", i), trigger, console)
+			}
+			u.applySession(workflows...)
+			return ask("GET", "/api/sessions/s/config", "")
+		},
+	} {
+		// The least of several leaves out what the server did beside the request.
+		if small, large := cost(50), min(cost(500), cost(500), cost(500)); large > 20*small {
+			t.Errorf("%s: %d bytes were allocated, and for ten times as much %d", what, small, large)
+		}
+	}
 }

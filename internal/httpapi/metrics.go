@@ -102,7 +102,7 @@ func putCopy(to scrape, s *Status, gate *Gate, ready bool) {
 	put(to, "cache_topics", "Topics with a cached value.", s.Cache.Topics)
 	put(to, "cache_bytes", "Bytes of applications' cached values.", s.Cache.Bytes)
 	put(to, "connections", "Connections that speak the binary protocol.", s.Connections)
-	put(to, "shared_connections", "Connections that use shared memory.", s.SharedConnections)
+	put(to, "shared_memory_connections", "Connections that use shared memory.", s.SharedConnections)
 	put(to, "connected_applications", "Applications with a connection.", len(s.Connected))
 	put(to, "http_streams", "Open SSE and WebSocket streams.", gate.streams.Load())
 	putSubscribers(to, s.Subscribers)

@@ -29,9 +29,10 @@ paths:
       x-role: VIEWER
       responses:
         "200": {description: The text format, content: {text/plain: {schema: {type: string}}}}
-        "401": &noKey {$ref: "#/components/responses/NoKey"}
-        "403": &forbidden {$ref: "#/components/responses/Forbidden"}
-        default: *failure
+        <<: &refusals
+          "401": {$ref: "#/components/responses/NoKey"}
+          "403": {$ref: "#/components/responses/Forbidden"}
+          default: *failure
   /api/openapi.json:
     get:
       operationId: openapi
@@ -39,9 +40,7 @@ paths:
       x-role: VIEWER
       responses:
         "200": {description: OpenAPI 3.0, content: {application/json: {schema: {type: object}}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/status:
     get:
       operationId: status
@@ -51,9 +50,7 @@ paths:
         - {name: origin, in: query, description: "At a relay or a standby, ask for the status of the server or the active node, and not its own", schema: {type: boolean}}
       responses:
         "200": {description: The status, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/activity:
     get:
       operationId: activity
@@ -85,9 +82,7 @@ paths:
                           properties: {samples: {type: integer}, medianNanos: {type: integer, format: int64}, maxNanos: {type: integer, format: int64}}
                         publisherToRelay: *spread
                   httpPublishers: {type: array, description: Applications that have published by HTTP in the last minute, items: {type: string}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/apply:
     post:
       operationId: apply
@@ -98,10 +93,8 @@ paths:
         - {name: dryRun, in: query, description: Check the file and change nothing, schema: {type: boolean}}
       requestBody: {required: true, content: {application/yaml: {schema: {type: object}}, application/json: {schema: {type: object}}}}
       responses:
-        "200": {description: What became of each workflow, content: {application/json: {schema: {type: object}}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        "200": {description: What became of each workflow, content: {application/json: {schema: {$ref: "#/components/schemas/Applied"}}}}
+        <<: *refusals
   /api/bus/dead:
     get:
       operationId: listDeadLetters
@@ -136,17 +129,16 @@ paths:
                         id: {type: string}
                         sessionId: {type: string}
                         workflowId: {type: string}
+                        executionId: {type: string}
                         nodeId: {type: string}
                         error: {type: string}
                         attempts: {type: integer}
-                        message: {type: object}
+                        message: {$ref: "#/components/schemas/Message"}
                         messageText: {type: string, description: "The message as JSON text, if it nests too deeply"}
                         sequenceNumber: {type: integer}
                         causeSequenceNumber: {type: integer}
                         time: {type: string, format: date-time}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/dead/redrive:
     post:
       operationId: redriveDeadLetters
@@ -166,10 +158,8 @@ paths:
                   count: {type: integer}
                   left: {type: integer, description: These had no room yet; call again}
                   refused: {type: integer}
-                  problems: {type: array, items: {type: object}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+                  problems: {$ref: "#/components/schemas/Problems"}
+        <<: *refusals
   /api/bus/dead/drop:
     post:
       operationId: dropDeadLetters
@@ -189,10 +179,8 @@ paths:
         - {name: sequenceNumber, in: query, description: "The message that it stopped at, which makes the call safe to repeat", schema: {type: integer, minimum: 0}}
         - {name: drop, in: query, description: Keep no dead letter, schema: {type: boolean}}
       responses:
-        "200": {description: "The message, or the range first to last, that was skipped", content: {application/json: {schema: {type: object}}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        "200": {description: "The message, or the range first to last, that was skipped", content: {application/json: {schema: {$ref: "#/components/schemas/Skipped"}}}}
+        <<: *refusals
   /api/bus/backtest:
     post:
       operationId: backtest
@@ -214,9 +202,7 @@ paths:
           multipart/form-data: {schema: {type: object, required: [workflow], properties: {workflow: {type: string}, mocks: {type: string}}}}
       responses:
         "200": {description: "A line for each difference, then one with the summary or a problem", content: {application/x-ndjson: {}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/backup:
     get:
       operationId: backup
@@ -224,9 +210,7 @@ paths:
       x-role: ADMIN
       responses:
         "200": {description: The archive, content: {application/x-tar: {}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/connect:
     get:
       operationId: connect
@@ -237,9 +221,7 @@ paths:
         - &application {$ref: "#/components/parameters/application"}
       responses:
         "101": {description: The connection now carries frames}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/publish:
     post:
       operationId: publish
@@ -278,9 +260,7 @@ paths:
                 type: object
                 required: [count]
                 properties: {count: *sequence, first: *sequence, last: *sequence}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/void:
     post:
       operationId: void
@@ -327,9 +307,7 @@ paths:
         "200":
           description: Accepted, and published under this number
           content: {application/json: {schema: {type: object, required: [sequenceNumber], properties: {sequenceNumber: *sequence}}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/edits:
     get:
       operationId: edits
@@ -343,9 +321,7 @@ paths:
       responses: &events
         "101": {description: A WebSocket}
         "200": {description: Server-sent events, content: {text/event-stream: {}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/edits/answer:
     post:
       operationId: answerEdit
@@ -366,9 +342,7 @@ paths:
         "200":
           description: Settled. An acceptance has the new value's number
           content: {application/json: {schema: {type: object, properties: {sequenceNumber: *sequence}}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/types:
     get:
       operationId: types
@@ -395,9 +369,7 @@ paths:
                         description: {type: string}
                         retired: {type: boolean}
                         topics: {type: integer}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/snapshot:
     get:
       operationId: snapshot
@@ -417,9 +389,7 @@ paths:
           content: &listing
             application/json: {schema: {$ref: "#/components/schemas/Listing"}}
             application/x-ndjson: {}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/log:
     get:
       operationId: log
@@ -437,9 +407,7 @@ paths:
           description: A page of messages
           headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
           content: *listing
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/stream:
     get:
       operationId: stream
@@ -474,9 +442,7 @@ paths:
           description: A page of steps
           headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
           content: {application/json: {schema: {$ref: "#/components/schemas/Lineage"}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/effects:
     get:
       operationId: effects
@@ -515,9 +481,7 @@ paths:
                   messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
                   nextBefore: {type: integer, description: Present while more remain. Give it as before.}
                   trimmedThrough: {type: integer, description: "On the last page, if retention has taken the messages up to this one"}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/application:
     get:
       operationId: application
@@ -535,9 +499,7 @@ paths:
                 properties:
                   name: {type: string}
                   lastApplicationSequenceNumber: {type: integer, minimum: 0}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/whoami:
     get:
       operationId: whoami
@@ -545,9 +507,7 @@ paths:
       x-role: VIEWER
       responses: &oneKey
         "200": {description: The key, content: &keyBody {application/json: {schema: &key {$ref: "#/components/schemas/Key"}}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/keys:
     get:
       operationId: listKeys
@@ -555,9 +515,7 @@ paths:
       x-role: ADMIN
       responses:
         "200": {description: By name, content: {application/json: {schema: {type: array, items: *key}}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
     post:
       operationId: createKey
       summary: Make a key
@@ -565,9 +523,7 @@ paths:
       requestBody: {required: true, content: *keyBody}
       responses:
         "201": {description: "The key, with its secret unless sha256 was given", content: *keyBody}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/keys/{name}:
     delete:
       operationId: revokeKey
@@ -585,9 +541,7 @@ paths:
         "200":
           description: Done
           content: {application/json: {schema: {$ref: "#/components/schemas/Success"}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
     get:
       operationId: listSessions
       summary: "The ids, sorted"
@@ -600,9 +554,7 @@ paths:
           description: Done
           headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {type: string}}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/sessions/validate:
     post:
       operationId: validateWorkflow
@@ -612,10 +564,8 @@ paths:
       responses:
         "200":
           description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: object, required: [valid, outputPorts]}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/Validation"}}}]}}}
+        <<: *refusals
   /api/sessions/summaries:
     get:
       operationId: summarizeSessions
@@ -629,12 +579,10 @@ paths:
           description: Done
           headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/SessionRow"}}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/sessions/{s}:
     parameters:
-      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+      - &session {name: s, in: path, required: true, description: The session, schema: {type: string}}
     get:
       operationId: getSession
       summary: "One session"
@@ -643,9 +591,7 @@ paths:
         "200":
           description: Done
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/SessionRow"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
     delete:
       operationId: deleteSession
       summary: "Remove a session; 409 while it has unfinished runs, unless forced"
@@ -654,12 +600,9 @@ paths:
         - {name: force, in: query, schema: {type: boolean}}
       responses:
         "204": {description: Removed}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/sessions/{s}/config:
-    parameters:
-      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+    parameters: [*session]
     get:
       operationId: getSessionFile
       summary: "The file, ready to apply"
@@ -668,12 +611,9 @@ paths:
         "200":
           description: Done
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: object}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/sessions/{s}/workflows:
-    parameters:
-      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+    parameters: [*session]
     get:
       operationId: listWorkflows
       summary: "The session's workflows"
@@ -681,14 +621,12 @@ paths:
       responses:
         "200":
           description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {type: object, required: [workflowId, nodeCount, edgeCount]}}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/WorkflowRow"}}}}]}}}
+        <<: *refusals
   /api/sessions/{s}/workflows/{w}:
     parameters:
-      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
-      - {name: w, in: path, required: true, description: The workflow, schema: {type: string}}
+      - *session
+      - &workflow {name: w, in: path, required: true, description: The workflow, schema: {type: string}}
     get:
       operationId: getWorkflow
       summary: "The definition"
@@ -697,9 +635,7 @@ paths:
         "200":
           description: Done
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: object}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
     delete:
       operationId: deleteWorkflow
       summary: "Remove a workflow; 409 while it has unfinished runs, unless forced"
@@ -708,9 +644,7 @@ paths:
         - {name: force, in: query, schema: {type: boolean}}
       responses:
         "204": {description: Removed}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/plugins:
     get:
       operationId: listNodeTypes
@@ -719,10 +653,8 @@ paths:
       responses:
         "200":
           description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {type: object, required: [type, category, tier, restricted, enabled]}}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/NodeTypeRow"}}}}]}}}
+        <<: *refusals
   /api/plugins/{type}:
     parameters:
       - {name: type, in: path, required: true, description: The node type, schema: {type: string}}
@@ -733,10 +665,8 @@ paths:
       responses:
         "200":
           description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: object, required: [type, category, outputPorts, configSchema]}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/NodeType"}}}]}}}
+        <<: *refusals
   /api/workflow/start:
     post:
       operationId: startRun
@@ -751,12 +681,9 @@ paths:
         "202":
           description: The run is in the journal
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/workflow/{s}/history:
-    parameters:
-      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+    parameters: [*session]
     get:
       operationId: listSessionRuns
       summary: "The session's runs, newest first"
@@ -774,13 +701,9 @@ paths:
           description: Done
           headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/Run"}}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/workflow/{s}/{w}/stop:
-    parameters:
-      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
-      - {name: w, in: path, required: true, description: The workflow, schema: {type: string}}
+    parameters: [*session, *workflow]
     post:
       operationId: stopWorkflow
       summary: "Stop every unfinished run"
@@ -791,10 +714,8 @@ paths:
       responses:
         "200":
           description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: object, required: [executionIds]}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunIds"}}}]}}}
+        <<: *refusals
   /api/executions:
     get:
       operationId: listRuns
@@ -814,12 +735,10 @@ paths:
           description: Done
           headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/Run"}}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/executions/{e}:
     parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+      - &run {name: e, in: path, required: true, description: The execution, schema: {type: string}}
     get:
       operationId: getRun
       summary: "A run and its nodes"
@@ -830,12 +749,9 @@ paths:
         "200":
           description: Done
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/Run"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/executions/{e}/stop:
-    parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    parameters: [*run]
     post:
       operationId: stopRun
       summary: "Stop a run"
@@ -843,145 +759,78 @@ paths:
       parameters:
         - {name: mode, in: query, schema: {type: string, enum: [DRAIN, CANCEL, KILL], default: DRAIN}}
         - {name: tree, in: query, schema: {type: boolean}}
-      responses:
+      responses: &steered
         "200":
           description: Done
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/executions/{e}/pause:
-    parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    parameters: [*run]
     post:
       operationId: pauseRun
       summary: "Stop all work and clocks"
       x-role: OPERATOR
-      responses:
-        "200":
-          description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+      responses: *steered
   /api/executions/{e}/resume:
-    parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    parameters: [*run]
     post:
       operationId: resumeRun
       summary: "Undo a pause"
       x-role: OPERATOR
-      responses:
-        "200":
-          description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+      responses: *steered
   /api/executions/{e}/nodes/{n}/pause:
     parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
-      - {name: n, in: path, required: true, description: The node, schema: {type: string}}
+      - *run
+      - &node {name: n, in: path, required: true, description: The node, schema: {type: string}}
     post:
       operationId: pauseNode
       summary: "Keep one node from starting work"
       x-role: OPERATOR
-      responses:
-        "200":
-          description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+      responses: *steered
   /api/executions/{e}/nodes/{n}/resume:
-    parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
-      - {name: n, in: path, required: true, description: The node, schema: {type: string}}
+    parameters: [*run, *node]
     post:
       operationId: resumeNode
       summary: "Undo a node's pause"
       x-role: OPERATOR
-      responses:
-        "200":
-          description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+      responses: *steered
   /api/executions/{e}/restart:
-    parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    parameters: [*run]
     post:
       operationId: restartRun
       summary: "Start a new run with the same payload"
       x-role: OPERATOR
-      responses:
-        "200":
-          description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+      responses: *steered
   /api/executions/{e}/restart/{n}:
-    parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
-      - {name: n, in: path, required: true, description: The node, schema: {type: string}}
+    parameters: [*run, *node]
     post:
       operationId: restartFromNode
       summary: "Start a new run at a node"
       x-role: OPERATOR
-      responses:
-        "200":
-          description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+      responses: *steered
   /api/executions/{e}/nodes/{n}/retry:
-    parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
-      - {name: n, in: path, required: true, description: The node, schema: {type: string}}
+    parameters: [*run, *node]
     post:
       operationId: retryNode
       summary: "Start a new run at a node that failed"
       x-role: OPERATOR
-      responses:
-        "200":
-          description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+      responses: *steered
   /api/executions/{e}/recover:
-    parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    parameters: [*run]
     post:
       operationId: recoverRun
       summary: "Go on with an ABORTED run as a new one"
       x-role: OPERATOR
-      responses:
-        "200":
-          description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+      responses: *steered
   /api/executions/{e}/priority:
-    parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    parameters: [*run]
     post:
       operationId: setPriority
       summary: "Move a queued run"
       x-role: OPERATOR
       parameters:
         - {name: priority, in: query, schema: {type: number}}
-      responses:
-        "200":
-          description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+      responses: *steered
   /api/scheduler/limits:
     get:
       operationId: getLimits
@@ -991,9 +840,7 @@ paths:
         "200":
           description: Done
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/Limits"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
     post:
       operationId: setLimits
       summary: "Set the limits; 0 is none"
@@ -1005,12 +852,9 @@ paths:
         "200":
           description: Done
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/Limits"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/sessions/{s}/inputs:
-    parameters:
-      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+    parameters: [*session]
     get:
       operationId: listInputs
       summary: "Approvals, newest first"
@@ -1026,12 +870,9 @@ paths:
           description: Done
           headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/Input"}}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/sessions/{s}/approvals:
-    parameters:
-      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
+    parameters: [*session]
     get:
       operationId: listApprovals
       summary: "Open approvals, oldest first"
@@ -1039,13 +880,11 @@ paths:
       responses:
         "200":
           description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {type: object, required: [executionId, workflowId, nodeId, name, since]}}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/Approval"}}}}]}}}
+        <<: *refusals
   /api/executions/{e}/inputs/{id}/answer:
     parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+      - *run
       - {name: id, in: path, required: true, description: The input, schema: {type: string}}
     post:
       operationId: answerInput
@@ -1056,13 +895,9 @@ paths:
         "200":
           description: Done
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/Input"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/executions/{e}/nodes/{n}/signal:
-    parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
-      - {name: n, in: path, required: true, description: The node, schema: {type: string}}
+    parameters: [*run, *node]
     post:
       operationId: signalNode
       summary: "Answer for the message that has waited longest at a node"
@@ -1071,57 +906,34 @@ paths:
         - {name: name, in: query, schema: {type: string}}
         - {name: decision, in: query, schema: {type: string}}
         - {name: data, in: query, schema: {type: string}}
-      responses:
-        "200":
-          description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/RunId"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+      responses: *steered
   /api/executions/{e}/status/stream:
-    parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    parameters: [*run]
     get:
       operationId: streamStatus
       summary: "The run after each change"
       x-role: VIEWER
       parameters:
         - {name: includeHistory, in: query, schema: {type: boolean}}
-      responses:
+      responses: &runEvents
         "200": {description: Server-sent events, content: {text/event-stream: {schema: {type: string}}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/sessions/{s}/executions/{e}/logs:
-    parameters:
-      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    parameters: [*session, *run]
     get:
       operationId: streamLog
       summary: "The run's log as text"
       x-role: VIEWER
-      responses:
-        "200": {description: Server-sent events, content: {text/event-stream: {schema: {type: string}}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+      responses: *runEvents
   /api/sessions/{s}/executions/{e}/logs/entries:
-    parameters:
-      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    parameters: [*session, *run]
     get:
       operationId: streamLogEntries
       summary: "The run's log as JSON"
       x-role: VIEWER
-      responses:
-        "200": {description: Server-sent events, content: {text/event-stream: {schema: {type: string}}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+      responses: *runEvents
   /api/sessions/{s}/executions/{e}/results:
-    parameters:
-      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    parameters: [*session, *run]
     get:
       operationId: getResults
       summary: "What reached the terminals; a stream if Accept asks for one"
@@ -1131,9 +943,7 @@ paths:
         - {name: nodeId, in: query, schema: {type: string}}
       responses:
         "200": {description: The results, content: {application/json: {schema: {$ref: "#/components/schemas/Results"}}, text/event-stream: {schema: {type: string}}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/bus/graph:
     get:
       operationId: getWorkflowGraph
@@ -1152,13 +962,10 @@ paths:
                   - {$ref: "#/components/schemas/Graph"}
                   - required: [workflow]
                     properties:
-                      workflow: {type: object, description: As in the workflows of /api/bus/status, required: [sessionId, workflowId, version, state, lag]}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+                      workflow: {$ref: "#/components/schemas/WorkflowStatus"}
+        <<: *refusals
   /api/executions/{e}/graph:
-    parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    parameters: [*run]
     get:
       operationId: getRunGraph
       summary: "The graph that a run started with, and its counts in that run"
@@ -1167,12 +974,9 @@ paths:
         "200":
           description: Done
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {$ref: "#/components/schemas/Graph"}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/executions/{e}/log:
-    parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    parameters: [*run]
     get:
       operationId: getLog
       summary: "The run's log so far"
@@ -1180,13 +984,10 @@ paths:
       responses:
         "200":
           description: Done
-          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {type: object, required: [pluginId, level, message, timestamp]}}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+          content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/LogLine"}}}}]}}}
+        <<: *refusals
   /api/executions/{e}/results:
-    parameters:
-      - {name: e, in: path, required: true, description: The execution, schema: {type: string}}
+    parameters: [*run]
     get:
       operationId: getRunResults
       summary: "What reached the terminals, without naming the session"
@@ -1196,9 +997,7 @@ paths:
         - {name: nodeId, in: query, schema: {type: string}}
       responses:
         "200": {description: The results, content: {application/json: {schema: {$ref: "#/components/schemas/Results"}}, text/event-stream: {schema: {type: string}}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/inputs:
     get:
       operationId: listAllInputs
@@ -1216,9 +1015,7 @@ paths:
           description: Done
           headers: {X-Next-Cursor: {description: Present while more remain, schema: {type: string}}}
           content: {application/json: {schema: {allOf: [{$ref: "#/components/schemas/Success"}, {properties: {data: {type: array, items: {$ref: "#/components/schemas/Input"}}}}]}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
+        <<: *refusals
   /api/events/stream:
     get:
       operationId: streamEvents
@@ -1228,15 +1025,11 @@ paths:
         - {name: executionId, in: query, schema: {type: string}}
         - {name: type, in: query, schema: {type: string}}
         - {name: severity, in: query, schema: {type: string}}
-      responses:
-        "200": {description: Server-sent events, content: {text/event-stream: {schema: {type: string}}}}
-        "401": *noKey
-        "403": *forbidden
-        default: *failure
-  /hooks/{s}/{path...}:
+      responses: *runEvents
+  /hooks/{s}/{path}:
     parameters:
-      - {name: s, in: path, required: true, description: The session, schema: {type: string}}
-      - {name: path..., in: path, required: true, description: The trigger's path, schema: {type: string}}
+      - *session
+      - {name: path, in: path, required: true, description: "The trigger's path, which may hold slashes", schema: {type: string}}
     post:
       operationId: webhook
       summary: "Start the workflow with this WEBHOOK_TRIGGER; the body must be signed"
@@ -1318,7 +1111,7 @@ components:
         topicId: *text
     Message:
       type: object
-      required: [topic]
+      description: Only one from inside a workflow, as in a dead letter, may lack a topic.
       additionalProperties: false
       properties:
         topic: {type: string, example: Quote/ebs/fx/EUR/USD}
@@ -1442,7 +1235,7 @@ components:
         types: *integer
         applications: *integer
         connections: *integer
-        sharedConnections: *integer
+        sharedMemoryConnections: *integer
         keys: *boolean
         connected:
           type: array
@@ -1450,9 +1243,51 @@ components:
         subscribers:
           type: array
           items: {type: object, properties: {name: *text, application: *text, filters: *texts, lag: *sequence, replaying: *boolean, slow: *boolean}}
+        workflows: {type: array, items: {$ref: "#/components/schemas/WorkflowStatus"}}
+        process: {type: object, properties: {allocations: *integer, heapBytes: *integer}}
+    WorkflowStatus:
+      type: object
+      required: [sessionId, workflowId, version, state, lag]
+      properties:
+        sessionId: *text
+        workflowId: *text
+        version: *integer
+        state: {type: string, enum: [READY, RUNNING, WAITING, STOPPED]}
+        position: *sequence
+        lag: *sequence
+        outputs: *integer
+        unfinished: *integer
+        deadLetters: *integer
+        stateBytes: *integer
+        error: *text
+        stoppedAt: *sequence
+    Applied:
+      type: object
+      required: [workflows]
+      properties:
+        warnings: {$ref: "#/components/schemas/Problems"}
         workflows:
           type: array
-          items: {type: object, properties: {sessionId: *text, workflowId: *text, state: *text, position: *sequence, lag: *sequence}}
+          items:
+            type: object
+            required: [sessionId, workflowId, change, version]
+            properties:
+              sessionId: *text
+              workflowId: *text
+              change: {type: string, enum: [CREATED, UPDATED, UNCHANGED, REMOVED]}
+              version: *integer
+              from: {type: integer, format: int64, description: The first message that it will read}
+              cache: {type: boolean, description: It reads the cache first}
+              dropped: {type: integer, description: Unfinished messages that were given up}
+              held:
+                type: object
+                description: What became of the old version's state
+                properties: {kept: *integer, regrouped: *integer, stranded: *integer, keysKept: *integer, keysForgotten: *integer}
+    Skipped:
+      type: object
+      required: [sessionId, workflowId]
+      properties: {sessionId: *text, workflowId: *text, sequenceNumber: *sequence, nodeId: *text, drop: *boolean, first: *sequence, last: *sequence}
+    Problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
     Problem:
       type: object
       required: [code, cause]
@@ -1467,7 +1302,7 @@ components:
         message: *text
         path: *text
         errors: {type: array, items: {type: object, properties: {field: *text, message: *text}}}
-        problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
+        problems: {$ref: "#/components/schemas/Problems"}
     Success:
       type: object
       required: [timestamp, status, message]
@@ -1475,7 +1310,48 @@ components:
     SessionRow:
       type: object
       required: [sessionId, name, description, initiator, tags, projectPath]
-      properties: {tags: {type: array, items: *text}, workflowCount: *integer, workflowIds: {type: array, items: *text}}
+      properties:
+        {sessionId: *text, name: *text, description: *text, initiator: *text, projectPath: *text, tags: *texts, workflowCount: *integer, workflowIds: *texts}
+    WorkflowRow:
+      type: object
+      required: [workflowId, nodeCount, edgeCount]
+      properties: {workflowId: *text, description: *text, nodeCount: *integer, edgeCount: *integer, status: *text}
+    Validation:
+      type: object
+      required: [valid, outputPorts]
+      properties:
+        valid: *boolean
+        message: *text
+        outputPorts: {type: object, description: By node, additionalProperties: *texts}
+        problems: {$ref: "#/components/schemas/Problems"}
+        warnings: {$ref: "#/components/schemas/Problems"}
+    NodeTypeRow:
+      type: object
+      required: [type, category, tier, restricted, enabled]
+      properties: {type: *text, category: &category {type: string, enum: [TRIGGER, PROCESSOR, TERMINAL]}, tier: *text, restricted: *boolean, enabled: *boolean}
+    NodeType:
+      type: object
+      required: [type, category, outputPorts, configSchema]
+      properties:
+        type: *text
+        category: *category
+        description: *text
+        usagePattern: *text
+        outputPorts: *texts
+        configSchema:
+          type: array
+          items:
+            type: object
+            properties: {name: *text, type: *text, required: *boolean, defaultValue: &any {nullable: true}, options: *texts, description: *text}
+    LogLine:
+      type: object
+      required: [pluginId, level, message, timestamp]
+      properties: {executionId: *text, pluginId: *text, pluginName: *text, stream: *text, level: *text, message: *text, timestamp: *time}
+    Approval:
+      type: object
+      required: [executionId, workflowId, nodeId, name, since]
+      properties: {executionId: *text, workflowId: *text, nodeId: *text, name: *text, since: *time}
+    RunIds: {type: object, required: [executionIds], properties: {executionIds: *texts}}
     RunId: {type: object, required: [executionId], properties: {executionId: *text}}
     RunStart:
       type: object
@@ -1528,17 +1404,38 @@ components:
           items:
             type: object
             required: [kind, sequence, truncated, timestamp]
-            properties: {kind: {type: string, enum: [RESULT, NODE_END, EXECUTION_END]}, nodeId: *text, sequence: *integer, status: *text, timestamp: *time}
+            properties:
+              kind: {type: string, enum: [RESULT, NODE_END, EXECUTION_END]}
+              nodeId: *text
+              sequence: *integer
+              payload: *any
+              status: *text
+              truncated: *boolean
+              timestamp: *time
     Limits:
       type: object
       required: [maxConcurrent, maxPerWorkflow, running, queued, queueCapacity]
-      properties: {ended: {type: object, description: Runs by status since the server started, additionalProperties: *integer}}
+      properties:
+        maxConcurrent: *integer
+        maxPerWorkflow: *integer
+        running: *integer
+        queued: *integer
+        queueCapacity: *integer
+        ended: {type: object, description: Runs by status since the server started, additionalProperties: *integer}
     Input:
       type: object
       required: [id, version, state, executionId, workflowId, nodeId, context, createdAt]
       properties:
         state: {type: string, enum: [OPEN, ANSWERED, EXPIRED, CANCELLED]}
-        context: {type: object, required: [signal]}
+        id: *text
+        version: *integer
+        executionId: *text
+        sessionId: *text
+        workflowId: *text
+        nodeId: *text
+        createdAt: *time
+        settledAt: *time
+        context: {type: object, required: [signal], properties: {signal: *text, payload: *any}}
         answer: {$ref: "#/components/schemas/InputAnswer"}
     Graph:
       type: object
@@ -1554,7 +1451,7 @@ components:
             properties:
               nodeId: *text
               type: *text
-              category: {type: string, enum: [TRIGGER, PROCESSOR, TERMINAL]}
+              category: *category
               ports: {type: array, items: *text}
               config: {type: object}
               in: *integer

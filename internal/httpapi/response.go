@@ -11,9 +11,9 @@ import (
 type response struct {
 	http.ResponseWriter
 	route  string
-	status int      // 0 until something is written
-	taken  net.Conn // the connection, once it has been taken over
-	done   func()   // unless nil, called when the request ends
+	status int       // 0 until something is written
+	taken  net.Conn  // the connection, once it has been taken over
+	body   *heldBody // unless nil, it is released when the request ends
 }
 
 func (w *response) WriteHeader(status int) {

@@ -44,7 +44,7 @@ type Status struct {
 	Applications int `json:"applications"`
 	Connections  int `json:"connections"`
 	// SharedConnections counts those of the Connections that use shared memory.
-	SharedConnections int `json:"sharedConnections"`
+	SharedConnections int `json:"sharedMemoryConnections"`
 
 	// Keys is whether the server asks for one.
 	Keys      bool                    `json:"keys"`
