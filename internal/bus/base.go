@@ -141,6 +141,10 @@ func (b *Store) promote(s snapshot, p plan) error {
 			return errHeld
 		}
 	}
+	// The commits that let go of those messages must not be lost while the trim lasts.
+	if err := b.Journal.Sync(); err != nil {
+		return err
+	}
 	if err := b.folder.Rename(s.name, name); err != nil {
 		return err
 	}

@@ -82,7 +82,7 @@ func OpenCopy(folder disk.Folder, options Options) (*Store, error) {
 // BeginCopy replaces a copy, or fills an empty folder, with one that has only a base. That is
 // what base writes, or the empty state if base is nil. If it is not sound, the old copy stays.
 func BeginCopy(ctx context.Context, folder disk.Folder, bus uint64, base func(io.Writer) error) (err error) {
-	const fetched = "fetched" + candidateSuffix
+	fetched := snapshotName(journal.Tip{}, candidateSuffix) // so that a start sweeps it up
 	var start snapshot
 	if base != nil {
 		if err = disk.WriteWhole(folder, fetched, base); err == nil {
@@ -100,7 +100,7 @@ func BeginCopy(ctx context.Context, folder disk.Folder, bus uint64, base func(io
 	}
 	names, err := folder.List()
 	for _, name := range names {
-		if numberedFile.MatchString(name) {
+		if numberedFile.MatchString(name) && (name != fetched || base == nil) {
 			err = errors.Join(err, folder.Remove(name))
 		}
 	}

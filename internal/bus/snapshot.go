@@ -133,8 +133,12 @@ func readHead(folder disk.Folder, name string) (s snapshot, err error) {
 	}
 	err = readBlocks(io.NewSectionReader(file, 0, s.size), func(kind wire.Kind, body []byte) error {
 		f := wire.ReadFields(body)
-		if kind != blockHead || f.Text() != snapshotMagic || f.Uint() != snapshotVersion {
-			return errors.New("it is not in this Ordo's format")
+		if kind != blockHead || f.Text() != snapshotMagic {
+			return errors.New("it is not Ordo's")
+		}
+		if version := f.Uint(); version != snapshotVersion {
+			return problem.New(problem.Storage, "the file has format %d, and this Ordo reads format %d", version, snapshotVersion).
+				Fix("run the newer Ordo that wrote it")
 		}
 		s.bus = f.Uint()
 		s.tip = journal.Tip{Batch: f.Uint(), Sequence: f.Uint(), Checksum: uint32(f.Uint())}
@@ -202,8 +206,14 @@ func (s snapshot) wellFormed() func(records []byte) error {
 	}
 }
 
+// tooNew tells a snapshot that a later Ordo wrote from a damaged one.
+func tooNew(why error) bool { return problem.Has(why, problem.Storage) }
+
 // damaged words what is wrong with the file.
 func (s snapshot) damaged(folder disk.Folder, why error) *problem.Problem {
+	if tooNew(why) {
+		return problem.From(why, problem.Storage).In("%s", folder.Path(s.name))
+	}
 	if strings.HasSuffix(s.name, baseSuffix) {
 		return problem.New(problem.Corrupt, "the base is damaged: %v", why).In("%s", folder.Path(s.name)).
 			Fix("restore a backup, or stop the server and rename a %s file to %s, which gives up the messages before it", checkpointSuffix, baseSuffix)
@@ -212,9 +222,10 @@ func (s snapshot) damaged(folder disk.Folder, why error) *problem.Problem {
 		Fix("delete it; the journal stands in for it")
 }
 
+// filesEnding lists only what Ordo named, since the folder may hold a user's own model.checkpoint.
 func filesEnding(folder disk.Folder, suffix string) ([]string, error) {
 	names, err := folder.List()
-	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, suffix) }), err
+	return slices.DeleteFunc(names, func(name string) bool { return !journal.Numbered(name, suffix) }), err
 }
 
 // findBase returns the newest base. An older one is what a crash left behind.

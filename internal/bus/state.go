@@ -99,6 +99,8 @@ func (b *Store) loadNewest(checkpoints []snapshot) error {
 		err := b.load(c)
 		if err == nil {
 			return nil
+		} else if tooNew(err) {
+			return c.damaged(b.folder, err)
 		}
 		b.discardCheckpoint(c, err)
 	}
@@ -111,7 +113,13 @@ func (b *Store) loadNewest(checkpoints []snapshot) error {
 func (b *Store) load(from snapshot) error {
 	s := newState(b.Journal)
 	b.state, s.tip, s.timeAtLoad = s, from.tip, from.lastTime
-	return from.read(b.folder, b.Journal.Bus(), s.ledger.Apply, func(records []byte) error { return s.relay.Apply(records, from.tip.Sequence) })
+	check := from.wellFormed()
+	return from.read(b.folder, b.Journal.Bus(), s.ledger.Apply, func(records []byte) error {
+		if err := check(records); err != nil {
+			return err
+		}
+		return s.relay.Apply(records, from.tip.Sequence)
+	})
 }
 
 // history lets the relay read the journal.

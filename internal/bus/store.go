@@ -84,6 +84,9 @@ func openStore(folder disk.Folder, options Options) (*Store, error) {
 	return b, nil
 }
 
+// Now returns the time by the clock that the sequencer reads.
+func (b *Store) Now() time.Time { return b.options.Now() }
+
 func (b *Store) fold(batch journal.Batch) error {
 	if err := b.state.apply(batch); err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/journal"
@@ -63,7 +62,7 @@ func capture(folder disk.Folder) (*disk.View, error) {
 		view := disk.NewView(folder.Path(""))
 		// Snapshots come first, so that the segments reach them all.
 		err := view.Capture(folder, func(name string) bool {
-			return strings.HasSuffix(name, baseSuffix) || strings.HasSuffix(name, checkpointSuffix)
+			return journal.Numbered(name, baseSuffix) || journal.Numbered(name, checkpointSuffix)
 		})
 		// A listing can miss a file that is made during it, so the second fills any hole.
 		var newest string

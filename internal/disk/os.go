@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 
 	"github.com/gofrs/flock"
 
@@ -61,7 +62,12 @@ func syncDirectory(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	defer dir.Close()
+	// Some network and FUSE file systems cannot sync a directory, and have nothing better to offer.
+	if err := dir.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
 }
 
 // Close gives up the directory.
@@ -81,17 +87,32 @@ func (d *Directory) List() ([]string, error) {
 }
 
 // Create implements Folder.
-func (d *Directory) Create(name string) (File, error) { return d.open(name, os.O_CREATE|os.O_TRUNC) }
+func (d *Directory) Create(name string) (File, error) {
+	return d.open(name, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
+}
 
 // Open implements Folder.
-func (d *Directory) Open(name string) (File, error) { return d.open(name, 0) }
+func (d *Directory) Open(name string) (File, error) { return d.open(name, os.O_RDWR) }
 
 func (d *Directory) open(name string, flags int) (File, error) {
-	file, err := os.OpenFile(d.Path(name), os.O_RDWR|flags, 0o600)
+	file, err := openIn(d.path, name, flags)
 	if err != nil {
 		return nil, markFull(err)
 	}
 	return &osFile{File: file}, nil
+}
+
+func openIn(directory, name string, flags int) (*os.File, error) {
+	if runtime.GOOS != "windows" {
+		return os.OpenFile(filepath.Join(directory, name), flags, 0o600)
+	}
+	// Only a file that is opened this way may be renamed or removed meanwhile, as retention does under a backup.
+	root, err := os.OpenRoot(directory)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return root.OpenFile(name, flags, 0o600)
 }
 
 // Rename implements Folder.

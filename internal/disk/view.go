@@ -98,10 +98,4 @@ func Visit(path string) Folder { return visited{&Directory{path: path}} }
 
 type visited struct{ *Directory }
 
-func (v visited) Open(name string) (File, error) {
-	file, err := os.Open(v.Path(name))
-	if err != nil {
-		return nil, err
-	}
-	return &osFile{File: file}, nil
-}
+func (v visited) Open(name string) (File, error) { return v.open(name, os.O_RDONLY) }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -59,7 +60,7 @@ func (j *Journal) recover(vouched uint64) error {
 		return err
 	}
 	for _, name := range names {
-		if Numbered(name, segmentSuffix+disk.TempSuffix) {
+		if Numbered(name, segmentSuffix+disk.TempSuffix) || strings.HasSuffix(name, tornSuffix+disk.TempSuffix) {
 			if err := j.folder.Remove(name); err != nil {
 				return err
 			}
@@ -201,8 +202,10 @@ func (r *Reader) lookPast(rest []byte) (sequenceBefore uint64, synced int64) {
 	return sequenceBefore, synced
 }
 
+const tornSuffix = ".torn"
+
 func (j *Journal) setAside(tail []byte, at landmark) error {
-	name := fmt.Sprintf("%020d-%d.torn", at.before.Batch+1, time.Now().Unix())
+	name := fmt.Sprintf("%020d-%d%s", at.before.Batch+1, time.Now().Unix(), tornSuffix)
 	err := disk.WriteWhole(j.folder, name, func(w io.Writer) error {
 		_, err := w.Write(tail)
 		return err

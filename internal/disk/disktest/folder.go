@@ -2,35 +2,44 @@
 package disktest
 
 import (
-	"io"
 	"io/fs"
 	"maps"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"sync"
 
 	"github.com/ordo-bus/ordo/internal/disk"
 )
 
-// sector is the unit that a power cut keeps or loses whole.
-const sector = 512
-
 // Folder keeps what was written apart from what was synced.
 type Folder struct {
 	mu       sync.Mutex
 	files    map[string]*file
 	durable  map[string]*file // the names as of the last Sync
+	changes  []change         // to the names since then, in order
 	capacity int64
 	hook     func(op, name string) error
 	read     int64
 }
 
-type file struct {
-	folder       *Folder
-	name         string
-	data, synced []byte
-	cleanBelow   int // data and synced agree below this offset
+// change gives a file another name. A new one comes from "", and a removed one goes there.
+type change struct {
+	file     *file
+	from, to string
+}
+
+func (c change) apply(names map[string]*file) {
+	if c.from != "" && names[c.from] != c.file {
+		return // the change that it builds on was lost
+	}
+	if delete(names, c.from); c.to != "" {
+		names[c.to] = c.file
+	}
+}
+
+func (f *Folder) change(c change) {
+	c.apply(f.files)
+	f.changes = append(f.changes, c)
 }
 
 // New returns an empty folder with endless room.
@@ -67,67 +76,6 @@ func (f *Folder) used() (bytes int64) {
 	return bytes
 }
 
-// Killed returns the folder as the next process would find it if this one died now.
-func (f *Folder) Killed() *Folder {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	next := New()
-	next.capacity = f.capacity
-	copies := map[*file]*file{}
-	clone := func(from, to map[string]*file) {
-		for name, old := range from {
-			if copies[old] == nil {
-				copies[old] = &file{next, name, slices.Clone(old.data), slices.Clone(old.synced), old.cleanBelow}
-			}
-			to[name] = copies[old]
-		}
-	}
-	clone(f.files, next.files)
-	clone(f.durable, next.durable)
-	return next
-}
-
-// PowerCut returns the folder as it would be after losing power now. With a
-// nil random nothing unsynced survives; otherwise any sectors of it may.
-func (f *Folder) PowerCut(random *rand.Rand) *Folder {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	next := New()
-	names := f.durable
-	if random != nil && random.IntN(2) == 0 {
-		names = maps.Clone(f.files)
-		// Removals reach the disk in no particular order.
-		kept := slices.Collect(maps.Values(f.files))
-		for _, name := range slices.Sorted(maps.Keys(f.durable)) {
-			if old := f.durable[name]; names[name] == nil && !slices.Contains(kept, old) && random.IntN(2) == 0 {
-				names[name] = old
-			}
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(names)) {
-		old := names[name]
-		data := slices.Clone(old.synced)
-		if random != nil {
-			data = resize(data, len(data)+random.IntN(max(0, len(old.data)-len(data))+1))
-			for at := 0; at < min(len(data), len(old.data)); at += sector {
-				if random.IntN(4) > 0 {
-					copy(data[at:min(at+sector, len(data))], old.data[at:])
-				}
-			}
-		}
-		next.files[name] = &file{next, name, data, slices.Clone(data), len(data)}
-	}
-	next.durable = maps.Clone(next.files)
-	return next
-}
-
-func resize(data []byte, size int) []byte {
-	if size <= len(data) {
-		return data[:size]
-	}
-	return append(data, make([]byte, size-len(data))...)
-}
-
 // Path implements disk.Folder.
 func (f *Folder) Path(name string) string { return name }
 
@@ -142,7 +90,7 @@ func (f *Folder) List() ([]string, error) {
 func (f *Folder) Create(name string) (disk.File, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.files[name] = &file{folder: f, name: name}
+	f.change(change{&file{folder: f, name: name}, "", name})
 	return f.files[name], nil
 }
 
@@ -167,8 +115,8 @@ func (f *Folder) Rename(from, to string) error {
 	if moved == nil {
 		return &fs.PathError{Op: "rename", Path: from, Err: fs.ErrNotExist}
 	}
-	delete(f.files, from)
-	f.files[to], moved.name = moved, to
+	f.change(change{moved, from, to})
+	moved.name = to
 	return nil
 }
 
@@ -182,7 +130,7 @@ func (f *Folder) Remove(name string) error {
 	if f.files[name] == nil {
 		return &fs.PathError{Op: "remove", Path: name, Err: fs.ErrNotExist}
 	}
-	delete(f.files, name)
+	f.change(change{f.files[name], name, ""})
 	return nil
 }
 
@@ -193,15 +141,8 @@ func (f *Folder) Sync() error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.durable = maps.Clone(f.files)
+	f.durable, f.changes = maps.Clone(f.files), nil
 	return nil
-}
-
-func (f *file) intercept(op string) error {
-	f.folder.mu.Lock()
-	name := f.name
-	f.folder.mu.Unlock()
-	return f.folder.intercept(op, name)
 }
 
 func (f *Folder) intercept(op, name string) error {
@@ -213,61 +154,3 @@ func (f *Folder) intercept(op, name string) error {
 	}
 	return hook(op, name)
 }
-
-func (f *file) ReadAt(p []byte, offset int64) (int, error) {
-	f.folder.mu.Lock()
-	defer f.folder.mu.Unlock()
-	n := copy(p, f.data[min(offset, int64(len(f.data))):])
-	f.folder.read += int64(n)
-	if n < len(p) {
-		return n, io.EOF
-	}
-	return n, nil
-}
-
-func (f *file) WriteAt(p []byte, offset int64) (n int, err error) {
-	if err := f.intercept("write"); err != nil {
-		return 0, err
-	}
-	f.folder.mu.Lock()
-	defer f.folder.mu.Unlock()
-	end, size := offset+int64(len(p)), int64(len(f.data))
-	if room := max(0, f.folder.capacity-f.folder.used()); end-size > room {
-		end, err = size+room, disk.ErrFull
-	}
-	if end <= offset {
-		return 0, err
-	}
-	f.cleanBelow = min(f.cleanBelow, int(offset))
-	f.data = resize(f.data, int(max(size, end)))
-	return copy(f.data[offset:end], p), err
-}
-
-func (f *file) Size() (int64, error) {
-	f.folder.mu.Lock()
-	defer f.folder.mu.Unlock()
-	return int64(len(f.data)), nil
-}
-
-func (f *file) Truncate(size int64) error {
-	f.folder.mu.Lock()
-	defer f.folder.mu.Unlock()
-	f.cleanBelow = min(f.cleanBelow, int(size))
-	f.data = resize(f.data, int(size))
-	return nil
-}
-
-func (f *file) Sync() error {
-	if err := f.intercept("sync"); err != nil {
-		return err
-	}
-	f.folder.mu.Lock()
-	defer f.folder.mu.Unlock()
-	f.synced = append(f.synced[:f.cleanBelow], f.data[f.cleanBelow:]...)
-	f.cleanBelow = len(f.data)
-	return nil
-}
-
-func (f *file) Forget(_, _ int64) {}
-
-func (f *file) Close() error { return nil }
