@@ -59,7 +59,7 @@ func one(ctx context.Context, address string, hello Hello, limits *Limits) (*Con
 	}
 	ctx, cancel := context.WithTimeout(ctx, limits.Answer)
 	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	socket, err := Sockets.DialContext(ctx, "tcp", address)
 	if err != nil {
 		if op, ok := errors.AsType[*net.OpError](err); ok {
 			err = op.Err

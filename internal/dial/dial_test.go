@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -188,6 +189,12 @@ func TestARefusalEndsARaceOnceEarlierAddressesHaveFailed(t *testing.T) {
 		if slowResult == nil && (err != nil || at != 0) || slowResult != nil && !errors.Is(err, forbidden) {
 			t.Errorf("with %v from the slow one, got %d, %v", slowResult, at, err)
 		}
+	}
+}
+
+func TestALostConnectionIsNotTheEndOfTheData(t *testing.T) {
+	if err := new(dial.Conn).Lost(io.EOF); errors.Is(err, io.EOF) || !dial.Passing(err) || dial.Said(err) {
+		t.Errorf("%q passes for the end, or is not to be tried again", err)
 	}
 }
 

@@ -3,6 +3,7 @@ package dial
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"slices"
@@ -12,10 +13,14 @@ import (
 	"github.com/ordo-bus/ordo/internal/wire"
 )
 
+var errHungUp = errors.New("the server closed it")
+
 // Lost explains an error of the socket.
 func (c *Conn) Lost(err error) error {
 	if why := c.abandoned.Load(); why != nil {
 		err = *why
+	} else if errors.Is(err, io.EOF) {
+		err = errHungUp // a reader further up would take io.EOF for the end of its data
 	}
 	return problem.New(problem.Unavailable, "the connection was lost (%w)", err).In("%s", c.Address).Fix("check that the server is running")
 }
