@@ -13,6 +13,7 @@ import (
 
 	"github.com/ordo-bus/ordo/client"
 	st "github.com/ordo-bus/ordo/internal/servertest"
+	"github.com/ordo-bus/ordo/internal/standin"
 	"github.com/ordo-bus/ordo/server"
 )
 
@@ -81,7 +82,8 @@ func TestAPositionLostInAPowerCutIsAnError(t *testing.T) {
 
 	// The numbers are given again before the subscriber can come back.
 	s.stopDead()
-	s.Server = st.Start(t, s.options.On(synced))
+	s.Server, err = server.Start(standin.With(s.ctx, standin.Machine{Folder: synced}), s.options)
+	st.Check(t, err)
 	direct, want := st.Connect(t, s.Addr(), "other"), []string{}
 	for n := 10; len(want) < 5; n++ {
 		st.Publish(t, direct, st.JSON("Again/a/b/c", "%d", n))

@@ -12,6 +12,7 @@ import (
 	"github.com/ordo-bus/ordo/client"
 	"github.com/ordo-bus/ordo/internal/disk/disktest"
 	st "github.com/ordo-bus/ordo/internal/servertest"
+	"github.com/ordo-bus/ordo/internal/standin"
 	"github.com/ordo-bus/ordo/message"
 	"github.com/ordo-bus/ordo/server"
 )
@@ -41,7 +42,7 @@ func newSite(t *testing.T, options server.Options) *site {
 
 func (s *site) startOn(folder *disktest.Folder) {
 	s.t.Helper()
-	next, err := server.Start(s.ctx, s.options.On(folder))
+	next, err := server.Start(standin.With(s.ctx, standin.Machine{Folder: folder}), s.options)
 	st.Check(s.t, err)
 	s.Server, s.folder = next, folder
 	s.proxy.Point(next.Addr())

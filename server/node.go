@@ -14,7 +14,6 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/cluster"
-	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/follower"
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/lineage"
@@ -29,7 +28,6 @@ type nodeHost struct {
 	*plan
 	server *Server
 	life   context.Context
-	folder disk.Folder
 	port   *port
 
 	standby       *relayHost
@@ -57,10 +55,10 @@ func (s *Server) startNode(ctx, life context.Context, p *plan, o *Options, port 
 	options := p.values.Cluster
 	options.URL, options.Logger, options.Advertise = o.Journal, o.Logger, cmp.Or(options.Advertise, reachable(o.Listen, s.address))
 	p.sync = "nats"
-	if p.node, err = cluster.Join(ctx, o.folder, options, p.busOptions()); err != nil {
+	if p.node, err = cluster.Join(ctx, p.folder, options, p.busOptions()); err != nil {
 		return err
 	}
-	h := &nodeHost{plan: p, server: s, life: life, folder: o.folder, port: port}
+	h := &nodeHost{plan: p, server: s, life: life, port: port}
 	h.standby = &relayHost{port: port, options: p.transportOptions(), upstream: &activeNode{node: p.node, tls: peers, host: h, warning: rate.Sometimes{Interval: 10 * time.Second}}}
 	h.standbyRoutes = h.standby.routes(p, peers)
 	h.route(httpapi.Joining(p.node))

@@ -60,7 +60,7 @@ func (p *port) allows(keyed bool) error {
 
 // listen takes the port, and returns its address.
 func (p *port) listen() (string, error) {
-	listener, err := net.Listen("tcp", p.address)
+	listener, err := dial.Sockets.Listen(context.Background(), "tcp", p.address)
 	if err != nil {
 		return "", problem.New(problem.Unavailable, "cannot listen: %w", err).Fix("stop what has the port, or choose another")
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner"
 	"github.com/ordo-bus/ordo/internal/settings"
+	"github.com/ordo-bus/ordo/internal/standin"
 )
 
 // Sync says what has happened to a message when it is acknowledged and delivered.
@@ -56,8 +57,6 @@ type Options struct {
 	Settings map[string]string
 	// Logger gets what an operator should know. The default discards it.
 	Logger *slog.Logger
-
-	folder disk.Folder // stands in for DataDir in tests of faults
 }
 
 // Server is a running Ordo: a single server, a cluster's node, or a relay.
@@ -107,7 +106,7 @@ func launch(ctx context.Context, start func(life context.Context, s *Server) err
 }
 
 func (s *Server) start(ctx, life context.Context, o *Options) (err error) {
-	p := &plan{sync: string(o.Sync), started: time.Now(), logger: o.Logger}
+	p := &plan{sync: string(o.Sync), started: time.Now(), machine: standin.In(ctx), logger: o.Logger}
 	if p.values, err = settings.Parse(o.Settings); err != nil {
 		return err
 	}
@@ -118,7 +117,7 @@ func (s *Server) start(ctx, life context.Context, o *Options) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := s.ownFolder(o); err != nil {
+	if p.folder, err = s.ownFolder(o.DataDir, p.machine); err != nil {
 		return err
 	}
 	if p.tracer, err = s.startTracing(&p.values, o.Logger); err != nil {
@@ -133,7 +132,7 @@ func (s *Server) start(ctx, life context.Context, o *Options) (err error) {
 func (s *Server) startSingle(life context.Context, p *plan, o *Options, port *port) error {
 	options := p.busOptions()
 	options.Journal.Lazy = o.Sync == SyncInterval
-	b, err := bus.Open(o.folder, options)
+	b, err := bus.Open(p.folder, options)
 	if err != nil {
 		return err
 	}
@@ -146,7 +145,7 @@ func (s *Server) startSingle(life context.Context, p *plan, o *Options, port *po
 	if err := port.allows(b.Relay.Keys.Any()); err != nil {
 		return err
 	}
-	index := lineage.Open(b.Store, o.folder, p.indexOptions())
+	index := lineage.Open(b.Store, p.folder, p.indexOptions())
 	s.undo = append(s.undo, func(context.Context) error {
 		index.Close()
 		return nil
@@ -168,24 +167,22 @@ func (s *Server) startSingle(life context.Context, p *plan, o *Options, port *po
 	return err
 }
 
-func (s *Server) ownFolder(o *Options) error {
-	if o.folder != nil {
-		return nil
+func (s *Server) ownFolder(path string, machine standin.Machine) (_ disk.Folder, err error) {
+	if machine.Folder != nil {
+		return machine.Folder, nil
 	}
-	if o.DataDir == "" {
-		temporary, err := os.MkdirTemp("", "ordo-")
-		if err != nil {
-			return problem.New(problem.Storage, "cannot make a temporary folder: %w", err).Fix("name a data folder")
+	if path == "" {
+		if path, err = os.MkdirTemp("", "ordo-"); err != nil {
+			return nil, problem.New(problem.Storage, "cannot make a temporary folder: %w", err).Fix("name a data folder")
 		}
-		o.DataDir = temporary
-		s.undo = append(s.undo, func(context.Context) error { return os.RemoveAll(temporary) })
+		s.undo = append(s.undo, func(context.Context) error { return os.RemoveAll(path) })
 	}
-	directory, err := disk.Own(o.DataDir)
+	directory, err := disk.Own(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	o.folder, s.undo = directory, append(s.undo, func(context.Context) error { return directory.Close() })
-	return nil
+	s.undo = append(s.undo, func(context.Context) error { return directory.Close() })
+	return directory, nil
 }
 
 func (s *Server) unwind() (err error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/cluster"
+	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	"github.com/ordo-bus/ordo/internal/lineage"
@@ -15,6 +16,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/runner"
 	"github.com/ordo-bus/ordo/internal/runs"
 	"github.com/ordo-bus/ordo/internal/settings"
+	"github.com/ordo-bus/ordo/internal/standin"
 	"github.com/ordo-bus/ordo/internal/transport"
 )
 
@@ -25,6 +27,8 @@ type plan struct {
 	tracer  engine.Tracer
 	node    *cluster.Node // nil on a single server
 	started time.Time
+	machine standin.Machine
+	folder  disk.Folder
 	logger  *slog.Logger
 }
 
@@ -33,7 +37,11 @@ type service struct{ *httpapi.API }
 
 func (p *plan) busOptions() bus.Options {
 	v := &p.values
-	return bus.Options{CacheTTL: v.CacheTTL, CacheMaxBytes: v.CacheMaxBytes, JournalMaxBytes: v.JournalMaxBytes, JournalMaxAge: v.JournalMaxAge, Logger: p.logger}
+	options := bus.Options{CacheTTL: v.CacheTTL, CacheMaxBytes: v.CacheMaxBytes, JournalMaxBytes: v.JournalMaxBytes, JournalMaxAge: v.JournalMaxAge, Logger: p.logger}
+	if p.machine.Bus != nil {
+		p.machine.Bus(&options)
+	}
+	return options
 }
 
 func (p *plan) indexOptions() lineage.Options {

@@ -150,7 +150,7 @@ func (s *shift) setAlarm(reading bool) <-chan time.Time {
 		wait = time.Until(at)
 	}
 	if at, set := s.run.NextMessageTime(); set && reading && !s.ticking {
-		wait = min(wait, time.Until(at))
+		wait = min(wait, at.Sub(s.runner.bus.Now()))
 	}
 	if s.crowded {
 		wait = min(wait, roomCheck)
@@ -165,7 +165,7 @@ func (s *shift) setAlarm(reading bool) <-chan time.Time {
 // tickIfDue puts the time on the bus when a window waits for it. The window
 // closes when the tick is read, so a replay closes it at the same place.
 func (s *shift) tickIfDue() {
-	if at, set := s.run.NextMessageTime(); set && !s.ticking && !time.Now().Before(at) {
+	if at, set := s.run.NextMessageTime(); set && !s.ticking && !s.runner.bus.Now().Before(at) {
 		d := s.name.draft(wire.TypeTick, stamped{stateFormat, s.name})
 		d.Header.CacheMode = message.DoNotCache
 		s.batch.Add(d)

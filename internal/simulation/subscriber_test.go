@@ -1,0 +1,241 @@
+package simulation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ordo-bus/ordo/client"
+	"github.com/ordo-bus/ordo/message"
+)
+
+// event is a call of a handler: with a message, with an eviction, or with neither to say that it is idle.
+type event struct {
+	at      client.Position
+	fact    fact
+	through uint64
+}
+
+func (e event) String() string {
+	switch {
+	case e.through > 0:
+		return fmt.Sprint("an eviction through ", e.through)
+	case e.fact.sequence > 0:
+		return e.fact.String()
+	}
+	return "nothing"
+}
+
+// session is one subscription, from its start to its end.
+type session struct {
+	who     string
+	filters []string
+	start   client.Position
+	events  []event
+	err     error
+	// lasted says that it was running when the bus came to rest.
+	lasted bool
+}
+
+func anyFilters(d dice) []string {
+	return pick(d, []string{"*"}, everything, []string{"Feed/a/b/1", "Priced"}, []string{"Value", "Price/a/b/0", "Rare7"})
+}
+
+// subscribe is an application that follows the bus, and now and then starts anew.
+func (w *world) subscribe(ctx context.Context, name string) {
+	d := newDice(w.plan.seed, name)
+	c := w.connect(ctx, name, -1, anyWayIn(d)...)
+	if c == nil {
+		return
+	}
+	defer c.Close()
+	for last := (client.Position{}); ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		s := &session{who: name, filters: anyFilters(d)}
+		options := pick(d, client.SubscribeOptions{}, client.SubscribeOptions{LiveOnly: true}, client.SubscribeOptions{After: last}, client.SubscribeOptions{From: 1})
+		options.Filters = s.filters
+		w.later(s.check)
+		subscription, err := c.Subscribe(ctx, options)
+		if s.start, s.err = options.After, err; err != nil {
+			continue
+		}
+		quit := time.AfterFunc(d.upTo(10*time.Second), func() {
+			if w.troubling.Load() {
+				subscription.Close()
+			}
+		})
+		s.err = subscription.Run(ctx, s.handlers(w, subscription, pick(d, 0, 0, 5*time.Millisecond)))
+		if quit.Stop(); options.LiveOnly && len(s.events) > 0 {
+			s.start = s.events[0].at
+			if s.events[0].fact.sequence+s.events[0].through > 0 {
+				s.start.SequenceNumber--
+			}
+		}
+		s.lasted, last = ctx.Err() != nil, subscription.Position()
+	}
+}
+
+func (s *session) handlers(w *world, subscription *client.Subscription, slowness time.Duration) client.Handlers {
+	var cached []fact
+	note := func(e event) error {
+		e.at = subscription.Position()
+		s.events = append(s.events, e)
+		return nil
+	}
+	deliver := func(m message.Message) error {
+		if time.Sleep(slowness); m.Header().MessageType == message.Live {
+			return note(event{fact: factOf(m)})
+		}
+		cached = append(cached, factOf(m))
+		return nil
+	}
+	return client.Handlers{
+		Message: deliver, Void: deliver,
+		Evict: func(through uint64) error { return note(event{through: through}) },
+		Idle:  func(client.Position) error { return note(event{}) },
+		SnapshotEnd: func(at client.Position) error {
+			s.start = at
+			w.later(func(m *model) { m.checkSnapshot(s.who, s.filters, at, cached) })
+			return nil
+		},
+	}
+}
+
+func (s *session) check(m *model) {
+	at, events := s.start, s.events
+	lost := !m.holds(at)
+	var due []event
+	for _, e := range events {
+		if !m.holds(e.at) {
+			lost = true
+			continue
+		} else if lost || e.at.SequenceNumber < at.SequenceNumber {
+			m.fault("%s went on to %+v from %+v, which is later or was lost", s.who, e.at, at)
+			return
+		}
+		for _, f := range m.facts[at.SequenceNumber:e.at.SequenceNumber] {
+			if through := m.evictions[f.sequence]; through > 0 {
+				due = append(due, event{through: through})
+			}
+			if selects(s.filters, f.topic) {
+				due = append(due, event{fact: f})
+			}
+		}
+		at, e.at = e.at, client.Position{}
+		if len(due) == 0 && e == (event{}) {
+			continue
+		}
+		if len(due) == 0 || due[0] != e {
+			m.fault("%s got %s at %d, where %s was due", s.who, e, at.SequenceNumber, due[:min(1, len(due))])
+			return
+		}
+		due = due[1:]
+		m.count("deliveries", 1)
+	}
+	s.checkEnd(m, at.SequenceNumber, lost)
+}
+
+func (s *session) checkEnd(m *model, reached uint64, lost bool) {
+	switch {
+	case lost && len(m.losses) == 0:
+		m.fault("%s saw messages after %d that are not in the journal", s.who, reached)
+	case errors.Is(s.err, client.ErrPositionLost):
+		if m.count("positions reported lost", 1); !lost && reached >= m.trimmed {
+			m.fault("%s at %d was wrongly told: %v", s.who, reached, s.err)
+		}
+	case !errors.Is(s.err, client.ErrClosed) && !errors.Is(s.err, context.Canceled):
+		m.fault("%s ended at %d: %v", s.who, reached, s.err)
+	case s.lasted && (lost || slices.ContainsFunc(m.facts[min(reached, m.settled):m.settled], func(f fact) bool { return selects([]string{"*"}, f.topic) })):
+		m.fault("%s stayed at %d, and the bus came to rest at %d", s.who, reached, m.settled)
+	}
+}
+
+func (m *model) checkSnapshot(who string, filters []string, at client.Position, got []fact) {
+	if !m.holds(at) {
+		if len(m.losses) == 0 {
+			m.fault("%s got a snapshot at %+v, which is not in the journal", who, at)
+		}
+		return
+	}
+	want := slices.SortedFunc(maps.Values(m.cacheAt(at.SequenceNumber)), func(a, b fact) int { return cmp.Compare(a.sequence, b.sequence) })
+	want = slices.DeleteFunc(want, func(f fact) bool { return !selects(filters, f.topic) })
+	if m.count("snapshots", 1); !slices.Equal(got, want) {
+		differ := func(some, others []fact) []fact {
+			return slices.DeleteFunc(slices.Clone(some), func(f fact) bool { return slices.Contains(others, f) })
+		}
+		m.fault("%s got a snapshot at %d with %v, without %v, or out of order", who, at.SequenceNumber, differ(got, want), differ(want, got))
+	}
+}
+
+// look takes a snapshot, now or as of a message.
+func (w *world) look(c *client.Client, filters []string, asOf uint64) (client.Position, error) {
+	snapshot, err := c.Snapshot(w.life, client.SnapshotOptions{Filters: filters, AsOf: asOf})
+	if err != nil {
+		return client.Position{}, err
+	}
+	var got []fact
+	for m := range snapshot.All() {
+		got = append(got, factOf(m))
+	}
+	w.later(func(m *model) {
+		if m.checkSnapshot("a reader", filters, snapshot.Position(), got); asOf != 0 && snapshot.Position().SequenceNumber != asOf {
+			m.fault("a snapshot as of %d is at %+v", asOf, snapshot.Position())
+		}
+	})
+	return snapshot.Position(), nil
+}
+
+// lookBack is an application that reads the cache, now and as it was.
+func (w *world) lookBack() {
+	d := newDice(w.plan.seed, "reader")
+	c := w.connect(w.life, "reader", -1, anyWayIn(d)...)
+	if c == nil {
+		return
+	}
+	defer c.Close()
+	for ; w.troubling.Load() && w.life.Err() == nil; time.Sleep(d.upTo(2 * time.Second)) {
+		now, err := w.look(c, anyFilters(d), 0)
+		if err == nil {
+			_, err = w.look(c, anyFilters(d), 1+d.Uint64N(now.SequenceNumber))
+		}
+		if err != nil {
+			w.later(func(m *model) {
+				if len(m.losses) == 0 && (m.trimmed == 0 || !errors.Is(err, client.ErrPositionLost)) {
+					m.fault("a snapshot failed: %v", err)
+				}
+			})
+		}
+	}
+}
+
+// lookAtAll checks the relay's cache and the server's, and returns the server's last sequence number.
+func (w *world) lookAtAll() (head uint64) {
+	for _, address := range []string{relayAddress, serverAddress} {
+		c := w.connect(w.life, "reader", -1, address)
+		if c == nil {
+			return 0
+		}
+		at, err := w.look(c, everything, 0)
+		if head = at.SequenceNumber; err != nil {
+			w.fault("a snapshot failed at rest: %v", err)
+		}
+		w.later(func(m *model) {
+			if !m.holds(at) {
+				m.fault("%s was at %+v, which did not last", address, at)
+			}
+		})
+		if w.oldest = head + 1; address == serverAddress {
+			for m, err := range c.Log(w.life, client.LogOptions{Filters: everything}) {
+				if err == nil {
+					w.oldest = m.Header().SequenceNumber
+				}
+				break
+			}
+		}
+		_ = c.Close() // it published nothing
+	}
+	return head
+}
