@@ -88,6 +88,8 @@ func TestRefusals(t *testing.T) {
 		{session(`"shop"`, `"."`), "would drop out of a URL"},
 		{session(`"shop"`, `"shop "`), "starts or ends with a space"},
 		{forks(17, "default"), `after node "in" would make more than 65536 copies`},
+		{line(`MAPPER {mapping: {a: &e "'` + strings.Repeat("x", 9000) + `'"` + numbered(", k%d: *e", 60) + "}}"), "expressions come to more than 512 KiB"},
+		{line("BRANCH {cases: {" + numbered("k%d: p%[1]d, ", 2001) + "}, selector: payload}"), "it has 2001 ports"},
 		{forks(200, "*"), "more than 65536 copies"},
 		{session(`"take":`, `"a..b":`), `holds "/"`},
 		{session(`"ops"`, "1"), `tag "team" must be text`},
@@ -149,6 +151,14 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func numbered(format string, count int) string {
+	var text strings.Builder
+	for i := range count {
+		fmt.Fprintf(&text, format, i)
+	}
+	return text.String()
+}
+
 // forks is a row of nodes, each of which reaches the next both directly and by way of another.
 func forks(count int, port string) string {
 	edges, members := "", []string{}
@@ -161,6 +171,7 @@ func forks(count int, port string) string {
 
 func TestForksWithinTheLimitLoad(t *testing.T) {
 	start(t, forks(16, "default"), engine.Options{})
+	// A message leaves by one port, so these forks make no copies.
 	routed := strings.NewReplacer("PASS, config: {}", "PASS, config: {engine: {onError: ROUTE}}", `a0, sourcePort: "error"`, "a0")
 	start(t, routed.Replace(forks(200, "error")), engine.Options{})
 }

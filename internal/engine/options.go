@@ -37,9 +37,7 @@ type Options struct {
 	// Start is the start payload.
 	Start message.Payload
 	// Environment has the variables and secrets; nil means those of the process.
-	// Tenant picks among secrets of one name.
 	Environment *expr.Environment
-	Tenant      string
 	// Secrets gathers those that the run uses, to mask them in its errors and its
 	// log. Nil means a set of the run's own.
 	Secrets *expr.Secrets

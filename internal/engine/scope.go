@@ -11,7 +11,7 @@ import (
 // newScope is safe on a worker.
 func (r *Run) newScope() *expr.Scope {
 	scope := &expr.Scope{
-		Run:         expr.Run{SessionID: r.info.SessionID, WorkflowID: r.info.WorkflowID, ExecutionID: r.info.ExecutionID, Tenant: r.options.Tenant},
+		Run:         expr.Run{SessionID: r.info.SessionID, WorkflowID: r.info.WorkflowID, ExecutionID: r.info.ExecutionID},
 		Environment: r.options.Environment,
 		Secrets:     r.options.Secrets,
 	}

@@ -82,6 +82,16 @@ func (r *Run) AwaitingSignals() []Record {
 	return records
 }
 
+// AwaitingSignal is AwaitingSignals for one ticket, or with 0 for all.
+func (r *Run) AwaitingSignal(ticket uint64) []Record {
+	if ticket == 0 {
+		return r.AwaitingSignals()
+	} else if t := r.signalWaits[ticket]; t != nil {
+		return []Record{t.record()}
+	}
+	return nil
+}
+
 // KeptLetters returns the dead letters that keep a split open, oldest first.
 func (r *Run) KeptLetters() []DeadLetter {
 	return slices.SortedFunc(maps.Values(r.letters), func(a, b DeadLetter) int { return cmp.Compare(a.Ticket, b.Ticket) })

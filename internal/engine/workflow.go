@@ -75,7 +75,7 @@ func Load(name string, data []byte, catalogue *node.Catalogue) (*Session, error)
 // Compile is the second half of Load. Problems already in report count too.
 func Compile(def *definition.Session, catalogue *node.Catalogue, report *document.Report) (*Session, error) {
 	s := &Session{Definition: def}
-	setup := node.Setup{SessionID: def.ID, Catalogue: catalogue, Report: report}
+	setup := node.Setup{SessionID: def.ID, Catalogue: catalogue, Report: report, ExpressionBytes: new(int)}
 	for _, w := range def.Workflows {
 		setup.Workflows = append(setup.Workflows, w.ID)
 	}
@@ -112,6 +112,10 @@ func compileNode(def *definition.Node, setup node.Setup) *Node {
 	own, engine := splitConfig(def.Config, n.Type)
 	setup.Config = own
 	n.Plan, n.Options, n.planned = n.Type.Build(setup)
+	if ports := len(n.Plan.Ports); ports > definition.MaxEdges {
+		setup.Refuse("", "use fewer, in several nodes", "it has %d ports, and a workflow has at most %d edges", ports, definition.MaxEdges)
+		n.planned = false
+	}
 	setup.Config = engine
 	n.planned = n.readPolicy(&setup) && n.planned
 	return n

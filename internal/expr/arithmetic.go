@@ -50,7 +50,7 @@ func add(s *Scope, a, b Value) (Value, error) {
 			return Int(sum), nil
 		}
 	} else if a.form == formString || b.form == formString {
-		if a.weight()+b.weight() > maxValueBytes {
+		if a.weight()+b.weight() > MaxValueBytes {
 			return Value{}, errTooLarge()
 		}
 		if err := s.meter.build(a.weight() + b.weight()); err != nil {
@@ -107,7 +107,7 @@ func multiply(s *Scope, a, b Value) (Value, error) {
 		return Float(x * y), nil
 	} else if a.form == formString && b.form == formInt && b.int() >= 0 {
 		length, ok := checkedProduct(int64(len(a.raw())), b.int())
-		if !ok || length > maxValueBytes {
+		if !ok || length > MaxValueBytes {
 			return Value{}, errTooLarge()
 		}
 		if err := s.meter.build(int(length)); err != nil {

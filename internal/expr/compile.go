@@ -198,7 +198,7 @@ func assemble(kind nodeKind, parts []Value, m *meter) Value {
 }
 
 func bounded(v Value) (Value, error) {
-	if v.weight() > maxValueBytes {
+	if v.weight() > MaxValueBytes {
 		return Value{}, errTooLarge()
 	}
 	return v, nil

@@ -16,13 +16,15 @@ package expr
 
 import "time"
 
-// The limits. Beyond one of them, compiling or evaluating is an error.
+// MaxValueBytes bounds a string, list or map that evaluation builds.
+const MaxValueBytes = 128 << 20
+
+// The other limits. Beyond one of them, compiling or evaluating is an error.
 const (
 	maxSourceLength  = 10000     // characters of an expression
 	maxNesting       = 128       // brackets, conditionals and signs inside one another
 	maxPatternLength = 1000      // characters of a regular expression
-	maxValueBytes    = 128 << 20 // a string, list or map that evaluation builds
-	maxBuiltBytes    = 256 << 20 // of memory for all of them
+	maxBuiltBytes    = 256 << 20 // of memory for all that one evaluation builds
 	maxPlaceholders  = 1000      // in one text
 	maxDuration      = time.Second
 )

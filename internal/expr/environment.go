@@ -12,8 +12,6 @@ import (
 type Environment struct {
 	// Lookup reads an environment variable. Nil means os.LookupEnv.
 	Lookup func(name string) (value string, found bool)
-	// Properties holds values for ${sys.x}, ahead of the built-in ones.
-	Properties map[string]string
 }
 
 // spellings are the prefixes of Ordo's variables, in the order they are tried.
@@ -77,7 +75,7 @@ func errSensitive(name string) *Error {
 }
 
 // admit refuses a name that is neither open to all nor listed by the operator.
-func (e *Environment) admit(name string, open bool, openPrefix string) error {
+func (e *Environment) admit(name string, open bool) error {
 	if err := errSensitive(name); err != nil {
 		return err
 	}
@@ -92,12 +90,12 @@ func (e *Environment) admit(name string, open bool, openPrefix string) error {
 		}
 	}
 	return newError(BlockedVariable, "%s is not among the variables that a workflow may read", name).
-		fix("start its name with %s, or list it in ORDO_VARIABLES_ALLOWED", openPrefix)
+		fix("use an environment variable whose name starts with ORDO_VAR_, or is listed in ORDO_VARIABLES_ALLOWED")
 }
 
 func (e *Environment) variable(name string) (Value, error) {
 	open := strings.HasPrefix(name, "ORDO_VAR_") || strings.HasPrefix(name, "YUKTA_VAR_") || slices.Contains(openVariables, name)
-	if err := e.admit(name, open, "ORDO_VAR_"); err != nil {
+	if err := e.admit(name, open); err != nil {
 		return Value{}, err
 	}
 	if value, found := e.lookup(name); found {
@@ -109,13 +107,8 @@ func (e *Environment) variable(name string) (Value, error) {
 func (e *Environment) property(name string) (Value, error) {
 	builtIn := builtInProperties[name]
 	open := strings.HasPrefix(name, "ordo.var.") || strings.HasPrefix(name, "yukta.var.") || builtIn != nil
-	if err := e.admit(name, open, "ordo.var."); err != nil {
+	if err := e.admit(name, open); err != nil {
 		return Value{}, err
-	}
-	if e != nil {
-		if value, found := e.Properties[name]; found {
-			return String(value), nil
-		}
 	}
 	if builtIn != nil {
 		return optional(builtIn(e)), nil
@@ -133,8 +126,8 @@ func variableSpelling(name string) string {
 	}, strings.ToUpper(name))
 }
 
-// checkSecretName keeps a name from spelling its way into another session's or
-// tenant's secrets, which __ sets apart.
+// checkSecretName keeps a name from spelling its way into another session's
+// secrets, which __ sets apart.
 func checkSecretName(name string) *Error {
 	if name == "" || strings.Contains("_"+variableSpelling(name), "__") {
 		return newError(SyntaxError, "%.60q cannot name a secret", name).
@@ -143,15 +136,12 @@ func checkSecretName(name string) *Error {
 	return nil
 }
 
-// secret returns the session's secret of this name, or else the tenant's, or else the common one.
+// secret returns the session's secret of this name, or else the common one.
 func (s *Scope) secret(name string) (Value, error) {
 	spelled := variableSpelling(name)
 	var candidates []string
 	if s.Run.SessionID != "" {
 		candidates = append(candidates, "S_"+variableSpelling(s.Run.SessionID)+"__"+spelled)
-	}
-	if s.Run.Tenant != "" {
-		candidates = append(candidates, "T_"+variableSpelling(s.Run.Tenant)+"__"+spelled)
 	}
 	for _, candidate := range append(candidates, spelled) {
 		for _, prefix := range spellings {

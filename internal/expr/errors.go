@@ -66,7 +66,7 @@ func (e *Error) suggest(word string, candidates []string) *Error {
 }
 
 func errTooLarge() *Error {
-	return fail("the result would be over %d MiB", maxValueBytes>>20).fix("build a smaller value")
+	return fail("the result would be over %d MiB", MaxValueBytes>>20).fix("build a smaller value")
 }
 
 func errBuiltTooMuch() *Error {

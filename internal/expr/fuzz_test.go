@@ -77,6 +77,12 @@ func FuzzPattern(f *testing.F) {
 		if err != nil || !utf8.ValidString(source) || !utf8.ValidString(text) || len(text) > 40 {
 			return
 		}
+		_ = p.find(new(meter), text, func(start, end int) bool {
+			if !utf8.ValidString(text[start:end]) {
+				t.Fatalf("%q cuts a character of %q", source, text)
+			}
+			return true
+		})
 		quick, quickErr := p.matchWhole(new(meter), text)
 		slow, slowErr := p.backtrackWhole(new(meter), text)
 		if quickErr == nil && slowErr == nil && quick != slow {

@@ -111,7 +111,7 @@ func column(pick func(key, item Value) Value) methodFunc {
 	return func(s *Scope, v Value, _ arguments) (Value, error) {
 		var picked []Value
 		for c := v.open(); c.more() && s.meter.spend(stepCost); {
-			if len(picked) == maxValueBytes/valueBytes {
+			if len(picked) == MaxValueBytes/valueBytes {
 				return Value{}, errTooLarge()
 			}
 			picked = append(picked, pick(c.next()))

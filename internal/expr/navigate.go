@@ -234,7 +234,7 @@ func (each visit) run(s *Scope, v Value, elementCost int) (Value, error) {
 			}
 		}
 		if each.mode == project {
-			if weight += outcome.weight(); weight > maxValueBytes {
+			if weight += outcome.weight(); weight > MaxValueBytes {
 				return Value{}, each.at.place(errTooLarge())
 			}
 			items = append(items, outcome)

@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"regexp"
@@ -44,12 +43,13 @@ func compilePattern(source string) (*pattern, error) {
 	translated, err := javaregex.Translate(p.source)
 	anchored := `\A(?:` + translated + `)\z`
 	if err == nil {
-		err = cmp.Or(fillPool(&p.anywhere, translated), fillPool(&p.whole, anchored))
+		_, err = regexp2.Compile(anchored, backtrackerOptions...)
 	}
 	if err != nil {
 		return nil, fail("%.100q is not a regular expression: %.200s", source, err.Error()).
 			fix(`put \ before a character such as ( [ * + ? that should stand for itself`)
 	}
+	p.whole.New, p.anywhere.New = backtrackers(anchored), backtrackers("(?:"+translated+")")
 	tree, err := syntax.Parse(translated, syntax.Perl)
 	if err == nil && (tree.Op == syntax.OpEmptyMatch || tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase == 0) {
 		p.isLiteral, p.literal = true, string(tree.Rune)
@@ -58,15 +58,11 @@ func compilePattern(source string) (*pattern, error) {
 	return p, nil
 }
 
-func fillPool(pool *sync.Pool, text string) error {
-	options := []regexp2.CompileOption{regexp2.RE2, regexp2.OptionMaintainCaptureOrder()}
-	first, err := regexp2.Compile(text, options...)
-	if err != nil {
-		return err
-	}
-	pool.New = func() any { return regexp2.MustCompile(text, options...) }
-	pool.Put(first)
-	return nil
+var backtrackerOptions = []regexp2.CompileOption{regexp2.RE2, regexp2.OptionMaintainCaptureOrder()}
+
+// backtrackers fills a pool. Translate balances the groups, so a pattern that compiles between anchors compiles without them.
+func backtrackers(text string) func() any {
+	return func() any { return regexp2.MustCompile(text, backtrackerOptions...) }
 }
 
 func compileLinear(anchored string) linearPattern {

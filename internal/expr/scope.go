@@ -42,7 +42,6 @@ type Scope struct {
 // Run names where an evaluation takes place. An empty field is absent.
 type Run struct {
 	SessionID, WorkflowID, ExecutionID, NodeID string
-	Tenant                                     string
 }
 
 // noCopy makes go vet report a copied Scope, which would share its chunk.

@@ -141,7 +141,7 @@ func (t *Template) Escaped(s *Scope, escape func(before, value string) string) (
 		if p.placeholder.origin == fromSecret {
 			s.reveal(v.text())
 		}
-		if len(text)+v.weight() > maxValueBytes {
+		if len(text)+v.weight() > MaxValueBytes {
 			return "", p.placeholder.at.place(errTooLarge())
 		}
 		text = v.AppendText(text)

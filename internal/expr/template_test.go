@@ -22,7 +22,6 @@ func templateScope(t testing.TB) *Scope {
 		"ORDO_VARIABLES_ALLOWED": "REGION, API_KEY", "YUKTA_VARIABLES_ALLOWED": "ZONE,app.name", "API_KEY": "hidden-2",
 		"ORDO_SECRET_DB_PASS": "hidden 3&", "YUKTA_SECRET_OLD": "hidden-4",
 	})
-	s.Environment.Properties = map[string]string{"yukta.var.x": "p", "app.name": "q", "app.other": "r"}
 	return s
 }
 
@@ -59,8 +58,7 @@ func TestPlaceholders(t *testing.T) {
 		"${payload.status:string}":                `"404"`,
 		"${env.ORDO_VAR_UNSET}":                   absent,
 		"${env.HOME} ${env.REGION} ${env.ZONE}":   `"/home/z eu b"`,
-		"${sys.user.home} ${sys.yukta.var.x}":     `"/home/z p"`,
-		"${sys.app.name}":                         `"q"`,
+		"${sys.user.home} ${sys.yukta.var.x}":     `"/home/z "`,
 		"decrypted:db.pass":                       `"hidden 3&"`,
 		"Bearer ${decrypted:old}, decrypted:text": `"Bearer hidden-4, decrypted:text"`,
 	} {
@@ -87,7 +85,7 @@ func TestPlaceholderErrorsShowNoSecret(t *testing.T) {
 		{"${env.API_KEY}", BlockedVariable, "holds KEY"},
 		{"${env.ORDO_VAR_token}", BlockedVariable, "holds TOKEN"},
 		{"${env.ORDO_SECRET_DB_PASS}", BlockedVariable, "holds SECRET"},
-		{"${sys.app.other}", BlockedVariable, "ordo.var."},
+		{"${sys.app.other}", BlockedVariable, "ORDO_VARIABLES_ALLOWED"},
 		{"${decrypted:old}${decrypted:new-one}", MissingSecret, "ORDO_SECRET_NEW_ONE"},
 		{"${decrypted:old:int}", BadValue, "a hidden value, not a 64-bit integer"},
 		{"${payload.price:int}", BadValue, "the number 1.1, not a 64-bit integer"},
@@ -108,14 +106,14 @@ func TestPlaceholderErrorsShowNoSecret(t *testing.T) {
 
 func TestTheNarrowestSecretWins(t *testing.T) {
 	inOrder := []string{
-		"ORDO_SECRET_S_MY_SHOP__DB", "YUKTA_SECRET_S_MY_SHOP__DB", "ORDO_SECRET_T_ACME__DB", "YUKTA_SECRET_T_ACME__DB",
+		"ORDO_SECRET_S_MY_SHOP__DB", "YUKTA_SECRET_S_MY_SHOP__DB",
 		"ORDO_SECRET_DB", "YUKTA_SECRET_DB",
 	}
 	variables := map[string]string{}
 	for _, name := range inOrder {
 		variables[name] = name
 	}
-	s := &Scope{Run: Run{SessionID: "my-shop", Tenant: "acme"}, Environment: environmentOf(variables)}
+	s := &Scope{Run: Run{SessionID: "my-shop"}, Environment: environmentOf(variables)}
 	for _, want := range inOrder {
 		if got, err := must(CompileTemplate("decrypted:db")).Text(s); got != want {
 			t.Errorf("got %s, %v; want %s", got, err, want)

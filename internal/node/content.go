@@ -55,10 +55,14 @@ func (c *Content) Eval(scope *expr.Scope) (v expr.Value, present bool, err error
 	}
 	var items []expr.Value
 	var members []expr.Member
+	size := 0
 	for i, part := range c.parts {
-		switch v, present, err := part.Eval(scope); {
+		v, present, err := part.Eval(scope)
+		switch size += v.Size(); {
 		case err != nil:
 			return v, false, err
+		case size > expr.MaxValueBytes:
+			return expr.Null(), false, IllegalArgument.Errorf("its placeholders come to more than %d MiB; put less into it", expr.MaxValueBytes>>20)
 		case c.kind == document.List:
 			items = append(items, v)
 		case present:

@@ -29,9 +29,18 @@ func (f *Fields) TopicFilter(into **expr.FilterTemplate, name, help string) *Opt
 	return f.Custom(name, help, "string", func(v *document.Value, what string, s *Setup) { *into = compile(expr.CompileFilter, v, what, s) })
 }
 
+// maxExpressionBytes bounds a file's expressions, which take a hundred times their length once compiled.
+const maxExpressionBytes = 512 << 10
+
 // Expression compiles SpEL, or reports why not and returns nil. what names the
 // value in that report.
 func (s *Setup) Expression(v *document.Value, what string) *expr.Program {
+	if total := s.ExpressionBytes; total != nil {
+		if *total += len(v.Text); *total > maxExpressionBytes {
+			s.Report.Refuse(v.At, "split the file", "the file's expressions come to more than %d KiB", maxExpressionBytes>>10)
+			return nil
+		}
+	}
 	return compile(expr.Compile, v, what, s)
 }
 

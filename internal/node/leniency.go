@@ -1,8 +1,6 @@
 package node
 
 import (
-	"slices"
-
 	"github.com/ordo-bus/ordo/internal/document"
 )
 
@@ -23,10 +21,10 @@ func (s *Setup) Port(v *document.Value, what string) string {
 
 // Ports lists port names once each, leaving out empty ones.
 func Ports(names ...string) []string {
-	ports := []string{}
+	ports, seen := []string{}, map[string]bool{"": true}
 	for _, name := range names {
-		if name != "" && !slices.Contains(ports, name) {
-			ports = append(ports, name)
+		if !seen[name] {
+			ports, seen[name] = append(ports, name), true
 		}
 	}
 	return ports

@@ -190,6 +190,8 @@ type Setup struct {
 	Config    *document.Value
 	Catalogue *Catalogue
 	Report    *document.Report
+	// ExpressionBytes, if set, counts the expressions of the whole file against their limit.
+	ExpressionBytes *int
 }
 
 func (s *Setup) what() string { return fmt.Sprintf("node %q", s.NodeID) }
