@@ -3,6 +3,7 @@ package rows
 import (
 	"encoding/csv"
 	"io"
+	"unicode/utf8"
 
 	"github.com/ordo-bus/ordo/internal/expr/jsonwalk"
 	"github.com/ordo-bus/ordo/message"
@@ -60,6 +61,9 @@ func (p *csvParser) convert(line int, cells []string) (message.Payload, error) {
 		if i < len(cells) {
 			cell = cells[i]
 		}
+		if room := p.maxRowBytes - len(p.object); len(cell) > room/longestEscape && c.kind == typeText && !fitsEscaped(cell, room) {
+			return message.Payload{}, p.rowTooLarge(line)
+		}
 		var ok bool
 		if p.object, ok = c.appendValue(append(p.object, p.keys[i]...), cell); !ok {
 			return message.Payload{}, p.changed(line)
@@ -79,6 +83,22 @@ func (p *csvParser) convert(line int, cells []string) (message.Payload, error) {
 		return message.Payload{}, p.changed(line)
 	}
 	return payload, nil
+}
+
+const longestEscape = len(`\u0000`)
+
+// fitsEscaped measures text as JSON a piece at a time, since all of it could take six times the room.
+func fitsEscaped(text string, room int) bool {
+	var escaped []byte
+	for text != "" && room >= 0 {
+		end := min(len(text), chunkBytes)
+		for end < len(text) && !utf8.RuneStart(text[end]) {
+			end++
+		}
+		escaped = jsonwalk.AppendQuoted(escaped[:0], text[:end])
+		text, room = text[end:], room-len(escaped)+len(`""`)
+	}
+	return room >= 0
 }
 
 // changed explains a cell that the survey would have refused.

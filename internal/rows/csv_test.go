@@ -135,6 +135,7 @@ func TestCSVFaults(t *testing.T) {
 		{name: "header line past the end", text: "a,b\n1,2\n", options: Options{HeaderLine: 9}, at: "in:9", cause: "ends before"},
 		{name: "too wide", text: "a,b\n1,2\n" + strings.Repeat(",", maxColumns), at: "in:3", cause: "16384 columns"},
 		{name: "too large", text: "a,b\n1,\"" + strings.Repeat("x\n", 40), options: Options{MaxRowBytes: 50}, at: "in:2", cause: "50 bytes"},
+		{name: "too large once escaped", text: "a,b\n1,x" + strings.Repeat("\x01", 20) + "x\n", options: Options{MaxRowBytes: 50}, at: "in:2", cause: "50 bytes"},
 		{name: "too large as JSON", text: "a,b\n1,2\n", options: Options{MaxRowBytes: 12}, at: "in:2", cause: "12 bytes"},
 	})
 }
