@@ -32,9 +32,9 @@ func (a *API) listInputs(w http.ResponseWriter, r *http.Request) error {
 	return succeedPaged(w, q, inputs, func(in runs.Input) string { return in.ID })
 }
 
-// withholdPayload keeps a bus workflow's message, which may be of any topic, from a key that reads only some.
+// withholdPayload keeps a workflow's message, which may be of any topic, from a key that reads only some.
 func withholdPayload(r *http.Request, in *runs.Input) {
-	if in.OnBus && !seesWorkflowsMessages(r) {
+	if !seesWorkflowsMessages(r) {
 		in.Context.Payload = nil
 	}
 }

@@ -34,7 +34,7 @@ func seesWorkflowsMessages(r *http.Request) bool {
 	return grant.LimitedToSessions() || grant.ReadsAll()
 }
 
-// checkReach refuses a key that is limited to topics: a letter may hold what was
+// checkReach refuses a key that is limited to topics: a letter, a log or a result may hold what was
 // read from any topic, and may lead to a message on any.
 func checkReach(r *http.Request) error {
 	grant := access.From(r.Context())

@@ -185,3 +185,27 @@ func TestAnApprovalShowsNoMessageToAKeyThatIsLimitedToTopics(t *testing.T) {
 		}
 	}
 }
+
+func TestARunShowsNoMessageToAKeyThatIsLimitedToTopics(t *testing.T) {
+	t.Parallel()
+	admin := start(t, server.Options{}).withKey(`{"name":"admin"}`)
+	admin.want(200, "", "POST", httpapi.ApplyPath, chain("w", "in API_TRIGGER", asking, `count KV_STORE {"op":"incr","key":"k"}`, "out CONSOLE_TERMINAL"))
+	run := data[httpapi.RunID](admin, 202, "POST", httpapi.StartPath, `{"sessionId":"default","workflowId":"w","payload":{"value":"salary"}}`).ExecutionID
+	path, inSession := "/api/executions/"+run, "/api/sessions/default/executions/"+run
+	limited := admin.withKey(`{"name":"topics","role":"OPERATOR","subscribe":["Out"]}`)
+	answers := []answer{limited.want(200, run, "GET", "/api/inputs", "")}
+	admin.want(200, "salary", "GET", "/api/inputs", "")
+	admin.want(200, "", "POST", path+"/nodes/wait/signal", "")
+	admin.want(200, "salary", "GET", path+"/status/stream", "") // the failure quotes it
+
+	for _, a := range append(answers, limited.want(200, "FAILURE", "GET", path, ""), limited.want(200, "FAILURE", "GET", path+"/status/stream", "")) {
+		if strings.Contains(a.body, "salary") {
+			t.Errorf("it sees %s", a.body)
+		}
+	}
+	own := admin.withKey(`{"name":"own","role":"VIEWER","sessions":["default"]}`)
+	for _, refused := range []string{path + "/log", path + "/results", inSession + "/results", inSession + "/logs", inSession + "/logs/entries"} {
+		limited.want(403, "limited to some topics", "GET", refused, "")
+		own.want(200, "", "GET", refused, "")
+	}
+}

@@ -211,12 +211,19 @@ func (a *API) getRun(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return succeed(w, http.StatusOK, t.Status())
+	return succeed(w, http.StatusOK, statusWithinReach(r, t.Status()))
+}
+
+func statusWithinReach(r *http.Request, status *runs.Status) *runs.Status {
+	if seesWorkflowsMessages(r) {
+		return status
+	}
+	return status.Bare()
 }
 
 func (a *API) getLog(w http.ResponseWriter, r *http.Request) error {
 	t, err := a.trace(r)
-	if err != nil {
+	if err = cmp.Or(checkReach(r), err); err != nil {
 		return err
 	}
 	return succeed(w, http.StatusOK, append([]runs.Line{}, t.Log()...))

@@ -135,12 +135,12 @@ func (a *API) streamStatus(w http.ResponseWriter, r *http.Request) error {
 		id := 0
 		for status := range t.Statuses() {
 			if !skip {
-				events.send(id, status)
+				events.send(id, statusWithinReach(r, status))
 			}
 			id++
 		}
 		if skip {
-			events.send(id-1, t.Status())
+			events.send(id-1, statusWithinReach(r, t.Status()))
 		}
 		skip = false
 	})
@@ -148,6 +148,9 @@ func (a *API) streamStatus(w http.ResponseWriter, r *http.Request) error {
 
 func (a *API) streamLog(asJSON bool) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
+		if err := checkReach(r); err != nil {
+			return err
+		}
 		return a.followRun(w, r, func(t *runs.Trace, events *numberedEvents) {
 			for id, line := range t.Log() {
 				if asJSON {
@@ -163,8 +166,8 @@ func (a *API) streamLog(asJSON bool) handler {
 func (a *API) results(w http.ResponseWriter, r *http.Request) error {
 	q := looseQuery(r)
 	after, nodeID := q.integer("afterCursor", -1), q.Get("nodeId")
-	if q.err != nil {
-		return q.err
+	if err := cmp.Or(checkReach(r), q.err); err != nil {
+		return err
 	}
 	wanted := func(e *runs.Event) bool {
 		return e.Sequence > after && (nodeID == "" || e.NodeID == "" || e.NodeID == nodeID)
@@ -209,6 +212,9 @@ func (a *API) streamNotices(w http.ResponseWriter, r *http.Request) error {
 		for {
 			select {
 			case n := <-notices:
+				if n.Event.Status != "" && !seesWorkflowsMessages(r) {
+					n.Event.Message = "" // it is the error
+				}
 				if ids.has(n.Event.ExecutionID) && types.has(n.Type) && severities.has(n.Severity) {
 					events.send(events.next, n)
 				}

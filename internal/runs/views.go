@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
+	"slices"
 	"strconv"
 	"time"
 
@@ -69,8 +70,8 @@ func (t *Trace) Statuses() iter.Seq[*Status] {
 		for _, n := range t.nodes {
 			s.Tasks = append(s.Tasks, Task{NodeID: n.id, Module: n.typeName, Status: engine.Pending.String(), Metadata: json.RawMessage("{}")})
 		}
-		// Only a run that has had to wait starts with its priority.
-		if waited := len(t.entries) == 0 || t.entries[0].kind == kindPriority; waited && !yield(s) {
+		// A run that began at once was never QUEUED.
+		if waited := len(t.entries) == 0 || t.entries[0].kind != kindBegan; waited && !yield(s) {
 			return
 		}
 		for i := range t.entries {
@@ -107,6 +108,16 @@ func (s *Status) apply(e *entry) (changed bool) {
 		return false
 	}
 	return true
+}
+
+// Bare returns a copy without the errors and notes, which may quote a message.
+func (s *Status) Bare() *Status {
+	bare := *s
+	bare.Error, bare.Tasks = "", slices.Clone(s.Tasks)
+	for i := range bare.Tasks {
+		bare.Tasks[i].Error, bare.Tasks[i].Metadata = "", json.RawMessage("{}")
+	}
+	return &bare
 }
 
 // Status returns the latest status.
@@ -209,8 +220,6 @@ type Input struct {
 	CreatedAt time.Time       `json:"createdAt"`
 	SettledAt time.Time       `json:"settledAt,omitzero"`
 	Answer    json.RawMessage `json:"answer,omitempty"`
-	// OnBus is true of a bus workflow's.
-	OnBus bool `json:"-"`
 
 	ticket uint64
 }
