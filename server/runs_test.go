@@ -272,6 +272,24 @@ edges: [{source: in, target: rate}, {source: rate, target: map}, {source: map, t
 	st.Equal(t, "the outputs", st.Payloads(s.log("Out")), []string{`{"n":15}`})
 }
 
+func TestALetterOfARunThatGoesOnTakesTheMendedDefinition(t *testing.T) {
+	t.Parallel()
+	mapping := func(field string) string {
+		return workflow("w", []string{
+			"in API_TRIGGER ", "wait WAIT_FOR_SIGNAL signal: go", "map MAPPER mapping: {n: payload." + field + " * 3}, engine: {onError: ROUTE}", "out BUS_TERMINAL topic: Out/a/b/c",
+		}, "in wait", "in map", "wait out", "map out")
+	}
+	s := newSite(t, server.Options{})
+	s.applyForRuns(mapping("missing"))
+	id := s.startRun("w", `{"n":5}`)
+	st.Eventually(t, "it has a letter", func() bool { return s.awaitRun(id, "RUNNING").DeadLetters == 1 })
+	s.applyForRuns(mapping("n"))
+	s.redriveAll()
+	st.Eventually(t, "the letter is out", func() bool { return len(s.log("Out")) == 1 })
+	st.Equal(t, "the outputs", st.Payloads(s.log("Out")), []string{`{"n":15}`})
+	s.awaitRun(id, "RUNNING")
+}
+
 func (s *site) redriveAll() {
 	s.t.Helper()
 	if status, answer := st.Ask(s.t, "POST", "http://"+s.Addr()+httpapi.RedrivePath+"?workflowId=w", "", nil); !strings.Contains(string(answer), `"count":1`) {

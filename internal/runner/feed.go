@@ -75,10 +75,7 @@ func (f *feed) runOptions() engine.Options {
 		// A workflow that is removed and applied again must not repeat the ids of its timers' outputs.
 		Seed:            f.triggers[0].seed.Derive(f.at.Start),
 		MaxPayloadBytes: cmp.Or(f.runner.options.MaxPayloadBytes, engine.NoLimit),
-		OnDeadLetter: func(letter engine.DeadLetter) {
-			envelope := letter.Message.Envelope()
-			f.driver.bury(letter, cmp.Or(envelope.ExceptionDetail, envelope.FailureReason, "the node sent it to the port error"))
-		},
+		OnDeadLetter:    func(letter engine.DeadLetter) { f.driver.bury(letter, whyDead(&letter)) },
 		// A run outlives a failed node whose children ignore it, and would then drop all that goes that way.
 		OnStatus: func(status engine.NodeStatus) {
 			if failure := status.Failure; failure != nil {

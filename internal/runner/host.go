@@ -119,7 +119,7 @@ func (r *Runner) Sessions() ([]Session, error) {
 		byID[id] = Session{ID: id}
 	}
 	for record := range r.bus.State(wire.TypeSession) {
-		stored, err := wire.ReadState[storedSession](record)
+		stored, err := readState[storedSession](record)
 		var named struct{ SessionID string }
 		if err = cmp.Or(err, json.Unmarshal(stored.Definition, &named)); err != nil {
 			return nil, err

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/engine"
@@ -41,8 +42,6 @@ type storedLetter struct {
 	Input []byte `json:"input"`
 }
 
-func (l storedLetter) format() int { return l.Format }
-
 func letterID(letter *engine.DeadLetter) string {
 	return letter.Input.Seed.Derive(node.NewSeed(letter.NodeID).Low).UUID()
 }
@@ -54,12 +53,14 @@ func (n name) letterDraft(id string, letter any) *wire.Draft {
 	return d
 }
 
-// keepLetter returns the message that keeps one of the engine's dead letters.
-func (n name) keepLetter(letter *engine.DeadLetter, why string) *wire.Draft {
-	return n.keepRunLetter("", letter, why)
+// whyDead is the error that a letter is listed with.
+func whyDead(letter *engine.DeadLetter) string {
+	envelope := letter.Message.Envelope()
+	return cmp.Or(envelope.ExceptionDetail, envelope.FailureReason, "the node sent it to the port error")
 }
 
-func (n name) keepRunLetter(executionID string, letter *engine.DeadLetter, why string) *wire.Draft {
+// keepLetter returns the message that keeps one of the engine's dead letters. A bus workflow's has no executionID.
+func (n name) keepLetter(executionID string, letter *engine.DeadLetter, why string) *wire.Draft {
 	input, payload := letter.Input, letter.Message.Payload()
 	_, notJSON := payload.JSON()
 	shared := bytes.Equal(input.Message.Payload().Bytes(), payload.Bytes()) && input.Message.Payload().IsJSON() == (notJSON == nil)
@@ -118,7 +119,7 @@ func (s *shift) bury(letter engine.DeadLetter, why string) {
 }
 
 func (f *feed) addLetter(batch *runstate.Batch, letter *engine.DeadLetter, why string) {
-	if !f.addWithinLimit(batch, f.name.keepLetter(letter, why)) {
+	if !f.addWithinLimit(batch, f.name.keepLetter("", letter, why)) {
 		f.fail(problem.New(problem.TooLarge, "node %q failed (%s), and the dead letter is over bus.max-message-bytes", letter.NodeID, why).
 			Fix("mend the workflow, or skip the message with --drop"), letter.NodeID, &letter.Input)
 	}

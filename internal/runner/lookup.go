@@ -76,6 +76,14 @@ func (o *lookupOptions) handle(c node.Call) error {
 	return o.into.Emit(c, node.DefaultPort, values[0])
 }
 
+// checkFound refuses values that could not be one payload, before they are copied and decoded.
+func (r *Runner) checkFound(filter message.Filter, size int) error {
+	if limit := r.options.MaxPayloadBytes; limit > 0 && size > limit {
+		return node.PayloadTooLarge.Errorf("the values of %s take more than %d bytes (messaging.max-payload-bytes); narrow the topic", filter, limit)
+	}
+	return nil
+}
+
 // lookups is what a feed keeps for its BUS_LOOKUP nodes.
 type lookups struct {
 	filters []message.Filter // all that they could read
@@ -190,7 +198,13 @@ func (f *feed) lookUp(c node.Call, filter message.Filter) ([]message.Message, er
 		f.fail(err, "", &input)
 		return nil, node.RunAborted.Errorf("the cache as of message %d cannot be read: %w", asOf, err)
 	}
-	records := p.find(filter, asOf)
+	records, size := p.find(filter, asOf), 0
+	for _, r := range records {
+		size += len(r.Payload())
+	}
+	if err := f.runner.checkFound(filter, size); err != nil {
+		return nil, err
+	}
 	found := make([]message.Message, len(records))
 	for i, r := range records {
 		f.decoder.DecodeInto(&found[i], r, message.Cached, 0)

@@ -110,3 +110,15 @@ func TestALookupInsideALoop(t *testing.T) {
 	s.settle(0)
 	s.wantOut(`{"of":null,"name":"cy"}`, `{"of":null,"name":"di"}`)
 }
+
+func TestALookupOfTooMuchIsRefusedBeforeItIsPutTogether(t *testing.T) {
+	s := newSite(t, func(s *site) { s.options.MaxPayloadBytes = 1000 })
+	s.apply(chain("w", "look BUS_LOOKUP topic: Price"))
+	for _, topic := range numbers(3, "Price/a/b/%d") {
+		s.publish(topic, strings.Repeat("7", 400))
+	}
+	s.publish("In/a/b/c", "1")
+	if w := s.stopped(); !strings.Contains(w.Error, "narrow the topic") {
+		t.Errorf("it stopped with %s", w.Error)
+	}
+}

@@ -142,9 +142,14 @@ func (o *Outlet) lookUp(_ node.Call, filter message.Filter) (found []message.Mes
 		}
 	})
 	defer values.Close()
+	size := 0
 	for r, _ := values.Next(); r != nil; r, _ = values.Next() {
 		if r.Type() != id || !filter.Matches(r.Topic(topic.Type)) {
 			continue
+		}
+		size += len(r.Payload())
+		if err := o.runner.checkFound(filter, size); err != nil {
+			return nil, err
 		}
 		payload := message.Bytes(slices.Clone(r.Payload()))
 		if id.JSON() {

@@ -27,20 +27,35 @@ type Signal struct {
 // stopped takes no answers, and is left out.
 func (r *Runner) Signals(ctx context.Context, sessionID string) (all []Signal, _ error) {
 	for _, w := range r.all() {
-		if sessionID != "" && w.stored.SessionID != sessionID || w.worker == nil || w.worker.committed.Load().Unfinished == 0 {
-			continue
-		}
-		err := w.worker.look(ctx, func(s *shift) error {
-			for _, waits := range s.run.AwaitingSignals() {
-				all = append(all, Signal{
-					s.name.SessionID, s.name.WorkflowID, waits.NodeID, waits.Ticket, waits.Wait.Signal, waits.Due, waits.Item.Cause, waits.Item.Message,
-				})
+		if sessionID == "" || w.stored.SessionID == sessionID {
+			some, err := w.signals(ctx, 0)
+			if all = append(all, some...); err != nil {
+				return nil, err
 			}
-			return nil
-		})
-		if err != nil && !w.worker.failed() {
-			return nil, err
 		}
+	}
+	return all, nil
+}
+
+// SignalsOf is Signals for one workflow, and unless ticket is 0 for one of its messages.
+func (r *Runner) SignalsOf(ctx context.Context, sessionID, workflowID string, ticket uint64) ([]Signal, error) {
+	return r.find(name{sessionID, workflowID}).signals(ctx, ticket)
+}
+
+func (w *workflow) signals(ctx context.Context, ticket uint64) (all []Signal, _ error) {
+	if w == nil || w.worker == nil || w.worker.committed.Load().Unfinished == 0 {
+		return nil, nil
+	}
+	err := w.worker.look(ctx, func(s *shift) error {
+		for _, waits := range s.run.AwaitingSignal(ticket) {
+			all = append(all, Signal{
+				s.name.SessionID, s.name.WorkflowID, waits.NodeID, waits.Ticket, waits.Wait.Signal, waits.Due, waits.Item.Cause, waits.Item.Message,
+			})
+		}
+		return nil
+	})
+	if err != nil && !w.worker.failed() {
+		return nil, err
 	}
 	return all, nil
 }

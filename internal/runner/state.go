@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"strconv"
 
-	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/runner/runstate"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
@@ -34,16 +33,7 @@ type stamped struct {
 	name
 }
 
-func (s stamped) format() int { return s.Format }
-
-func readState[T interface{ format() int }](r wire.Record) (T, error) {
-	state, err := wire.ReadState[T](r)
-	if err == nil && state.format() != stateFormat {
-		err = problem.New(problem.Storage, "message %d holds workflow state of format %d, and this Ordo reads format %d",
-			r.Sequence(), state.format(), stateFormat).Fix("run the newer Ordo that wrote it")
-	}
-	return state, err
-}
+func readState[T any](r wire.Record) (T, error) { return wire.ReadFormat[T](r, stateFormat) }
 
 // storedSession is the payload of ordo.session: a session file without its workflows.
 type storedSession struct {

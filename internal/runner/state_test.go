@@ -39,6 +39,9 @@ func TestSignalsKeepTheirTicketsAndClocksAndAreAnsweredInAnyOrder(t *testing.T) 
 	before, signals := describe(), s.signals()
 	s.restart()
 	st.Equal(t, "the signals after a restart", describe(), before)
+	if one, err := s.SignalsOf(s.ctx, "default", "w", signals[2].Ticket); err != nil || len(one) != 1 || one[0].Cause != signals[2].Cause {
+		t.Errorf("by its ticket, got %v and %v", one, err)
+	}
 	s.approve(signals[2])
 	s.restart()
 	s.approve(signals[1])

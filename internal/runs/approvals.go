@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/internal/nodes/waiting"
 	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/runner"
 )
 
 // maxAnswerBytes bounds an answer, which is kept with the run.
@@ -33,28 +35,27 @@ func (s *Service) busWorkflow(id string) (_ heading, found bool) {
 	return heading{}, false
 }
 
-func (s *Service) busInputs(ctx context.Context, sessionID string) (all []Input, _ error) {
-	signals, err := s.runner.Signals(ctx, sessionID)
+func busInputs(signals []runner.Signal, err error) (all []Input, _ error) {
 	for _, w := range signals {
 		h := busHeading(w.SessionID, w.WorkflowID)
 		in := h.input(w.Ticket, w.NodeID, w.Name, jsonOf(w.Message.Payload()), w.Message.Envelope().Timestamp)
 		// Tickets start again when a workflow is deleted and applied anew, and an old id must not answer for a new message.
 		in.ID += "-" + strconv.FormatUint(w.Cause, 10)
-		in.OnBus = true
 		all = append(all, in)
 	}
 	return all, err
 }
 
-// inputs needs the turn. The engine knows of open ones that the trace had no room for.
-func (x *execution) inputs() ([]Input, error) {
+// inputs needs the turn. The engine knows of open ones that the trace had no room for;
+// of those, a ticket other than 0 picks one, since there may be very many.
+func (x *execution) inputs(ticket uint64) ([]Input, error) {
 	t, err := readTrace(x.written())
 	if err != nil {
 		return nil, err
 	}
 	all := t.inputs()
 	if x.run != nil && t.cut(kindAsked, 0) {
-		for _, w := range x.run.AwaitingSignals() {
+		for _, w := range x.run.AwaitingSignal(ticket) {
 			if _, recorded := x.asked[w.Ticket]; !recorded {
 				all = append(all, x.input(w.Ticket, w.NodeID, w.Wait.Signal, jsonOf(w.Item.Message.Payload()), w.Item.Message.Envelope().Timestamp))
 			}
@@ -65,7 +66,7 @@ func (x *execution) inputs() ([]Input, error) {
 
 // Inputs returns those of a session, or with "" of all, oldest first. Unless settled is set, it leaves out the runs that have none open.
 func (s *Service) Inputs(ctx context.Context, sessionID string, settled bool) ([]Input, error) {
-	all, err := s.busInputs(ctx, sessionID)
+	all, err := busInputs(s.runner.Signals(ctx, sessionID))
 	seen := map[string]bool{}
 	for _, x := range s.executions(sessionID, "") {
 		if err = cmp.Or(err, ctx.Err()); err != nil || x.lock(ctx) != nil {
@@ -73,7 +74,7 @@ func (s *Service) Inputs(ctx context.Context, sessionID string, settled bool) ([
 		}
 		if !x.over && (x.waits || settled) {
 			var some []Input
-			some, err = x.inputs()
+			some, err = x.inputs(0)
 			all, seen[x.id] = append(all, some...), true
 		}
 		x.unlock()
@@ -102,15 +103,15 @@ type Answer struct {
 
 // Answer settles one input of a run, or of a bus workflow, and returns it.
 func (s *Service) Answer(ctx context.Context, id, inputID string, a Answer) (Input, error) {
-	return s.answer(ctx, id, a, func(all []Input) (Input, error) {
-		i := slices.IndexFunc(all, func(in Input) bool { return in.ID == inputID })
-		for later := i + 1; i >= 0 && later < len(all); later++ {
-			if all[later].ID == inputID {
-				i = later
-			}
+	digits, _, _ := strings.Cut(strings.TrimPrefix(inputID, id+"."), "-")
+	ticket, _ := strconv.ParseUint(digits, 10, 64) // an id that has none is not found
+	return s.answer(ctx, id, ticket, a, func(all []Input) (Input, error) {
+		i := len(all) - 1
+		for i >= 0 && all[i].ID != inputID {
+			i--
 		}
-		switch _, onBus := s.busWorkflow(id); {
-		case i < 0 && onBus:
+		switch {
+		case i < 0 && s.find(id) == nil && s.history.find(id) == nil: // a bus workflow keeps no settled ones
 			return Input{}, problem.New(problem.Conflict, "the input %.100q is not open", inputID).Fix("list the open ones again")
 		case i < 0:
 			return Input{}, problem.New(problem.NotFound, "run %s has no input %.100q", id, inputID).Fix("list the open ones again")
@@ -125,17 +126,18 @@ func (s *Service) Answer(ctx context.Context, id, inputID string, a Answer) (Inp
 
 // Signal answers for the message that has waited longest at a node. An empty name is any.
 func (s *Service) Signal(ctx context.Context, id, nodeID, name string, a Answer) (Input, error) {
-	return s.answer(ctx, id, a, func(all []Input) (Input, error) {
+	return s.answer(ctx, id, 0, a, func(all []Input) (Input, error) {
 		for _, in := range all {
 			if in.State == Open && in.NodeID == nodeID && picks(name, in.Context.Signal) {
 				return in, nil
 			}
 		}
-		return Input{}, problem.New(problem.Conflict, "node %.300q of run %s is not waiting for that signal", nodeID, id).Fix("see `ordo signal --list`")
+		return Input{}, problem.New(problem.Conflict, "node %.300q of run %s is not waiting for that signal", nodeID, id).
+			Fix("if its message has yet to come, send it again then; `ordo signal --list` shows what waits")
 	})
 }
 
-func (s *Service) answer(ctx context.Context, id string, a Answer, choose func([]Input) (Input, error)) (in Input, err error) {
+func (s *Service) answer(ctx context.Context, id string, ticket uint64, a Answer, choose func([]Input) (Input, error)) (in Input, err error) {
 	a.ExpectedVersion = nil
 	record, err := json.Marshal(a)
 	if err != nil || len(record) > maxAnswerBytes || a.Decision == "" {
@@ -150,14 +152,13 @@ func (s *Service) answer(ctx context.Context, id string, a Answer, choose func([
 	}
 	if x := s.find(id); x != nil {
 		err = x.act(ctx, func() (err error) {
-			if in, err = pick(x.inputs()); err == nil {
+			if in, err = pick(x.inputs(ticket)); err == nil {
 				x.take(in.ticket, signal, record)
 			}
 			return err
 		})
 	} else if h, onBus := s.busWorkflow(id); onBus {
-		all, listErr := s.busInputs(ctx, h.sessionID)
-		if in, err = pick(slices.DeleteFunc(all, func(in Input) bool { return in.ExecutionID != id }), listErr); err == nil {
+		if in, err = pick(busInputs(s.runner.SignalsOf(ctx, h.sessionID, h.workflowID, ticket))); err == nil {
 			err = s.runner.Answer(ctx, h.sessionID, h.workflowID, in.ticket, signal)
 		}
 	} else {

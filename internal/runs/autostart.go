@@ -95,9 +95,9 @@ func (s *Service) renewAutomatic(sessionID, workflowID string) {
 }
 
 func (s *Service) stopAutomatic(sessionID, workflowID string) {
-	for _, x := range s.executions(sessionID, workflowID) {
-		if x.automatic {
-			_ = s.Stop(s.ctx, x.id, Kill, true) // it may have ended meanwhile
-		}
+	s.mu.Lock()
+	x := s.scheduled[[2]string{sessionID, workflowID}]
+	if s.mu.Unlock(); x != nil {
+		_ = s.Stop(s.ctx, x.id, Kill, true) // it may have ended meanwhile
 	}
 }

@@ -297,7 +297,7 @@ func (x *execution) commit() (err error) {
 		err = x.save(!first)
 	}
 	if err != nil && !first && s.ctx.Err() == nil {
-		x.abort(err)
+		x.abort(err, runstate.Load(s.bus, func(k runstate.Key) bool { return k == x.key(enginePrefix) || k == x.key(tracePrefix) }))
 	}
 	if err != nil || x.outcome.Ended() {
 		x.leave()
@@ -383,8 +383,8 @@ func (x *execution) archive(patient bool) error {
 	return err
 }
 
-// abort ends a run that cannot go on, as of its last commit.
-func (x *execution) abort(why error) {
+// abort ends a run that cannot go on, as of its last commit, and erases its part of stored.
+func (x *execution) abort(why error, stored map[runstate.Key]*runstate.Stored) {
 	s := x.service
 	if x.run != nil {
 		x.run.Close()
@@ -406,8 +406,10 @@ func (x *execution) abort(why error) {
 		return
 	}
 	s.logger.Error("a run cannot go on", "execution", x.id, "workflow", x.sessionID+"/"+x.workflowID, "cause", why)
-	for _, stored := range runstate.Load(s.bus, func(k runstate.Key) bool { return k == x.key(enginePrefix) || k == x.key(tracePrefix) }) {
-		s.erase(stored)
+	for _, prefix := range []string{enginePrefix, tracePrefix} {
+		if pieces := stored[x.key(prefix)]; pieces != nil {
+			s.erase(pieces)
+		}
 	}
 }
 

@@ -124,10 +124,12 @@ func (t *Trace) replay(w *engine.Workflow, nodeID string) (func(*engine.Run) err
 	}, d.Err()
 }
 
-// Redrive gives a dead letter to its run. If that has ended, a new run takes the
-// letter on from its node, under the current definition.
+// Redrive gives a dead letter to its run. If that has ended, or its definition has been replaced,
+// a new run takes the letter on from its node, under the current definition. A part
+// of a split stays with its run while that lasts, since the other parts are there.
 func (s *Service) Redrive(ctx context.Context, sessionID, workflowID, id string, letter engine.DeadLetter, void *wire.Draft) error {
-	if x := s.find(id); x != nil {
+	current, _ := s.runner.Definition(sessionID, workflowID) // one that has gone has no sequence number
+	if x := s.find(id); x != nil && (x.definition == current.Sequence || letter.Input.Split != nil) {
 		err := x.act(ctx, func() error {
 			err := x.run.Requeue(letter, node.DefaultPort)
 			if err == nil {

@@ -3,6 +3,7 @@ package runs
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -30,7 +31,7 @@ func (s *Service) restore() error {
 			}
 		}
 	}
-	faults, pausedRuns := map[*execution]error{}, map[*execution]bool{}
+	faults, pausedRuns, leftOvers := map[*execution]error{}, map[*execution]bool{}, maps.Clone(stored)
 	for key, pieces := range stored {
 		if id, is := strings.CutPrefix(key.Run, tracePrefix); is && s.history.find(id) == nil {
 			x, t, err := s.readExecution(pieces)
@@ -40,11 +41,11 @@ func (s *Service) restore() error {
 			s.enter(x)
 			pausedRuns[x] = t.Status().ControlState == paused
 			faults[x] = x.reload(t, stored[x.key(enginePrefix)])
-			delete(stored, key)
-			delete(stored, x.key(enginePrefix))
+			delete(leftOvers, key)
+			delete(leftOvers, x.key(enginePrefix))
 		}
 	}
-	for key, leftOver := range stored {
+	for key, leftOver := range leftOvers {
 		if !strings.HasPrefix(key.Run, definitionPrefix) {
 			s.erase(leftOver)
 		}
@@ -57,7 +58,7 @@ func (s *Service) restore() error {
 	}
 	for _, x := range all {
 		if err := faults[x]; err != nil {
-			x.abort(err)
+			x.abort(err, stored)
 			x.leave()
 		} else {
 			x.takeUp(pausedRuns[x])
@@ -77,12 +78,9 @@ func (s *Service) readRecords() (started []autoStarted, _ error) {
 	for r := range s.bus.State(wire.TypeRun) {
 		topic := r.Topic("")
 		slot, _ := strconv.ParseUint(topic.ID, 10, 64) // only some have one
-		stamp, err := wire.ReadState[storedLimits](r)
+		stamp, err := wire.ReadFormat[storedLimits](r, format)
 		switch {
 		case err != nil:
-		case stamp.Format != format:
-			err = problem.New(problem.Storage, "message %d is of format %d, and this Ordo reads format %d", r.Sequence(), stamp.Format, format).
-				Fix("run the newer Ordo that wrote it")
 		case topic.Source == historySource:
 			err = s.history.load(r, slot)
 		case topic.Source == limitsSource:

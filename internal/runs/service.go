@@ -172,7 +172,8 @@ func (s *Service) Trace(id string) (_ *Trace, err error) {
 }
 
 // Follow calls see with a run's trace, and again whenever that has grown, until the run ends.
-func (s *Service) Follow(ctx context.Context, id string, see func(*Trace) error) error {
+// The trace is the same one each time, so that each entry is decoded once.
+func (s *Service) Follow(ctx context.Context, id string, see func(*Trace) error) (err error) {
 	x := s.find(id)
 	if x == nil {
 		t, err := s.Trace(id)
@@ -181,11 +182,16 @@ func (s *Service) Follow(ctx context.Context, id string, see func(*Trace) error)
 		}
 		return see(t)
 	}
-	for left := false; ; {
+	var t *Trace
+	for left, decoded := false, 0; ; {
 		next := x.next()
 		if data := x.read(); data != nil {
-			t, err := readTrace(data)
-			if err != nil {
+			if t == nil {
+				t, err = readTrace(data)
+			} else {
+				err = t.readOn(new(node.Decoder).Read(data[decoded:]))
+			}
+			if decoded = len(data); err != nil {
 				return err
 			}
 			if err := see(t); err != nil || t.Ended() {

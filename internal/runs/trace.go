@@ -1,9 +1,12 @@
 package runs
 
 import (
+	"fmt"
 	"iter"
+	"slices"
 	"time"
 
+	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/traceid"
@@ -83,7 +86,7 @@ type Trace struct {
 
 func readTrace(data []byte) (*Trace, error) {
 	d := new(node.Decoder).Read(data)
-	if found := d.Count(); found != format {
+	if found := d.Count(); found != format && d.Err() == nil {
 		return nil, problem.New(problem.Storage, "a run is stored in format %d, and this Ordo reads format %d", found, format).Fix("run the newer Ordo that wrote it")
 	}
 	t := &Trace{heading: heading{
@@ -100,15 +103,39 @@ func readTrace(data []byte) (*Trace, error) {
 		t.under = traceid.Context{ID: d.Text(), Parent: d.Text(), State: d.Text()}
 	}
 	t.sources = node.Sources{Cause: d.Uint(), Inputs: d.Numbers(), Lookups: d.Numbers()}
-	if t.entries = t.readEntries(d); d.Err() != nil {
-		return nil, problem.New(problem.Corrupt, "the record of run %s cannot be read: %w", t.id, d.Err())
+	if err := t.readOn(d); err != nil {
+		return nil, err
 	}
 	return t, nil
 }
 
+// readOn adds the entries that follow those which the trace has.
+func (t *Trace) readOn(d *node.Decoder) error {
+	more := t.readEntries(d)
+	err := d.Err()
+	if i := slices.IndexFunc(more, t.misfits); i >= 0 && err == nil {
+		err = fmt.Errorf("entry %d is of no known kind, node or status", len(t.entries)+i+1)
+	}
+	if err != nil {
+		return problem.New(problem.Corrupt, "the record of run %.100q cannot be read: %w", t.id, err)
+	}
+	if t.entries == nil {
+		t.entries = more
+	} else {
+		t.entries = append(t.entries, more...)
+	}
+	return nil
+}
+
+// misfits picks an entry that would lead a fold outside its tables.
+func (h *heading) misfits(e entry) bool {
+	unknownStatus := (e.kind == kindTask || e.kind == kindEnded) && e.number&^terminalMark > uint64(engine.UpstreamFailed)
+	return e.kind >= kinds || e.node < 0 || e.node > len(h.nodes) || e.kind == kindTask && e.node == 0 || unknownStatus
+}
+
 func (h *heading) readEntries(d *node.Decoder) (entries []entry) {
 	for d.More() {
-		entries = append(entries, entry{kind(d.Count()), h.created.Add(time.Duration(d.Int())), d.Count(), d.Uint(), d.Text(), d.Bytes()})
+		entries = append(entries, entry{kind(min(d.Uint(), uint64(kinds))), h.created.Add(time.Duration(d.Int())), d.Count(), d.Uint(), d.Text(), d.Bytes()})
 	}
 	return entries
 }

@@ -23,7 +23,6 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/engine"
-	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 	"github.com/ordo-bus/ordo/message"
 )
@@ -185,9 +184,8 @@ func Gather(records iter.Seq[wire.Record], wanted func(Key) bool) map[Key]*Store
 			continue
 		}
 		p, err := wire.ReadState[part](r)
-		if err == nil && p.Format != format {
-			err = problem.New(problem.Storage, "message %d holds run state of format %d, and this Ordo reads format %d", r.Sequence(), p.Format, format).
-				Fix("run the newer Ordo that wrote it")
+		if err != nil || p.Format != format { // ReadFormat reads twice, and a start has many pieces
+			_, err = wire.ReadFormat[part](r, format)
 		}
 		if s.parts[strings.Clone(name)] = p.Data; err != nil {
 			s.err = err
