@@ -16,6 +16,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/expr"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/rows"
+	"github.com/ordo-bus/ordo/internal/settings"
 )
 
 type runFlags struct {
@@ -71,6 +72,8 @@ func (in *invocation) runWorkflow(ctx context.Context, f *runFlags, path string)
 	}
 	request.Screen = in.screen
 	_, request.MaxPayloadBytes = in.workflowSettings()
+	values, _ := settings.Parse(in.settings.Values) // they were checked before the action was called
+	request.Groups = values.ConcurrencyGroups
 	if request.Session, err = in.loadWorkflows(ctx, path); err != nil {
 		return err
 	}

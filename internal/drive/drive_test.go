@@ -208,3 +208,13 @@ func TestAnOutputOfPayloadsGetsWhatAnyOtherDoes(t *testing.T) {
 		}
 	}
 }
+
+// A lane that had the group's place while it waited for its turn would keep the lane before it from finishing.
+func TestRowsAreNotSharedUnderAConcurrencyGroup(t *testing.T) {
+	const rows = 3*batchRows + 5
+	job, all := through(t, "MAPPER", `{mapping: {m: payload.n}, engine: {concurrencyGroup: one}}`, &counter{last: rows, end: io.EOF})
+	job.Cores, job.Options.Groups = 3, engine.NewGroups(map[string]int{"one": 1})
+	if err := job.Run(t.Context()); err != nil || len(*all) != rows || rowsAreIndependent(job.Workflow) {
+		t.Errorf("got %d results and %v", len(*all), err)
+	}
+}

@@ -19,7 +19,7 @@ var forgetful = []string{
 func rowsAreIndependent(w *engine.Workflow) bool {
 	return len(w.Triggers()) == 1 && !slices.ContainsFunc(w.Nodes, func(n *engine.Node) bool {
 		p := &n.Policy
-		waitsOrCounts := n.Plan.Blocks || p.MaxAttempts > 1 || p.FailureWindow > 0 || p.Deadline > 0 || p.StallAfter > 0 || p.BufferSize > 0
+		waitsOrCounts := n.Plan.Blocks || p.MaxAttempts > 1 || p.FailureWindow > 0 || p.Deadline > 0 || p.StallAfter > 0 || p.BufferSize > 0 || p.ConcurrencyGroup != ""
 		// Under another join rule a node can fail for good while the run goes on.
 		return waitsOrCounts || p.Join != engine.AllSuccess || n.Type.Category != node.Trigger && !slices.Contains(forgetful, n.Type.Name)
 	})

@@ -55,8 +55,9 @@ type Request struct {
 	Decisions       map[string]string // by the signal's name
 	DeadLetters     io.Writer         // nil if they are not kept
 	LogLevel        slog.Level
-	Deadline        time.Duration // zero for the default
-	MaxPayloadBytes int           // as in engine.Options
+	Deadline        time.Duration  // zero for the default
+	MaxPayloadBytes int            // as in engine.Options
+	Groups          map[string]int // the cap of each concurrencyGroup
 }
 
 // session is a request under way.
@@ -102,7 +103,7 @@ func (s *session) job() drive.Job {
 	options := &job.Options
 	*options = engine.Options{
 		ExecutionID: rand.Text(), Start: s.Payload, Deadline: s.Deadline, MaxPayloadBytes: s.MaxPayloadBytes,
-		OnLog: s.log, LogLevel: s.LogLevel, HostKeepsMessageTime: s.Time != nil || s.InputMessages,
+		Groups: engine.NewGroups(s.Groups), OnLog: s.log, LogLevel: s.LogLevel, HostKeepsMessageTime: s.Time != nil || s.InputMessages,
 	}
 	if s.Deadline == 0 && s.Input != nil {
 		options.Deadline = engine.NoLimit // a pipe may stay open for days
