@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -215,6 +216,18 @@ func TestAKeysRateStartsAgainEachMinute(t *testing.T) {
 	for i, step := range [][2]int{{0, 0}, {1, 0}, {20, 40}, {59, 1}, {60, 0}, {61, 0}, {62, 58}} {
 		if wait := g.Spend(start.Add(time.Duration(step[0]) * time.Second)); wait != time.Duration(step[1])*time.Second {
 			t.Errorf("request %d must wait %s", i, wait)
+		}
+	}
+}
+
+func TestKeysAreBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it makes 10,000 keys")
+	}
+	r := newRing(t)
+	for n := 1; n <= access.MaxKeys; n++ {
+		if err := r.create(access.Key{Name: strconv.Itoa(n), Role: access.Viewer}); problem.Has(err, problem.LimitReached) != (n == access.MaxKeys) {
+			t.Fatalf("key %d: %v", n, err)
 		}
 	}
 }

@@ -101,7 +101,8 @@ func (d *Desk) Answer(owner Owner, answer wire.EditAnswer) (wire.Edited, error) 
 	defer d.mu.Unlock()
 	e, application, fence := d.edits[answer.ID], owner.Application, owner.Fence
 	if e == nil || !owner.owns(e) {
-		return wire.Edited{}, problem.New(problem.NotFound, "no edit %.40q waits for %q", answer.ID, application)
+		return wire.Edited{}, problem.New(problem.NotFound, "no edit %.40q waits for %q", answer.ID, application).
+			Fix("answer one that this application was offered in the last ten minutes")
 	}
 	var err error
 	switch {

@@ -237,7 +237,7 @@ func (gs *Groups) Close() {
 
 // stir has every member look again at which lanes are its own.
 func (g *group) stir() {
-	for _, m := range g.members {
+	for _, m := range g.working() {
 		if m.interrupt != nil {
 			m.interrupt()
 		}
@@ -246,9 +246,15 @@ func (g *group) stir() {
 
 // share returns how many lanes a member should have. The earliest take what is left over.
 func (g *group) share(m *Member) int {
-	share := Lanes / len(g.members)
-	if slices.Index(g.members, m) < Lanes%len(g.members) {
-		share++
+	working := g.working()
+	switch place := slices.Index(working, m); {
+	case place < 0:
+		return 0
+	case place < Lanes%len(working):
+		return Lanes/len(working) + 1
 	}
-	return share
+	return Lanes / len(working)
 }
+
+// working leaves out the members that stand by, so that any number of those cost a change nothing.
+func (g *group) working() []*Member { return g.members[:min(len(g.members), Lanes)] }

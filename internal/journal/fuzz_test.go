@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/ordo-bus/ordo/internal/disk"
@@ -34,6 +35,9 @@ func FuzzSegment(f *testing.F) {
 		f.Add(seed, true)
 	}
 	f.Add(plain, false)
+	boastful := slices.Clone(packed)
+	boastful[56+27] = 0x7f // its records are said to unpack to 2 GiB
+	f.Add(boastful, true)
 	f.Fuzz(func(t *testing.T, segment []byte, mend bool) {
 		if mend {
 			segment = journaltest.Mend(segment)

@@ -20,6 +20,8 @@ const (
 	PageBytes      = 16 << 10
 	pageHeaderSize = 8
 
+	// At best a byte stands for eight words.
+	mostShrinkage = 64
 	// Packing is given up at a record this large, or if it does not save an eighth of this much.
 	largestPacked, packingTrial = 1 << 20, 128 << 10
 )

@@ -57,23 +57,27 @@ func (r *Reader) PageAt(records []byte, from int) (_ Page, to int) {
 // ErrPageTrimmed means that retention has taken a page's segment.
 var ErrPageTrimmed = errors.New("the page has been trimmed")
 
-// ReadPage returns a page's records.
+// ReadPage returns a page's records: at least one, and all whole, wherever the page came from.
 func (j *Journal) ReadPage(p Page) (records []byte, _ error) {
 	s, raw, err := j.readRaw(p)
+	var sound bool
 	switch {
 	case errors.Is(err, errDamaged):
 	case err != nil:
 		return nil, err
 	case !p.Cut:
-		if records, sound := s.recordsIn(raw, int64(p.Offset)); sound {
-			return records, nil
-		}
+		records, sound = s.recordsIn(raw, int64(p.Offset))
 	case p.Packed:
-		if records, sum, rest, sound := unpackPage(nil, raw, largestPacked); sound && sum == p.Checksum && len(rest) == 0 {
+		var sum uint32
+		records, sum, raw, sound = unpackPage(nil, raw, largestPacked)
+		sound = sound && sum == p.Checksum && len(raw) == 0
+	default:
+		records, sound = raw, crc32.Checksum(raw, castagnoli) == p.Checksum
+	}
+	for rest := records; sound; sound = err == nil {
+		if _, rest, err = wire.Cut(rest); err == nil && len(rest) == 0 {
 			return records, nil
 		}
-	case crc32.Checksum(raw, castagnoli) == p.Checksum:
-		return raw, nil
 	}
 	return nil, corrupt("the journal is damaged").In("%s, bytes %d to %d", j.folder.Path(s.name), p.Offset, p.Offset+p.Size)
 }

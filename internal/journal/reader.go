@@ -157,6 +157,9 @@ func (r *Reader) load(size int) (h header, _ error) {
 	}
 	sum, summed := uint32(0), 0
 	if h = r.ahead; h.packed() {
+		if h.recordsSize()/mostShrinkage > h.storedRecords() {
+			return nil, errDamaged
+		}
 		var sound bool
 		if cap(r.unpacked) < h.size() || cap(r.unpacked) > 32*max(h.size(), readAhead) {
 			r.unpacked = make([]byte, 0, h.size()+h.size()/8)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/registry"
 	"github.com/ordo-bus/ordo/internal/sequencer"
 	"github.com/ordo-bus/ordo/internal/wire"
 )
@@ -142,6 +143,9 @@ func (l *Leaders) try(application string, s stored) (fence uint64, other <-chan 
 		return t.fence, nil, nil
 	} else if t != nil {
 		return 0, t.ended, nil
+	}
+	if len(l.terms) >= registry.MaxNames {
+		return 0, nil, problem.New(problem.LimitReached, "%d applications have a leader", len(l.terms)).Fix("let instances of one program share a name")
 	}
 	if fence, err = l.bus.Sequencer.Commit(wire.AppendRecord(nil, wire.SystemDraft(wire.TypeLeader, application, topicID, s).If(0))); err != nil {
 		return 0, nil, err

@@ -42,6 +42,7 @@ type Registry struct {
 	applications map[string]uint32
 	lastApp      uint32
 	types        map[wire.TypeID]*entry
+	listed       []wire.TypeIDs         // in order; nil until List next needs them
 	definitions  map[string]*definition // by digest
 	lastTemplate map[uint32]uint32      // by schema
 	log          []wire.Name            // in the order learned

@@ -80,3 +80,32 @@ func TestARefusedNameIsNotRegistered(t *testing.T) {
 		t.Errorf("%d types exist", types)
 	}
 }
+
+func TestAFullRegistryRefusesMoreAndListsAll(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it registers 65,536 types")
+	}
+	j := &journal{Registry: registry.New()}
+	for n := range registry.MaxNames + 1 {
+		if _, err := j.Type(fmt.Sprint("name", n), wire.SchemaJSON, j); problem.Has(err, problem.LimitReached) != (n == registry.MaxNames) {
+			t.Fatalf("type %d: %v", n, err)
+		}
+		if n == 0 {
+			j.List(wire.ListTypes{}) // which must not hide the later ones
+		}
+	}
+	var after wire.TypeIDs
+	for more := true; more; {
+		page := j.List(wire.ListTypes{After: after})
+		for _, info := range page.Types {
+			if info.TemplateID != after.TemplateID+1 {
+				t.Fatalf("%v follows %v", info.TypeIDs, after)
+			}
+			after = info.TypeIDs
+		}
+		more = page.More
+	}
+	if after.TemplateID != registry.MaxNames {
+		t.Errorf("the list ends at %v", after)
+	}
+}

@@ -84,6 +84,9 @@ func (g *Registry) foldType(name string, r wire.Record) error {
 	if state.Digest != "" {
 		e.codec = sync.OnceValues(e.compile)
 	}
+	if g.types[state.ID()] == nil {
+		g.listed = nil
+	}
 	g.types[state.ID()] = e
 	g.lastTemplate[state.SchemaID] = max(g.lastTemplate[state.SchemaID], state.TemplateID)
 	if g.learn(wire.Name{ID: uint64(state.ID()), Text: name}); state.Retired {

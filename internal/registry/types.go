@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/problem"
@@ -28,7 +29,7 @@ func (g *Registry) latest(name string) *entry {
 func checkTypeName(name string) error {
 	asTopic := message.Topic{Type: name, Source: "-", Group: "-", ID: "-"}
 	if asTopic.Reserved() {
-		return problem.New(problem.Forbidden, "types that start with ordo. are Ordo's own").In("%s", name).Fix("choose another name")
+		return problem.New(problem.Forbidden, "types that start with ordo. are Ordo's own").In("%.300s", name).Fix("choose another name")
 	}
 	if err := asTopic.Validate(); err != nil {
 		return problem.From(err, problem.InvalidTopic)
@@ -186,10 +187,13 @@ func (g *Registry) Retire(request wire.RetireType, journal Committer) (wire.Type
 }
 
 func (g *Registry) unknown(name string) error {
+	const mostCompared = 1024 // among more, a near name is likely another type, and costly to find
 	g.mu.RLock()
 	var names []string
 	for _, e := range g.types {
-		if !e.Retired {
+		if len(g.types) > mostCompared {
+			break
+		} else if !e.Retired {
 			names = append(names, e.name)
 		}
 	}
@@ -227,18 +231,20 @@ func compareIDs(a, b wire.TypeIDs) int {
 // List returns one page of the types, retired ones included, in the order of their ids.
 func (g *Registry) List(request wire.ListTypes) wire.TypeList {
 	const pageSize = 500
-	g.mu.RLock()
-	var entries []*entry
-	for _, e := range g.types {
-		if compareIDs(e.TypeIDs, request.After) > 0 && e.SchemaID != wire.SchemaVoid {
-			entries = append(entries, e)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.listed == nil {
+		for id := range g.types {
+			if id.Schema() != wire.SchemaVoid {
+				g.listed = append(g.listed, id.IDs())
+			}
 		}
+		slices.SortFunc(g.listed, compareIDs)
 	}
-	g.mu.RUnlock()
-	slices.SortFunc(entries, func(a, b *entry) int { return compareIDs(a.TypeIDs, b.TypeIDs) })
-	list := wire.TypeList{Types: []wire.TypeInfo{}, More: len(entries) > pageSize}
-	for _, e := range entries[:min(len(entries), pageSize)] {
-		list.Types = append(list.Types, e.info())
+	left := g.listed[sort.Search(len(g.listed), func(i int) bool { return compareIDs(g.listed[i], request.After) > 0 }):]
+	list := wire.TypeList{Types: []wire.TypeInfo{}, More: len(left) > pageSize}
+	for _, ids := range left[:min(len(left), pageSize)] {
+		list.Types = append(list.Types, g.types[ids.ID()].info())
 	}
 	return list
 }

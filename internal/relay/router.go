@@ -90,6 +90,15 @@ func (s shape) sizes(source, group int) (sizes uint16) {
 	return sizes
 }
 
+// distinct leaves out repeats, each of which would cost every record that it selects a turn under the relay's lock.
+func distinct(filters []message.Filter) []message.Filter {
+	seen := map[message.Filter]bool{}
+	return slices.DeleteFunc(slices.Clone(filters), func(f message.Filter) (repeated bool) {
+		repeated, seen[f] = seen[f], true
+		return repeated
+	})
+}
+
 func (x *router) add(s *Subscription) {
 	x.change(s, func(list []*Subscription) []*Subscription { return append(list, s) })
 }
@@ -208,7 +217,7 @@ func (x *router) routesFor(id wire.TypeID) []*routes {
 
 // Selector returns a test of whether any of the filters selects a record. It is for one goroutine.
 func (r *Relay) Selector(filters []message.Filter) func(wire.Record) bool {
-	s := &Subscription{filters: filters, own: newRouter(r.names)}
+	s := &Subscription{filters: distinct(filters), own: newRouter(r.names)}
 	s.own.add(s)
 	return s.selects
 }

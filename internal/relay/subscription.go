@@ -62,7 +62,7 @@ func (r *Relay) Subscribe(ctx context.Context, name string, request *wire.Subscr
 	if err := r.Reach(ctx, request.Seen); err != nil {
 		return nil, err
 	}
-	s := &Subscription{relay: r, name: name, filters: request.Filters, everything: request.Everything, follow: request.Follow, stride: stepBytes, own: newRouter(r.names)}
+	s := &Subscription{relay: r, name: name, filters: distinct(request.Filters), everything: request.Everything, follow: request.Follow, stride: stepBytes, own: newRouter(r.names)}
 	s.own.add(s)
 	s.awake.Lock()
 	oldest := r.history.Oldest()
@@ -95,7 +95,7 @@ func (r *Relay) Subscribe(ctx context.Context, name string, request *wire.Subscr
 
 // Present returns a stream of what the filters select among some values, which it takes over.
 func (r *Relay) Present(filters []message.Filter, values *cache.Snapshot) *Subscription {
-	s := &Subscription{relay: r, filters: filters, own: newRouter(r.names), snapshot: values, replayTo: values.Sequence()}
+	s := &Subscription{relay: r, filters: distinct(filters), own: newRouter(r.names), snapshot: values, replayTo: values.Sequence()}
 	s.own.add(s)
 	s.position.Store(s.replayTo)
 	return s

@@ -22,11 +22,32 @@ type method struct {
 	run  func(ctx context.Context, caller Caller, in []byte) (any, error)
 }
 
+// mostCallValues is checked before decoding, when each {} of a list would come to take thirty times its bytes.
+const mostCallValues = 1 << 16
+
+// commasIn counts those of a JSON text that are outside its strings.
+func commasIn(text []byte) (count int) {
+	for i, quoted := 0, false; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case c == ',' && !quoted:
+			count++
+		}
+	}
+	return count
+}
+
 // Handle adds a call, before the server takes connections. Clients repeat one
 // whose answer is lost, unless they know that it is not safe to.
 func Handle[In, Out any](s *Server, name string, role access.Role, run func(context.Context, Caller, In) (Out, error)) {
 	s.methods[name] = method{role, func(ctx context.Context, caller Caller, text []byte) (any, error) {
 		var in In
+		if commasIn(text) >= mostCallValues {
+			return nil, problem.New(problem.TooLarge, "the call %s holds over %d values", name, mostCallValues).Fix("send less at a time")
+		}
 		if len(text) > 0 {
 			if err := json.Unmarshal(text, &in); err != nil {
 				return nil, problem.New(problem.Usage, "the call %s cannot be read: %w", name, err).Fix("follow docs/formats.md")
@@ -68,6 +89,7 @@ func (c *connection) call(body []byte) error {
 	stopBeating := c.beat()
 	out, err := c.Call(c.ctx, c.caller, name, in)
 	stopBeating()
+	c.releaseLargeFrame() // a client that does not read its answer must not keep the room from others
 	if c.ctx.Err() != nil {
 		return c.ctx.Err()
 	}
@@ -77,7 +99,7 @@ func (c *connection) call(body []byte) error {
 	} else if err != nil {
 		refusal = problem.From(err, problem.Internal)
 	}
-	return c.out.send(wire.AppendAnswer(c.appendNewNames(nil), refusal, out))
+	return c.out.send(wire.AppendAnswer(c.appendNewNames(nil), brief(refusal), out))
 }
 
 // beat sends heartbeats until stop is called, and ends the connection if the client has gone.

@@ -39,7 +39,7 @@ func (s *Server) TypeID(c Caller, name string, schema uint32) (wire.TypeID, erro
 		return 0, err
 	}
 	if !(message.Topic{Type: name}).Reserved() && !c.Grant.MayPublishType(name) {
-		return 0, sequencer.Fault{Reason: sequencer.NotAllowed}.Problem().In("%s", name)
+		return 0, sequencer.Fault{Reason: sequencer.NotAllowed}.Problem().In("%.300s", name)
 	}
 	return s.names.Type(name, schema, s.bus.Sequencer)
 }

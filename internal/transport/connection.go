@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -62,11 +63,28 @@ func (c *connection) serve() {
 		}
 	}
 	if p, ok := errors.AsType[*problem.Problem](err); ok {
-		if p.Code == problem.Protocol || p.Code == problem.TooLarge || p.Code == problem.Corrupt {
+		if p = brief(p); p.Code == problem.Protocol || p.Code == problem.TooLarge || p.Code == problem.Corrupt {
 			c.Logger.Warn("closing a connection", "application", c.caller.Application, "address", c.caller.Address, "cause", p)
 		}
 		c.sayLastWords(p)
 	}
+}
+
+// brief cuts the middle out of a problem that repeats much of a request, since it is logged and shown.
+func brief(p *problem.Problem) *problem.Problem {
+	const eachEnd = 2 << 10
+	cut := func(text string) string {
+		if len(text) <= 2*eachEnd {
+			return text
+		}
+		return strings.ToValidUTF8(text[:eachEnd]+"…"+text[len(text)-eachEnd:], "")
+	}
+	if p == nil {
+		return nil
+	}
+	short := *p
+	short.At, short.Cause = cut(p.At), cut(p.Cause)
+	return &short
 }
 
 // stopReading has a publisher's connection answer what it has taken, and end.

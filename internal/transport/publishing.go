@@ -52,6 +52,9 @@ func (c *connection) detach(final bool) {
 }
 
 func (c *connection) register(body []byte) error {
+	if len(body) > wire.MaxRequestBytes { // the answer repeats the name
+		return problem.New(problem.TooLarge, "a request to register a type has %d bytes", len(body)).Fix("send at most %d", wire.MaxRequestBytes)
+	}
 	request, err := wire.ReadRegister(body)
 	if err != nil {
 		return err
@@ -62,7 +65,7 @@ func (c *connection) register(body []byte) error {
 			return err // the client asks again after the restart
 		}
 	}
-	return c.out.send(wire.AppendRegistered(c.appendNewNames(nil), request.Name, refusal))
+	return c.out.send(wire.AppendRegistered(c.appendNewNames(nil), request.Name, brief(refusal)))
 }
 
 func (c *connection) publish(body []byte) (err error) {

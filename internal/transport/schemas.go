@@ -41,6 +41,9 @@ func (s *Server) declareType(_ context.Context, c Caller, request wire.AddSchema
 }
 
 func (s *Server) decodePayload(_ context.Context, _ Caller, request wire.Decode) (json.RawMessage, error) {
+	if len(request.Payload) > wire.MaxDefinitionBytes {
+		return nil, problem.New(problem.TooLarge, "the payload is over %d bytes", wire.MaxDefinitionBytes).Fix("decode it with the type's own codec")
+	}
 	payload, err := s.names.ToJSON(request.ID(), message.Bytes(request.Payload))
 	if err == nil && !payload.IsJSON() {
 		err = problem.New(problem.NotFound, "no type with the ids %s has a definition", request.ID()).Fix("see `ordo schema list --all`")

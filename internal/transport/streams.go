@@ -20,14 +20,18 @@ import (
 // A member of a group speaks every second while it works, so one that is silent for this long has died.
 const memberSilence = 10 * time.Second
 
+// mostFilters bounds those of all subscriptions together, since the two limits on each would allow gigabytes.
+const mostFilters = 1 << 20
+
 // Stream is a subscriber's frames. One goroutine calls Next and Close.
 type Stream = view.Stream
 
 // counted is a stream that ends with its key, and gives its place back when it is closed.
 type counted struct {
 	view.Stream
-	server *Server
-	grant  context.Context
+	server  *Server
+	grant   context.Context
+	filters int
 }
 
 // Next looks at the key after reading, so nothing that follows its revocation in the order gets out.
@@ -41,31 +45,42 @@ func (c counted) Next(ctx context.Context) ([]byte, error) {
 
 func (c counted) Close() {
 	c.Stream.Close()
-	c.server.countSubscription(-1)
+	_ = c.server.countSubscription(-1, -c.filters)
 }
 
-func (s *Server) countSubscription(change int) (admitted bool) {
+func (s *Server) countSubscription(change, filters int) (refusal error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if admitted = s.subscriptions+change <= s.MaxSubscriptions; admitted {
-		s.subscriptions += change
+	switch {
+	case s.subscriptions+change > s.MaxSubscriptions:
+		return problem.New(problem.LimitReached, "the server has %d subscriptions", s.MaxSubscriptions).
+			Fix("give one subscription several filters, add a relay, or raise bus.max-subscriptions")
+	case s.filters+filters > mostFilters:
+		return problem.New(problem.LimitReached, "the server's subscriptions would have over %d filters in all", mostFilters).Fix("use wider filters, or add a relay")
 	}
-	return admitted
+	s.subscriptions, s.filters = s.subscriptions+change, s.filters+filters
+	return nil
 }
 
 // Subscribe opens a stream of what the request selects and the caller may read.
 // The caller of a request with a Group must speak the protocol.
-func (s *Server) Subscribe(ctx context.Context, caller Caller, request *wire.Subscribe) (Stream, error) {
-	if !s.countSubscription(1) {
-		return nil, problem.New(problem.LimitReached, "the server has %d subscriptions", s.MaxSubscriptions).
-			Fix("give one subscription several filters, add a relay, or raise bus.max-subscriptions")
+func (s *Server) Subscribe(ctx context.Context, caller Caller, request *wire.Subscribe) (_ Stream, err error) {
+	allowed := *request
+	if request.Group == "" {
+		if allowed.Filters, err = caller.narrow(request); err != nil {
+			return nil, err
+		}
 	}
-	stream, err := s.openStream(ctx, caller, *request)
-	if err != nil {
-		s.countSubscription(-1)
+	filters := len(allowed.Filters)
+	if err := s.countSubscription(1, filters); err != nil {
 		return nil, err
 	}
-	return counted{stream, s, caller.Grant.Context()}, nil
+	stream, err := s.openStream(ctx, caller, allowed)
+	if err != nil {
+		_ = s.countSubscription(-1, -filters)
+		return nil, err
+	}
+	return counted{stream, s, caller.Grant.Context(), filters}, nil
 }
 
 func (s *Server) openStream(ctx context.Context, caller Caller, request wire.Subscribe) (stream Stream, err error) {
@@ -79,9 +94,6 @@ func (s *Server) openStream(ctx context.Context, caller Caller, request wire.Sub
 			return nil, problem.From(err, problem.Forbidden)
 		}
 		return s.groups.Join(name, &request)
-	}
-	if request.Filters, err = caller.narrow(&request); err != nil {
-		return nil, err
 	}
 	if request.Conflate && !request.Follow {
 		return nil, problem.New(problem.Usage, "only a stream that follows can be conflated").Fix("take a snapshot")

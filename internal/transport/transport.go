@@ -81,6 +81,7 @@ type Server struct {
 	connections   map[*connection]struct{}
 	sharing       map[*connection]bool // those that have a place; false until the client has taken the memory
 	subscriptions int
+	filters       int // of those
 	serving       sync.WaitGroup
 }
 

@@ -58,6 +58,8 @@ type where struct {
 	// may be in, so the subscriber is told when it fails the test.
 	topics map[string]*standing
 	sure   bool
+	// Topics that an eviction has taken stay listed until room is needed, since a replay may meet millions of evictions.
+	evictedThrough uint64
 
 	out      []byte
 	deadline time.Time
@@ -87,8 +89,7 @@ func (w *where) Next(ctx context.Context) ([]byte, error) {
 
 func (w *where) keep(dst []byte, r wire.Record, relayNanoTime int64, cached bool) []byte {
 	if r.Type() == wire.TypeEviction {
-		through := r.EvictsThrough()
-		maps.DeleteFunc(w.topics, func(_ string, s *standing) bool { return s.evictable != 0 && s.evictable <= through })
+		w.evictedThrough = max(w.evictedThrough, r.EvictsThrough())
 		return append(dst, r...)
 	}
 	passes := !r.Voided() && w.test(r, relayNanoTime, cached)
@@ -107,15 +108,16 @@ func (w *where) keep(dst []byte, r wire.Record, relayNanoTime int64, cached bool
 // move records where a topic now stands, and reports whether it may have been in the view.
 func (w *where) move(r wire.Record, in, cached bool) (wasIn bool) {
 	s := w.topics[string(r.Key())]
-	wasIn = s != nil && s.in || s == nil && !w.sure && !cached
+	if wasIn = !w.sure && !cached; s != nil && !w.evicted(s) {
+		wasIn = s.in
+	}
 	if !in && (w.sure || cached) {
 		delete(w.topics, string(r.Key()))
 		return wasIn
 	}
 	if s == nil {
 		if len(w.topics) == mostRemembered {
-			clear(w.topics)
-			w.sure = false
+			w.makeRoom()
 		}
 		s = &standing{}
 		w.topics[string(r.Key())] = s
@@ -124,6 +126,16 @@ func (w *where) move(r wire.Record, in, cached bool) (wasIn bool) {
 		s.evictable = r.Sequence()
 	}
 	return wasIn
+}
+
+func (w *where) evicted(s *standing) bool { return s.evictable != 0 && s.evictable <= w.evictedThrough }
+
+// makeRoom forgets every topic, unless forgetting the evicted ones frees enough to repay the search.
+func (w *where) makeRoom() {
+	if maps.DeleteFunc(w.topics, func(_ string, s *standing) bool { return w.evicted(s) }); len(w.topics) > mostRemembered-mostRemembered/8 {
+		clear(w.topics)
+		w.sure = false
+	}
 }
 
 func (w *where) test(r wire.Record, relayNanoTime int64, cached bool) bool {

@@ -1,0 +1,149 @@
+package transport
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/ordo-bus/ordo/internal/access"
+	"github.com/ordo-bus/ordo/internal/edits"
+	"github.com/ordo-bus/ordo/internal/groups"
+	"github.com/ordo-bus/ordo/internal/problem"
+	"github.com/ordo-bus/ordo/internal/view"
+	"github.com/ordo-bus/ordo/internal/wire"
+	"github.com/ordo-bus/ordo/internal/wire/wiretest"
+	"github.com/ordo-bus/ordo/message"
+)
+
+var anyone = Caller{Grant: access.Owner(), Application: "a"}
+
+func wantRefusal(t *testing.T, what string, err error, code problem.Code) {
+	t.Helper()
+	if !problem.Has(err, code) || !strings.Contains(err.Error(), "; ") || len(err.Error()) > 10_000 {
+		t.Errorf("%s: got %.1000v, want %s with a mend", what, err, code)
+	}
+}
+
+func manyFilters(t *testing.T, count int) (filters []message.Filter) {
+	for i := range count {
+		filters = append(filters, must(message.ParseFilter(fmt.Sprint("T/s/g/", i)))(t))
+	}
+	return filters
+}
+
+func TestARequestPastALimitIsRefusedBriefly(t *testing.T) {
+	s := newSite(t)
+	defer s.close()
+	long, all := strings.Repeat("x", 1<<20), []message.Filter{{}}
+	call := func(method, format string, args ...any) []byte {
+		return wire.AppendCall(nil, method, fmt.Appendf(nil, format, args...))
+	}
+	subscribe := func(request wire.Subscribe) []byte { return request.Append(nil) }
+	for what, c := range map[string]struct {
+		frames []byte
+		want   problem.Code
+	}{
+		"a frame":            {append(binary.LittleEndian.AppendUint32(nil, wire.MaxRequestBytes+1), byte(wire.KindCall)), problem.TooLarge},
+		"a count of filters": {wire.AppendFrame(nil, wire.KindSubscribe, 1<<40), problem.LimitReached},
+		"a filter":           {wire.EndFrame(wire.AppendText(wire.AppendFrame(nil, wire.KindSubscribe, 1), long), 0), problem.InvalidTopic},
+		"a view":             {subscribe(wire.Subscribe{Filters: all, Where: long[:view.MaxWhereBytes+1]}), problem.LimitReached},
+		"a group's name":     {subscribe(wire.Subscribe{Filters: all, Follow: true, Group: long}), problem.Usage},
+		"a group's filters":  {subscribe(wire.Subscribe{Filters: manyFilters(t, groups.MaxFilters+1), Follow: true, Group: "g"}), problem.LimitReached},
+		"a method":           {call(long, ""), problem.NotFound},
+		"filters to void":    {call(wire.CallVoidMatching, `{"filters":[%s"T"]}`, strings.Repeat(`"T",`, wire.MaxFilters)), problem.LimitReached},
+		"a patch":            {call(wire.CallEdit, `{"topic":"T/s/g/i","patch":"%s"}`, long[:edits.MaxPatchBytes]), problem.TooLarge},
+		"an edit's topic":    {call(wire.CallEdit, `{"topic":"T/s/g/%s","patch":1}`, long), problem.InvalidTopic},
+		"an edit's id":       {call(wire.CallEdit, `{"id":"%s","topic":"T/s/g/i","patch":1}`, long), problem.Usage},
+		"an edit's wait":     {call(wire.CallEdit, `{"topic":"T/s/g/i","patch":1,"timeoutMs":%d}`, int64(1<<63-1)), problem.Usage},
+		"an edit to answer":  {call(wire.CallAnswerEdit, `{"id":"%s"}`, long), problem.NotFound},
+		"a lease":            {call(wire.CallLead, `{"candidate":"c","leaseMs":%d}`, int64(1<<63-1)), problem.Usage},
+		"a candidate":        {call(wire.CallLead, `{"candidate":"%s","leaseMs":100}`, long), problem.Usage},
+		"a number":           {call(wire.CallRenew, `{"fence":%s}`, strings.Repeat("9", 1<<20)), problem.Usage},
+		"a definition":       {call(wire.CallAddSchema, `{"encoding":"sbe","definition":"%s"}`, long+long[:wire.MaxDefinitionBytes/2]), problem.TooLarge},
+		"a payload":          {call(wire.CallDecode, `{"schemaId":1,"templateId":1,"payload":"%s"}`, long+long[:wire.MaxDefinitionBytes/2]), problem.TooLarge},
+		"a description":      {call(wire.CallAddSchema, `{"encoding":"bytes","types":[{"name":"U","description":"%s"}]}`, long), problem.Usage},
+		"types at once":      {call(wire.CallAddSchema, `{"encoding":"bytes","types":[%s{}]}`, strings.Repeat("{},", 4096)), problem.Usage},
+		"values in a call":   {call(wire.CallAddSchema, `{"encoding":"\"","types":[%s{}]}`, strings.Repeat("{},", mostCallValues)), problem.TooLarge},
+		"commas in a text":   {call(wire.CallType, `{"name":"\"%s"}`, strings.Repeat(",", mostCallValues)), problem.NotFound},
+		"a type's name":      {call(wire.CallAddSchema, `{"encoding":"bytes","types":[{"name":"%s"}]}`, long), problem.InvalidTopic},
+		"an ordo. name":      {call(wire.CallRetireType, `{"name":"ordo.%s"}`, long), problem.Forbidden},
+		"a name to find":     {call(wire.CallType, `{"name":"%s"}`, long), problem.NotFound},
+	} {
+		var refusal error
+		for kind, body := range wire.Frames(s.converse(t, c.frames)) {
+			if kind == wire.KindError {
+				refusal = wire.ReadError(body)
+			} else if kind == wire.KindAnswer {
+				_, refusal = wire.ReadAnswer(body)
+			}
+		}
+		wantRefusal(t, what, refusal, c.want)
+	}
+}
+
+func TestFiltersAreBoundedInAllAndGivenBack(t *testing.T) {
+	s := newSite(t)
+	defer s.close()
+	s.filters = mostFilters - 5
+	request := &wire.Subscribe{Filters: manyFilters(t, 3), Follow: true}
+	first := must(s.Subscribe(t.Context(), anyone, request))(t)
+	_, err := s.Subscribe(t.Context(), anyone, request)
+	wantRefusal(t, "one too many", err, problem.LimitReached)
+	first.Close()
+	must(s.Subscribe(t.Context(), anyone, request))(t).Close()
+}
+
+func TestARepeatedFilterIsRoutedOnce(t *testing.T) {
+	s := newSite(t)
+	defer s.close()
+	defer must(s.Subscribe(t.Context(), anyone, &wire.Subscribe{Filters: make([]message.Filter, wire.MaxFilters), Follow: true}))(t).Close()
+	if filters := s.relay.Subscribers()[0].Filters; len(filters) != 1 {
+		t.Errorf("it has %d filters", len(filters))
+	}
+}
+
+func TestGroupsAreBounded(t *testing.T) {
+	s := newSite(t)
+	defer s.close()
+	join := func(number int) (Stream, error) {
+		return s.Subscribe(t.Context(), anyone, &wire.Subscribe{Filters: []message.Filter{{}}, Follow: true, Group: fmt.Sprint(number)})
+	}
+	for number := range groups.MaxGroups {
+		must(join(number))(t).Close()
+	}
+	_, err := join(groups.MaxGroups)
+	wantRefusal(t, "one too many", err, problem.LimitReached)
+	must(join(0))(t).Close()
+}
+
+func TestAViewSaysNothingOfATopicThatWasEvictedFromIt(t *testing.T) {
+	s := newSite(t)
+	defer s.close()
+	commit := func(records []byte) uint64 { return must(s.bus.Sequencer.Commit(records))(t) }
+	set := func(id string, a int) uint64 {
+		return commit(wiretest.Records(wiretest.Draft(id, fmt.Sprintf(`{"a":%d}`, a))))
+	}
+	stream := must(s.Subscribe(t.Context(), anyone, &wire.Subscribe{Filters: []message.Filter{{}}, Snapshot: true, Follow: true, Where: "payload.a > 0"}))(t)
+	defer stream.Close()
+	commit(wire.Eviction(set("evicted", 1)))
+	set("kept", 1)
+	set("evicted", 0)
+	var got []string
+	for last, through := set("kept", 0), uint64(0); through < last; {
+		for kind, body := range wire.Frames(must(stream.Next(t.Context()))(t)) {
+			var records []byte
+			if kind == wire.KindLive {
+				_, through, records, _ = wire.ReadLive(body)
+			}
+			for r := range wire.Records(records) {
+				got = append(got, fmt.Sprint(r.Topic("").ID, " ", r.Left()))
+			}
+		}
+	}
+	if diff := cmp.Diff([]string{"evicted false", "cache false", "kept false", "kept true"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
