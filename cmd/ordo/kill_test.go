@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -10,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -31,7 +34,7 @@ func TestKillsUnderAMixedLoadLoseAndDoubleNothing(t *testing.T) {
 	data, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
 	k := &killer{
-		t: t, ctx: ctx, random: rand.New(rand.NewPCG(*seed, 0)), kills: map[string]int{},
+		t: t, ctx: ctx, random: rand.New(rand.NewPCG(*seed, 0)), kills: map[string]int{}, halfWritten: map[string]bool{},
 		data: data, address: fmt.Sprint("127.0.0.1:", natstest.Port(t)),
 	}
 	k.restart()
@@ -58,6 +61,10 @@ func TestKillsUnderAMixedLoadLoseAndDoubleNothing(t *testing.T) {
 	k.kill("at rest")
 	k.restart()
 	k.audit()
+	must(t, k.server.Process.Signal(syscall.SIGTERM))
+	if k.server.exits(0); slices.ContainsFunc(k.files(), endsIn(disk.TempSuffix)) {
+		t.Errorf("no start has swept up after a kill: %q", k.files())
+	}
 	t.Logf("kills: %v\nchecked: %+v\nthe folder: %s", k.kills, k.books.checked, ordo(t, nowhere, "verify", "--data", k.data))
 }
 
@@ -74,7 +81,9 @@ type killer struct {
 	server   *process
 	sync     string
 	recovery time.Duration // how long the last one took
-	kills    map[string]int
+
+	kills       map[string]int
+	halfWritten map[string]bool
 }
 
 func (k *killer) must(err error) {
@@ -134,8 +143,11 @@ func (k *killer) kill(when string) {
 		when = "in recovery"
 	}
 	k.kills[when]++
-	if slices.ContainsFunc(k.files(), endsIn(disk.TempSuffix)) {
-		k.kills["(of all, left a file half written)"]++
+	for _, name := range k.files() {
+		if whole, half := strings.CutSuffix(name, disk.TempSuffix); half && !k.halfWritten[name] {
+			k.halfWritten[name] = true
+			k.kills["(of these, inside a "+filepath.Ext(whole)+" file)"]++
+		}
 	}
 	// No kill damages a checkpoint, though the journal would make up for one.
 	if log := k.server.stderr.String(); strings.Contains(log, "level=ERROR") || strings.Contains(log, "discarding") || strings.Contains(log, "DATA RACE") || k.server.ProcessState.Success() {

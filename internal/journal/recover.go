@@ -60,7 +60,8 @@ func (j *Journal) recover(vouched uint64) error {
 		return err
 	}
 	for _, name := range names {
-		if Numbered(name, segmentSuffix+disk.TempSuffix) || strings.HasSuffix(name, tornSuffix+disk.TempSuffix) {
+		batch, rest, _ := strings.Cut(name, "-")
+		if Numbered(name, segmentSuffix+disk.TempSuffix) || Numbered(batch, "") && strings.HasSuffix(rest, tornSuffix+disk.TempSuffix) {
 			if err := j.folder.Remove(name); err != nil {
 				return err
 			}
