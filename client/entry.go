@@ -15,6 +15,7 @@ type entry struct {
 
 	asked     *registration
 	strayVoid bool // a void whose name no type has at present
+	counted   bool // its ApplicationSequenceNumber is the publisher's, and not the caller's
 }
 
 // set takes a message apart once, since each of its methods copies it.

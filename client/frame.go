@@ -97,16 +97,20 @@ func (p *publisher) settle(outcomes []wire.Outcome) {
 	p.bytes, p.units, p.acked = p.bytes-(len(f.data)-frameRecordsAt), p.units-f.units, f.first+f.count-1
 	f.outcomes = append(f.usual[:0], outcomes...)
 	p.noteRefusals(f)
-	for _, o := range f.outcomes {
-		if o.Refusal != nil && f.pipelined && p.sendFailure == nil {
-			p.sendFailure = o.Refusal
-		}
-	}
+	p.noteSendFailure(f)
 	if !f.inWrite {
 		p.recycle(f)
 	}
 	if f.answered.Store(true); f.done != nil {
 		close(f.done)
+	}
+}
+
+func (p *publisher) noteSendFailure(f *frame) {
+	for _, o := range f.outcomes {
+		if o.Refusal != nil && f.pipelined && p.sendFailure == nil {
+			p.sendFailure = o.Refusal
+		}
 	}
 }
 

@@ -77,12 +77,17 @@ func (p *publisher) add(ctx context.Context, entries []entry, pipelined bool) (P
 	if err := ctx.Err(); err != nil {
 		return Pending{}, context.Cause(ctx)
 	}
-	pending, err := p.enqueue(ctx, entries, pipelined)
-	if err == nil && entries[0].strayVoid {
+	for tries := 1; ; tries++ {
+		pending, err := p.enqueue(ctx, entries, pipelined)
+		if err != nil || !hasStrayVoid(entries) {
+			return pending, err
+		}
 		// The next message may take the name, and that must not overtake the void.
 		_ = pending.frame.wait(ctx) // the Pending gives the same answer
+		if !p.retriesStrayVoid(pending.frame, entries, pipelined, tries) {
+			return pending, nil
+		}
 	}
-	return pending, err
 }
 
 func (p *publisher) enqueue(ctx context.Context, entries []entry, pipelined bool) (Pending, error) {
@@ -91,7 +96,7 @@ func (p *publisher) enqueue(ctx context.Context, entries []entry, pipelined bool
 	if err := p.awaitTurn(ctx, entries); err != nil {
 		return Pending{}, err
 	}
-	if !pipelined {
+	if pipelined = pipelined && !hasStrayVoid(entries); !pipelined {
 		p.filling = nil
 	}
 	f := p.filling
@@ -195,7 +200,7 @@ func (p *publisher) encode(f *frame, e *entry, now int64, unitStart int) error {
 	}
 	if !e.position {
 		if h.ApplicationSequenceNumber == 0 {
-			h.ApplicationSequenceNumber = p.appSequence + 1
+			h.ApplicationSequenceNumber, e.counted = p.appSequence+1, true
 		}
 		p.appSequence = h.ApplicationSequenceNumber
 	}

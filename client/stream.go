@@ -54,6 +54,21 @@ func (s *stream) start(l *link) (err error) {
 	return err
 }
 
+// standBeforeFirst gives a stream that has just started its position, before any of it is delivered.
+func (s *stream) standBeforeFirst(l *link) error {
+	_, before, records, err := wire.ReadLive(s.first)
+	if err == nil && len(records) > 0 {
+		var r wire.Record
+		if r, _, err = wire.Cut(records); err == nil {
+			before = r.Sequence() - 1
+		}
+	}
+	if err == nil {
+		s.position = positionAt(l.bus, l.epoch, before)
+	}
+	return err
+}
+
 // deliver hands on the stream until it ends.
 func (s *stream) deliver(ctx context.Context, l *link, h *Handlers) (err error) {
 	if s.request.Group != "" {

@@ -96,8 +96,8 @@ func (c *Client) Subscribe(ctx context.Context, options SubscribeOptions) (*Subs
 		if request.Snapshot {
 			request.Seen = c.ownWrites(l)
 			s.snapshot, err = readSnapshot(l, &request)
-		} else {
-			err = s.start(l)
+		} else if err = s.start(l); err == nil && s.position == (Position{}) && request.Group == "" {
+			err = s.standBeforeFirst(l)
 		}
 		if s.link = l; err != nil {
 			return err
@@ -201,7 +201,7 @@ func (s *Subscription) deliverSnapshot(h *Handlers) error {
 
 // Position returns how far the stream has been handled. Inside a handler that
 // includes the message in hand, and after one has failed it does not. It is
-// zero until the snapshot has ended. Call it from a handler, or while Run is not running.
+// zero until the snapshot, if there is one, has ended. Call it from a handler, or while Run is not running.
 func (s *Subscription) Position() Position { return s.position }
 
 // Close ends the subscription. Any goroutine may call it, at any time.

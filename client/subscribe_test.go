@@ -331,3 +331,17 @@ func TestAHandlersErrorIsNeverTakenForAnOutage(t *testing.T) {
 		t.Errorf("after %d calls Run returned %v", calls, err)
 	}
 }
+
+func TestASubscriptionWithNoSnapshotHasItsPositionBeforeItRuns(t *testing.T) {
+	t.Parallel()
+	ctx, _, c := newBus(t)
+	for _, options := range []client.SubscribeOptions{{LiveOnly: true}, {From: 1}} {
+		unrun, err := c.Subscribe(ctx, options)
+		st.Check(t, err)
+		unrun.Close()
+		st.Publish(t, c, st.JSON("T/s/g/a", "1"))
+		last := st.Publish(t, c, st.JSON("T/s/g/a", "2"))
+		resumed := st.Watch(t, c, client.SubscribeOptions{After: unrun.Position()})
+		st.Equal(t, "the stream after it", lines(resumed.Through(t, last)), lines(st.Log(t, c, "T")))
+	}
+}

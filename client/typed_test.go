@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -232,6 +233,31 @@ func TestAVoidLeavesAnUnknownNameFree(t *testing.T) {
 	st.Check(t, err)
 	if st.Publish(t, c, message.Void(message.MustParseTopic("A/s/g/x"))); version(t, c, "A/s/g/x") != 0 {
 		t.Error("a retired type's value cannot be voided")
+	}
+}
+
+func TestAVoidThatLosesTheRaceForANameGoesAgain(t *testing.T) {
+	t.Parallel()
+	ctx, address := st.Context(t), st.Start(t, server.Options{Sync: server.SyncInterval}).Addr()
+	voider, rival := st.Connect(t, address, "voider"), st.Connect(t, address, "rival")
+	const rounds = 100
+	for n := range rounds {
+		value := st.JSON(fmt.Sprintf("T%d/s/g/x", n), "1")
+		rivalled := make(chan error, 1)
+		go func() { _, err := rival.Publish(ctx, value); rivalled <- err }()
+		var err error
+		if n%2 == 0 {
+			_, err = voider.Send(ctx, message.Void(value.Topic()))
+		} else {
+			var batch client.Batch
+			batch.Add(st.JSON("Other/s/g/x", "1"))
+			batch.Add(message.Void(value.Topic()))
+			_, err = voider.PublishBatch(ctx, &batch)
+		}
+		st.Check(t, errors.Join(err, <-rivalled, voider.Flush(ctx)))
+	}
+	if stored := len(st.Log(t, voider)); stored != 2*rounds+rounds/2 {
+		t.Errorf("%d messages are stored", stored)
 	}
 }
 

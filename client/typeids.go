@@ -88,6 +88,38 @@ func (p *publisher) lookUp(e *entry) *registration {
 	return nil
 }
 
+func hasStrayVoid(entries []entry) bool {
+	for i := range entries {
+		if entries[i].strayVoid {
+			return true
+		}
+	}
+	return false
+}
+
+// retriesStrayVoid reports whether a frame of only these entries was refused because another client took
+// a void's name first, and readies them to go again. Otherwise it leaves a Send's refusal for the next flush.
+func (p *publisher) retriesStrayVoid(f *frame, entries []entry, pipelined bool, tries int) bool {
+	const mostTries = 3 // each further one takes another retirement
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if f.pipelined = pipelined; !f.answered.Load() || f.outcomes[0].Refusal == nil {
+		return false
+	}
+	o := f.outcomes[0]
+	if o.Refusal.Code != problem.TypeRetired || !entries[min(o.Culprit, o.Count-1)].strayVoid || tries == mostTries {
+		p.noteSendFailure(f)
+		return false
+	}
+	for i := range entries {
+		e := &entries[i]
+		if e.asked, e.strayVoid = nil, false; e.counted {
+			e.Header.ApplicationSequenceNumber = 0
+		}
+	}
+	return true
+}
+
 func (p *publisher) register(name string, schema uint32) *registration {
 	r := p.registering[name]
 	if r == nil {
