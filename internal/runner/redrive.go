@@ -279,3 +279,31 @@ func (r *Runner) dropSome(n name, addresses []address) (count int, err error) {
 	}
 	return int(batch.Count), err
 }
+
+// redriveInRuns is redriveSome for a workflow that does not read the bus.
+func (r *Runner) redriveInRuns(ctx context.Context, runs Runs, n name, addresses []address, done *Decided) (left []address) {
+	const mostAtOnce = 64 // each is a commit
+	some := addresses[:min(mostAtOnce, len(addresses))]
+	for _, at := range some {
+		record := r.letterAt(n, at)
+		if record == nil {
+			continue
+		}
+		stored, err := readLetter(record)
+		var letter engine.DeadLetter
+		if err == nil {
+			letter, err = stored.forEngine()
+		}
+		if err == nil {
+			err = runs.Redrive(ctx, n.SessionID, n.WorkflowID, stored.ExecutionID, letter, n.letterDraft(at.id, nil))
+		}
+		if problem.Has(err, problem.Unavailable) || err != nil && ctx.Err() != nil {
+			left = append(left, at)
+		} else if err != nil {
+			done.refuse(1, err)
+		} else {
+			done.Count++
+		}
+	}
+	return slices.Concat(addresses[len(some):], left)
+}

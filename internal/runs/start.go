@@ -3,10 +3,8 @@ package runs
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
 	"math/rand/v2"
-	"sync"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/engine"
@@ -14,7 +12,6 @@ import (
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/traceid"
 	"github.com/ordo-bus/ordo/internal/wire"
-	"github.com/ordo-bus/ordo/message"
 )
 
 // maxStartBytes bounds a start payload, which is kept with the run.
@@ -111,131 +108,3 @@ func (s *Service) launch(l *launch) (*execution, error) {
 }
 
 func (x *execution) beginAfterWait() error { return x.begin(nil) }
-
-// RunChild is node.ChildRunner.
-func (x *execution) RunChild(ctx context.Context, child node.Child) (node.ChildResult, error) {
-	return x.service.runChild(ctx, &x.heading, child)
-}
-
-// RunChild runs a child of a bus workflow.
-func (s *Service) RunChild(ctx context.Context, sessionID, parentWorkflowID string, child node.Child) (node.ChildResult, error) {
-	parent := busHeading(sessionID, parentWorkflowID)
-	return s.runChild(ctx, &parent, child)
-}
-
-// runChild starts the child, unless a parent that has since been restored did, and waits for its end.
-func (s *Service) runChild(ctx context.Context, parent *heading, child node.Child) (result node.ChildResult, err error) {
-	var trace *Trace
-	x, err := s.launch(&launch{
-		Request: Request{SessionID: parent.sessionID, WorkflowID: child.WorkflowID, Payload: child.Start.Bytes(), Initiator: parent.initiator, Trace: child.Trace},
-		id:      child.ExecutionID, parentID: parent.id, rootID: cmp.Or(parent.rootID, parent.id), hops: parent.hops + child.Hops, sources: child.Sources,
-	})
-	if err == nil && isClosed(x.done) && x.outcome.Ended() {
-		trace, err = readTrace(x.read())
-	} else if err == nil || errors.Is(err, errExists) {
-		err = s.Follow(ctx, child.ExecutionID, func(t *Trace) error { trace = t; return nil })
-	}
-	switch {
-	case err == nil:
-		return trace.childResult()
-	case s.ctx.Err() != nil || s.runner.Ousted():
-		<-ctx.Done() // a shutdown or a takeover is no failure of the parent's message
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		_ = s.Stop(s.ctx, child.ExecutionID, Cancel, true) // it may have ended meanwhile
-	}
-	return result, err
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
-
-func (t *Trace) childResult() (result node.ChildResult, _ error) {
-	status := t.Status()
-	result.Status, result.Error = status.Status, status.Error
-	if _, truncated := t.Results(); truncated {
-		return result, node.PayloadTooLarge.Errorf("the results of run %s are not JSON, or pass the limit of %d results and %d bytes", t.id, childResults.count, childResults.bytes)
-	}
-	for e := range t.of(kindResult) {
-		result.Results = append(result.Results, message.JSON(e.data))
-		if e.text != "" {
-			result.Lookups = append(result.Lookups, new(node.Decoder).Read([]byte(e.text)).Numbers()...)
-		}
-	}
-	for _, task := range status.Tasks {
-		notes, _ := message.ParseMetadata(task.Metadata) // the engine wrote them
-		if outcome, reached := notes.Text("outcome"); reached && task.Module == "OUTCOME_TERMINAL" && result.Outcome == "" {
-			result.Outcome = outcome
-			result.Reason, _ = notes.Text("reason")
-		}
-	}
-	return result, nil
-}
-
-const (
-	keyLife = 10 * time.Minute
-	// Keys take the slots in turn, so past this many the oldest is forgotten early.
-	keySlots = 40_000
-	keyBytes = keySlots * 300
-)
-
-// startKey is a used idempotency key, and the payload of its record.
-type startKey struct {
-	Format      int       `json:"format"`
-	Name        string    `json:"key"` // a hash, with the session and workflow
-	ExecutionID string    `json:"executionId"`
-	At          time.Time `json:"at"`
-
-	slot    uint64
-	pending chan struct{} // nil once its start has been decided
-}
-
-type keys struct {
-	mu     sync.Mutex
-	byName map[string]*startKey
-	bySlot map[uint64]*startKey
-	next   uint64
-}
-
-// put needs the lock.
-func (k *keys) put(key *startKey) {
-	if old := k.bySlot[key.slot]; old != nil && k.byName[old.Name] == old {
-		delete(k.byName, old.Name)
-	}
-	k.byName[key.Name], k.bySlot[key.slot], k.next = key, key, (key.slot+1)%keySlots
-}
-
-// claim returns the key's earlier use, or else a new one that the caller must settle.
-func (k *keys) claim(ctx context.Context, name, id string) (_ *startKey, repeat bool, _ error) {
-	for {
-		k.mu.Lock()
-		key := k.byName[name]
-		if repeat = key != nil && time.Since(key.At) < keyLife; !repeat {
-			key = &startKey{format, name, id, time.Now().UTC(), k.next, make(chan struct{})}
-			k.put(key)
-		}
-		pending := key.pending
-		if k.mu.Unlock(); !repeat || pending == nil {
-			return key, repeat, nil
-		}
-		select {
-		case <-pending:
-		case <-ctx.Done():
-			return nil, false, ctx.Err()
-		}
-	}
-}
-
-func (k *keys) settle(key *startKey, started bool) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	close(key.pending)
-	if key.pending = nil; !started && k.byName[key.Name] == key {
-		delete(k.byName, key.Name)
-	}
-}
