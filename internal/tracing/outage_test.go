@@ -2,10 +2,13 @@ package tracing_test
 
 import (
 	"context"
+	"encoding/pem"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -28,6 +31,38 @@ func startExporter(t *testing.T, collect http.HandlerFunc) (*tracing.Exporter, *
 	exporter, err := tracing.Start(tracing.Options{URL: collector.URL, Logger: slog.New(slog.NewTextHandler(log, nil))})
 	st.Check(t, err)
 	return exporter, log
+}
+
+func TestAPartialSuccessCostsOnlyTheRejectedSpans(t *testing.T) {
+	var answered atomic.Bool
+	exporter, log := startExporter(t, func(w http.ResponseWriter, _ *http.Request) {
+		if !answered.Swap(true) {
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, `{"partialSuccess":{"rejectedSpans":"1","errorMessage":"too old"}}`)
+		}
+	})
+	for range 5 {
+		exporter.Record(someSpan)
+	}
+	exporter.Close(st.Context(t))
+	exported, dropped := exporter.Counts()
+	st.Equal(t, "exported and dropped", []uint64{exported, dropped}, []uint64{4, 1})
+	if text := log.String(); !strings.Contains(text, "too old") || strings.Contains(text, "does not take") {
+		t.Errorf("the log is %s", text)
+	}
+}
+
+func TestACertificateInTheEnvironmentLeavesPlainHTTPAlone(t *testing.T) {
+	other := httptest.NewTLSServer(nil)
+	defer other.Close()
+	path := filepath.Join(t.TempDir(), "ca.pem")
+	st.Check(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: other.Certificate().Raw}), 0o600))
+	t.Setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", path)
+	collector := httptest.NewServer(http.NotFoundHandler())
+	defer collector.Close()
+	exporter, err := tracing.Start(tracing.Options{URL: collector.URL, Logger: slog.New(slog.DiscardHandler)})
+	st.Check(t, err)
+	exporter.Close(st.Context(t))
 }
 
 func TestACollectorThatNeverAnswersHoldsUpNothing(t *testing.T) {

@@ -2,7 +2,10 @@ package tracing
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"regexp"
+	"strconv"
 	"sync/atomic"
 
 	sdk "go.opentelemetry.io/otel/sdk/trace"
@@ -17,7 +20,7 @@ type sender struct {
 	giveUp   context.CancelFunc
 
 	exported, dropped atomic.Uint64
-	failing           bool
+	failing, warned   bool
 }
 
 func newSender(otlp sdk.SpanExporter, logger *slog.Logger) *sender {
@@ -35,17 +38,40 @@ func (s *sender) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) erro
 	if err == nil {
 		err = s.SpanExporter.ExportSpans(ctx, spans)
 	}
+	lost, inPart := lostOf(len(spans), err)
+	if inPart {
+		if !s.warned {
+			s.logger.Warn("the collector takes spans only in part, or with a warning; watch ordo_spans_dropped_total", "cause", brief(err))
+		}
+		s.warned, err = true, nil
+	}
 	switch {
 	case err != nil && !s.failing:
-		const longest = 500 // it may quote the collector's whole answer
-		s.logger.Warn("the collector does not take spans, so they are dropped until it does", "cause", err.Error()[:min(len(err.Error()), longest)])
+		s.logger.Warn("the collector does not take spans, so they are dropped until it does", "cause", brief(err))
 	case err == nil && s.failing:
 		s.logger.Info("the collector takes spans again")
 	}
-	if s.failing = err != nil; s.failing {
-		s.dropped.Add(uint64(len(spans)))
-	} else {
-		s.exported.Add(uint64(len(spans)))
-	}
+	s.failing = err != nil
+	s.dropped.Add(uint64(lost))
+	s.exported.Add(uint64(len(spans) - lost))
 	return nil
 }
+
+// partialSuccess matches how the exporter reports an answer that is no failure. It does not export that error's type.
+var partialSuccess = regexp.MustCompile(`(?s)OTLP partial success: .*\((\d+) spans rejected\)$`)
+
+// lostOf returns how many of a batch's spans the collector has not taken.
+func lostOf(sent int, err error) (lost int, inPart bool) {
+	if err == nil {
+		return 0, false
+	}
+	match := partialSuccess.FindStringSubmatch(err.Error())
+	if match == nil {
+		return sent, false
+	}
+	lost, _ = strconv.Atoi(match[1]) // too large a number gives the largest
+	return min(lost, sent), true
+}
+
+// brief cuts an error that may quote the collector's whole answer.
+func brief(err error) string { return fmt.Sprintf("%.500s", err) }

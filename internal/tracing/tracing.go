@@ -11,6 +11,7 @@ import (
 	"context"
 	"encoding/binary"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -59,6 +60,9 @@ func Start(options Options) (*Exporter, error) {
 		otlptracehttp.WithEndpointURL(options.URL),
 		// Briefly, since newer spans are dropped meanwhile.
 		otlptracehttp.WithRetry(otlptracehttp.RetryConfig{Enabled: true, InitialInterval: time.Second / 4, MaxInterval: time.Second, MaxElapsedTime: 3 * time.Second}),
+	}
+	if !strings.HasPrefix(strings.ToLower(options.URL), "https:") {
+		how = append(how, otlptracehttp.WithTLSClientConfig(nil)) // or a certificate that a variable names for other programs would be refused
 	}
 	if options.Headers != nil {
 		how = append(how, otlptracehttp.WithHeaders(options.Headers))
