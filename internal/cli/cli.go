@@ -188,6 +188,9 @@ func (in *invocation) action(body func(ctx context.Context, args []string) error
 		if in.settings, err = settings.Resolve(in.sources); err != nil {
 			return err
 		}
+		if err := in.checkServerFlags(cmd); err != nil {
+			return err
+		}
 		err = body(cmd.Context(), args)
 		if wrong, ok := errors.AsType[wrongUsage](err); ok {
 			return problem.New(problem.Usage, "%s", wrong.cause).In("%s", cmd.CommandPath()).Fix("%s", wrong.mend)

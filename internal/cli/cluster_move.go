@@ -113,7 +113,7 @@ func (in *invocation) moveOptions() (dataDir string, options cluster.Options, er
 	}
 	options = values.Cluster
 	if options.URL, options.Logger = in.settings.Flags["journal"], in.serverOptions(slog.LevelWarn).Logger; options.URL == "" {
-		return "", options, problem.New(problem.Usage, "no cluster is named").Fix("give --journal nats://HOST:PORT,HOST:PORT,HOST:PORT")
+		return "", options, wrongUsage{"no cluster is named", "give --journal nats://HOST:PORT,HOST:PORT,HOST:PORT"}
 	}
 	_, err = natsjournal.ParseURL(options.URL)
 	return in.dataFolder(), options, err

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"net/netip"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/ordo-bus/ordo/client"
 	"github.com/ordo-bus/ordo/internal/cli/trial"
-	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/server"
 )
 
@@ -45,12 +43,8 @@ Settings from --set, variables and --config go to both nodes.`,
 	flags.Var(&duration, "duration", "end after this `TIME`")
 	addSyncFlag(cmd)
 	cmd.RunE = in.action(func(ctx context.Context, _ []string) error {
-		sync := cmp.Or(server.Sync(in.settings.Flags["sync"]), server.SyncAlways)
-		if sync != server.SyncAlways && sync != server.SyncInterval {
-			return problem.New(problem.Usage, "%.40q is not a sync mode", sync).In("%s", in.settings.Places["sync"]).Fix("write always or interval")
-		}
 		options := trial.Options{
-			NATSServer: *natsServer, Folder: *folder, Port: int(port.value), SyncAlways: sync == server.SyncAlways,
+			NATSServer: *natsServer, Folder: *folder, Port: int(port.value), SyncAlways: in.syncMode() == server.SyncAlways,
 			RestartAfter: time.Duration(restartAfter), Duration: time.Duration(duration),
 			Settings: in.settings.Values, Key: in.settings.Flags["key"], Program: in.Program, Environment: in.Environment,
 		}

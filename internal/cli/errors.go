@@ -143,7 +143,7 @@ func takes(least, most int) cobra.PositionalArgs {
 func notTheServer(instead string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
-			return problem.New(problem.Usage, "it is for a workflow's runs, and none is named").In("%s", cmd.CommandPath()).Fix("name the workflow; %s", instead)
+			return problem.New(problem.Usage, "no workflow is named").In("%s", cmd.CommandPath()).Fix("name one; %s", instead)
 		}
 		return takes(1, 1)(cmd, args)
 	}

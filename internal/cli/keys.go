@@ -11,6 +11,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/access"
 	"github.com/ordo-bus/ordo/internal/cli/keyring"
 	"github.com/ordo-bus/ordo/internal/cli/screen"
+	"github.com/ordo-bus/ordo/internal/problem"
 )
 
 func keysCommand(in *invocation) *cobra.Command {
@@ -67,7 +68,9 @@ filters name. The first key of a server is an ADMIN.`,
 			key.Application = ring.Server.Application
 		}
 		if flags.Changed("role") {
-			key.Role, roleErr = access.ParseRole(role)
+			if key.Role, roleErr = access.ParseRole(role); roleErr != nil {
+				roleErr = problem.From(roleErr, problem.Usage).In("--role")
+			}
 		}
 		if flags.Changed("expires") {
 			key.Expires, expiryErr = keyring.ParseExpiry(expires, time.Now())

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ordo-bus/ordo/internal/headroom"
-	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/version"
 	"github.com/ordo-bus/ordo/server"
 )
@@ -37,7 +36,7 @@ ADMIN's. Once the cache is loaded it prints "listening on HOST:PORT".`,
 
 func (in *invocation) relay(ctx context.Context) (err error) {
 	if in.settings.Flags["upstream"] == "" {
-		return problem.New(problem.Usage, "the relay has no upstream").Fix("give --upstream HOST:PORT")
+		return wrongUsage{"the relay has no upstream", "give --upstream HOST:PORT"}
 	}
 	shared := in.serverOptions(slog.LevelInfo)
 	options := server.RelayOptions{

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"strings"
 	"time"
 
@@ -52,6 +53,23 @@ func addSyncFlag(cmd *cobra.Command) {
 	offer(cmd, "sync", string(server.SyncAlways), string(server.SyncInterval))
 }
 
+// checkServerFlags refuses what a server would, but can say where it was given.
+func (in *invocation) checkServerFlags(cmd *cobra.Command) error {
+	if mode := in.syncMode(); cmd.Flag("sync") != nil && mode != server.SyncAlways && mode != server.SyncInterval {
+		return in.badSetting("sync", fmt.Errorf("%.40q is not a sync mode", mode)).Fix("write always or interval")
+	}
+	if address := in.settings.Flags["listen"]; cmd.Flag("listen") != nil && address != "" {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return in.badSetting("listen", fmt.Errorf("%.100q is not an address to listen on", address)).Fix("write HOST:PORT, such as %s", client.DefaultServer)
+		}
+	}
+	return nil
+}
+
+func (in *invocation) syncMode() server.Sync {
+	return cmp.Or(server.Sync(in.settings.Flags["sync"]), server.SyncAlways)
+}
+
 func describeSettings() string {
 	var text strings.Builder
 	for _, key := range settings.Keys {
@@ -67,9 +85,7 @@ func (in *invocation) serverOptions(level slog.Level) server.Options {
 	if in.json {
 		handler = slog.NewJSONHandler(in.screen.Log(), logging)
 	}
-	return server.Options{
-		Sync: cmp.Or(server.Sync(in.settings.Flags["sync"]), server.SyncAlways), Settings: in.settings.Values, Logger: slog.New(handler),
-	}
+	return server.Options{Sync: in.syncMode(), Settings: in.settings.Values, Logger: slog.New(handler)}
 }
 
 func (in *invocation) serve(ctx context.Context) error {

@@ -2,12 +2,15 @@ package cli
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ordo-bus/ordo/internal/cli/screen"
 	"github.com/ordo-bus/ordo/internal/cli/steering"
 	"github.com/ordo-bus/ordo/internal/httpapi"
+	"github.com/ordo-bus/ordo/internal/problem"
 )
 
 func stopCommand(in *invocation) *cobra.Command {
@@ -24,8 +27,12 @@ triggers and gives its messages 30 seconds to finish; cancel and kill end it now
 	}
 	cmd.Flags().StringVar(&mode, "mode", "drain", "the `MODE`: drain, cancel or kill")
 	cmd.Flags().BoolVar(&tree, "tree", false, "stop child runs too")
-	offer(cmd, "mode", "drain", "cancel", "kill")
+	modes := []string{"drain", "cancel", "kill"}
+	offer(cmd, "mode", modes...)
 	cmd.RunE = in.steer(func(ctx context.Context, server steering.Server, args []string) error {
+		if !slices.Contains(modes, strings.ToLower(mode)) {
+			return problem.New(problem.Usage, "%.40q is not a way to stop", mode).In("--mode").Fix("use drain, cancel or kill")
+		}
 		ids, err := server.Stop(ctx, args[0], mode, tree)
 		if err != nil {
 			return err

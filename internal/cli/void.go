@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +36,7 @@ place in the order.`,
 			return in.voidMatching(ctx, args)
 		}
 		if len(args) > 1 {
-			return problem.New(problem.Usage, "there are %d topics", len(args)).Fix("give one, or use --matching")
+			return wrongUsage{fmt.Sprintf("there are %d topics", len(args)), "give one, or use --matching"}
 		}
 		topic, err := message.ParseTopic(args[0])
 		if err != nil {
