@@ -28,6 +28,7 @@ func TestANodeThatWouldRepeatItsInputVastlyRefusesBeforeItTakesTheMemory(t *test
 	long := `"` + strings.Repeat("x", 1<<20) + `"`
 	for typ, c := range map[string]behaviour{
 		"MAPPER":         {"mapping: " + members(500, "f%d: payload"), long, "PayloadTooLargeException"},
+		"SPLITTER":       {"itemsPath: payload\nheaderMapping: " + members(500, "f%d: payload"), long, "PayloadTooLargeException"},
 		"CONTENT_FILTER": {"{mode: EXCLUDE, paths: [a], flatten: true}", "{" + long + ":" + members(500, `"f%d":1`) + "}", "PayloadTooLargeException"},
 	} {
 		if size := allocated(func() { check(t, typ, []behaviour{c}) }); size > 32<<20 {

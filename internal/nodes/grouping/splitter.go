@@ -18,6 +18,9 @@ type splitter struct {
 	labels []labelMapping
 }
 
+// mostLabelBytes bounds the labels of headerMapping, which every part carries.
+const mostLabelBytes = 1 << 20
+
 type labelMapping struct {
 	name    string
 	program *expr.Program
@@ -28,7 +31,7 @@ var Splitter = node.Define("SPLITTER", node.Processor,
 	"Emits each item of a list as a message of its own, in order.",
 	func(c *splitter, f *node.Fields) {
 		f.Expression(&c.items, "itemsPath", "The list. Any other value is one item, and null is an error.").Required()
-		f.Custom("headerMapping", "Labels for every part, each from an expression on the parent.", "object", c.readLabels)
+		f.Custom("headerMapping", "Labels for every part, each from an expression on the parent. Together they may take 1 MiB.", "object", c.readLabels)
 		f.Bool(new(bool), "parallel", "Accepted, with no effect: parts always leave in order.").Default(true)
 		f.Int(new(int), "concurrency", "Accepted, with no effect: splitting never waits, except for room.").Min(1).Default(1024)
 		c.Declare(f, "drop it, or leave out the label that fails")
@@ -105,8 +108,9 @@ func (c *splitter) prepare(call node.Call) (*parts, error) {
 	if ids, _ := envelope.Metadata.JSON(labelSourceIDs); len(ids) > mostCopied {
 		envelope.Metadata = envelope.Metadata.Without(labelSourceIDs)
 	}
+	room := mostLabelBytes
 	for _, label := range c.labels {
-		if labels, err := label.apply(call.Scope(), envelope.Metadata); err == nil {
+		if labels, err := label.apply(call.Scope(), envelope.Metadata, &room); err == nil {
 			envelope.Metadata = labels
 		} else if c.Strict {
 			return nil, err
@@ -119,7 +123,7 @@ func (c *splitter) prepare(call node.Call) (*parts, error) {
 	return p, nil
 }
 
-func (l labelMapping) apply(scope *expr.Scope, labels message.Metadata) (message.Metadata, error) {
+func (l labelMapping) apply(scope *expr.Scope, labels message.Metadata, room *int) (message.Metadata, error) {
 	v, err := l.program.Eval(scope)
 	if err != nil {
 		return labels, node.WorkflowExecution.Evaluating(fmt.Sprintf("the label %q", l.name), err)
@@ -127,5 +131,9 @@ func (l labelMapping) apply(scope *expr.Scope, labels message.Metadata) (message
 	if v.IsNull() {
 		return labels, node.WorkflowExecution.Errorf("the label %q came to null", l.name)
 	}
+	if v.Size() > *room {
+		return labels, node.PayloadTooLarge.Errorf("the label %q would take headerMapping past %d bytes; put it in the items with a MAPPER", l.name, mostLabelBytes)
+	}
+	*room -= v.Size()
 	return labels.WithJSON(l.name, v.AppendJSON(nil))
 }

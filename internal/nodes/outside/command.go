@@ -1,6 +1,7 @@
 package outside
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,6 +30,7 @@ var beforeScript = regexp.MustCompile(`(^|[\x00/\\])(ba|da|a|k|z)?sh(\.exe)?` + 
 
 func buildCommand(elements []*expr.Template, useShell bool, scope *expr.Scope) (commandLine, error) {
 	var c commandLine
+	var budget node.Budget
 	for i, element := range elements {
 		if element.IsConstant() {
 			c.arguments = append(c.arguments, element.String())
@@ -40,7 +42,7 @@ func buildCommand(elements []*expr.Template, useShell bool, scope *expr.Scope) (
 			escape = c.refer
 		}
 		text, err := element.Escaped(scope, escape)
-		if err != nil {
+		if err = cmp.Or(err, budget.Spend(len(text), "the arguments")); err != nil {
 			return c, err
 		}
 		if useShell && !isWholeScript {

@@ -191,10 +191,11 @@ func (n *httpNode) newRequest(ctx context.Context, call node.Call) (*http.Reques
 }
 
 func (n *httpNode) newHeader(call node.Call) (http.Header, error) {
-	header := http.Header{}
+	header, budget := http.Header{}, node.Budget(0)
 	identify(header, call)
 	for _, h := range n.headers {
-		switch value, present, err := resolve(h.value, call.Scope()); {
+		value, present, err := resolve(h.value, call.Scope())
+		switch err = cmp.Or(err, budget.Spend(len(value), "the headers")); {
 		case err != nil:
 			return nil, err
 		case !httpguts.ValidHeaderFieldValue(value):

@@ -123,8 +123,6 @@ func TestFailuresFailOrAreRouted(t *testing.T) {
 		want("headers.Content-Encoding body", `default null "`+strings.Repeat("a", 1001)+`"`)
 	try(t, n.policy, web, config, `"vast"`).wantFailure(node.PayloadTooLarge, "raise maxResponseBytes")
 	try(t, n.policy, web, config+"method: HEAD", `"vast"`).want("body", `default ""`)
-	try(t, n.policy, web, config+"method: POST\nbody: ["+strings.Repeat("'${payload}',", 200)+"]", `"`+strings.Repeat("x", 1<<20)+`"`).
-		wantFailure(node.PayloadTooLarge, "the body would take more than 128 MiB")
 	if err := try(t, n.policy, web, config, `"broken"`).err; !node.Matches(err, []string{"IOException"}) {
 		t.Errorf("a broken connection gave %v", err)
 	}

@@ -11,9 +11,6 @@ import (
 	"github.com/ordo-bus/ordo/internal/node"
 )
 
-// mostBodyBytes bounds a body that is put together, since each part may repeat the payload.
-const mostBodyBytes = 128 << 20
-
 // requestBody is a JSON value whose strings may hold placeholders.
 type requestBody struct {
 	written  *document.Value
@@ -66,14 +63,14 @@ func (b *requestBody) eval(scope *expr.Scope) (expr.Value, error) {
 	if len(b.parts) == 0 {
 		return expr.FromJSON(b.written.JSON()), nil
 	}
-	values, size := make([]expr.Value, len(b.parts)), 0
+	values, budget := make([]expr.Value, len(b.parts)), node.Budget(0)
 	for i, part := range b.parts {
 		var err error
 		if values[i], err = part.eval(scope); err != nil {
 			return expr.Null(), err
 		}
-		if size += values[i].Size(); size > mostBodyBytes {
-			return expr.Null(), node.PayloadTooLarge.Errorf("the body would take more than %d MiB; send less in one request", mostBodyBytes>>20)
+		if err := budget.Spend(values[i].Size(), "the body"); err != nil {
+			return expr.Null(), err
 		}
 	}
 	if b.written.Kind == document.List {

@@ -1,11 +1,13 @@
 package outside_test
 
 import (
+	"fmt"
 	"os"
 	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/internal/nodes/outside"
 	"github.com/ordo-bus/ordo/internal/nodes/outside/reach"
 	"github.com/ordo-bus/ordo/internal/settings"
@@ -79,4 +81,24 @@ func TestBadOptionsAreRefusedAtLoad(t *testing.T) {
 	} {
 		wantRefused(t, catalogue, c[0], c[1], c[2])
 	}
+}
+
+func TestOptionsThatRepeatALargePayloadAreRefusedBeforeAnythingIsDone(t *testing.T) {
+	const repeats = 40
+	n, payload, list, named := newNetwork(t, nil), `{"s":"`+strings.Repeat("x", 4<<20)+`"}`, strings.Repeat("'${payload.s}',", repeats), ""
+	for i := range repeats {
+		named += fmt.Sprintf("a%d: '${payload.s}',", i)
+	}
+	for what, c := range map[string][2]string{
+		"body":       {web, "{url: 'http://api.test', body: [" + list + "]}"},
+		"arguments":  {process, "command: ['true', " + list + "]"},
+		"variables":  {process, "{command: ['true'], env: {" + named + "}}"},
+		"parameters": {"SQL_QUERY", "{url: 'jdbc:sqlite::memory:', sql: 'SELECT 1" + strings.Repeat(", ?", repeats) + "', params: [" + list + "]}"},
+	} {
+		if testing.Short() && what != "body" {
+			continue
+		}
+		try(t, n.policy, c[0], c[1], payload).wantFailure(node.PayloadTooLarge, "the "+what+" would take more than 128 MiB")
+	}
+	wantEqual(t, n.takeDialed(), "")
 }

@@ -27,6 +27,9 @@ const (
 	passthroughOutput = "PASSTHROUGH"
 )
 
+// mostNoteBytes bounds a label of the node's status, which a server stores with every commit and in the run's history.
+const mostNoteBytes = 4 << 10
+
 type processNode struct {
 	command                                  []*expr.Template
 	workingDir                               *expr.Template
@@ -215,8 +218,10 @@ func (n *processNode) environment(call node.Call, workingDir string) ([]string, 
 		}
 		variables = append(variables, more...)
 	}
+	var budget node.Budget
 	for _, variable := range n.env {
-		if value, present, err := resolve(variable.value, call.Scope()); err != nil {
+		value, present, err := resolve(variable.value, call.Scope())
+		if err = cmp.Or(err, budget.Spend(len(value), "the variables")); err != nil {
 			return nil, err
 		} else if present {
 			variables = append(variables, variable.name+"="+value)
@@ -254,7 +259,9 @@ func (n *processNode) run(ctx context.Context, command *exec.Cmd) (*execution, e
 func (n *processNode) emit(call node.Call, e *execution) error {
 	printed, parseErr := n.printedJSON(call, e)
 	for _, m := range n.metadataFrom {
-		if v, found := printed.At(m.Value.Text); found {
+		if v, found := printed.At(m.Value.Text); found && v.Size() > mostNoteBytes {
+			call.Log(slog.LevelWarn, fmt.Sprintf("the label %q of metadataFrom is left out, since it is over %d bytes", m.Key, mostNoteBytes))
+		} else if found {
 			call.Note(m.Key, v.AppendJSON(nil))
 		}
 	}

@@ -49,6 +49,12 @@ func TestWhatAProcessEmits(t *testing.T) {
 	wantEqual(t, r.NodeStatus("it").Notes.String()+r.messages[0].Metadata().String(), `{"cost":[7]}{"exitCode":0}`)
 }
 
+func TestALongLabelIsLeftOutOfTheStatus(t *testing.T) {
+	r := try(t, open, process, "command: [cat]\ninputMode: STDIN\nmetadataFrom: {long: a, short: b}", `{"a":"`+strings.Repeat("x", 5000)+`","b":1}`)
+	wantEqual(t, r.NodeStatus("it").Notes.String(), `{"short":1}`)
+	wantEqual(t, strings.Contains(r.log, `"long" of metadataFrom is left out`), true)
+}
+
 func TestTheEnvironmentOfAProcess(t *testing.T) {
 	t.Setenv("ORDO_SECRET_OTHER", secret)
 	t.Setenv("ORDO_KEY", secret)

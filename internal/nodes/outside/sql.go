@@ -132,7 +132,7 @@ func inSQLiteURL(at slot, value string) (escaped, rule string) {
 }
 
 func (n *sqlNode) parameters(scope *expr.Scope) ([]expr.Value, error) {
-	values := make([]expr.Value, len(n.params))
+	values, budget := make([]expr.Value, len(n.params)), node.Budget(0)
 	for i, param := range n.params {
 		var err error
 		if param.IsConstant() {
@@ -141,7 +141,7 @@ func (n *sqlNode) parameters(scope *expr.Scope) ([]expr.Value, error) {
 		} else {
 			values[i], _, err = param.Eval(scope)
 		}
-		if err != nil {
+		if err = cmp.Or(err, budget.Spend(values[i].Size(), "the parameters")); err != nil {
 			return nil, err
 		}
 	}

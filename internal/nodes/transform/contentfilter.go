@@ -102,14 +102,14 @@ func (f *contentFilter) apply(c node.Call) (*filtered, error) {
 		}
 		outputs.model = outputs.model.WithMetadata(labels)
 	}
-	keyBytes := 0
+	var budget node.Budget
 	for item := range items.Items() {
 		if item, err = f.filterFields(item); err != nil {
 			return nil, err
 		}
 		if f.flatten && item.Kind() == expr.KindMap {
-			if keyBytes += flatKeyBytes(0, item); keyBytes > mostBuiltBytes {
-				return nil, errBuildsTooMuch("the flattened keys")
+			if err := budget.Spend(flatKeyBytes(0, item), "the flattened keys"); err != nil {
+				return nil, err
 			}
 			item = expr.Map(flattened(nil, map[string]int{}, "", item)...)
 		}
@@ -173,7 +173,7 @@ func flatKeyBytes(prefix int, v expr.Value) (size int) {
 		if size += prefix + len(key); value.Kind() == expr.KindMap {
 			size += flatKeyBytes(prefix+len(key)+1, value)
 		}
-		if size > mostBuiltBytes {
+		if size > node.MostBuiltBytes {
 			break
 		}
 	}

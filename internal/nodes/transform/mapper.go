@@ -13,14 +13,6 @@ import (
 	"github.com/ordo-bus/ordo/message"
 )
 
-// mostBuiltBytes bounds what a node makes by repeating its input, as it does an expression's
-// value. The limit on payloads is checked only once the memory has been taken.
-const mostBuiltBytes = 128 << 20
-
-func errBuildsTooMuch(what string) error {
-	return node.PayloadTooLarge.Errorf("%s would take more than %d MiB; split the message first, or keep less of it", what, mostBuiltBytes>>20)
-}
-
 type mapperConfig struct {
 	Mode         string
 	Mapping      *document.Value
@@ -163,7 +155,7 @@ func (p *projection) pure(scope *expr.Scope, w *node.Workspace) (string, bool) {
 func (p *projection) build(scope *expr.Scope, w *node.Workspace) error {
 	values := slices.Grow(w.Values[:0], len(p.sources))[:len(p.sources)]
 	w.Values = values
-	size := 0
+	var budget node.Budget
 	for i, value := range p.sources {
 		v, err := value(scope)
 		switch {
@@ -172,8 +164,9 @@ func (p *projection) build(scope *expr.Scope, w *node.Workspace) error {
 		case !p.Strict && (err != nil || v.IsNull()):
 			v = expr.Omitted()
 		}
-		if values[i], size = v, size+v.Size(); size > mostBuiltBytes && i > 0 {
-			return errBuildsTooMuch("the targets")
+		values[i] = v
+		if err := budget.Spend(v.Size(), "the targets"); err != nil {
+			return err
 		}
 	}
 	original, err := p.original(scope)

@@ -113,7 +113,7 @@ func (p *textParser) readRows(ctx context.Context, text []byte) ([]byte, error) 
 	defer reader.Close()
 	// Every row repeats the header, so a small text can make a vast list.
 	list := []byte{'['}
-	for len(list) <= mostBuiltBytes {
+	for len(list) <= node.MostBuiltBytes {
 		row, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return append(list, ']'), nil

@@ -47,6 +47,7 @@ func (c *constant) readVariables(v *document.Value, what string, s *node.Setup) 
 
 func (c *constant) emit(call node.Call) (err error) {
 	paths, values := make([]string, len(c.variables)), make([]expr.Value, len(c.variables))
+	var budget node.Budget
 	for i, v := range c.variables {
 		paths[i], values[i] = v.path, v.value
 		if v.text == nil {
@@ -57,6 +58,8 @@ func (c *constant) emit(call node.Call) (err error) {
 			return err
 		} else if !present {
 			values[i] = expr.Omitted()
+		} else if err := budget.Spend(values[i].Size(), "the variables"); err != nil {
+			return err
 		}
 	}
 	text := expr.NewLayout(paths...).AppendJSON(nil, expr.Null(), values)
