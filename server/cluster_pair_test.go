@@ -62,7 +62,7 @@ func (l *logbook) String() string {
 type member struct {
 	*server.Server
 	options server.Options
-	link    *natstest.Link
+	link    *natstest.Proxy
 }
 
 // pair is two nodes of a bus that has keys. No error may be logged by either.
@@ -84,7 +84,7 @@ func newPair(t *testing.T, settings map[string]string) *pair {
 		}
 	})
 	start := func(name string) *member {
-		m := &member{link: natstest.NewLink(t, nats.URL())}
+		m := &member{link: natstest.NewProxy(t, nats.URL())}
 		m.options = server.Options{
 			Journal: m.link.URL(), Listen: fmt.Sprint("127.0.0.1:", natstest.Port(t)), Settings: nodeSettings(settings), Logger: log.logger().With("node", name),
 		}

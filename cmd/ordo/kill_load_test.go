@@ -47,13 +47,14 @@ const (
 	turnsPerRound = 20
 )
 
-// load is the clients that outlive every server. None ever gives up, so each publish has a known outcome.
+// load is the clients that outlive every server. None gives up in an outage, so each publish has a known outcome.
 type load struct {
-	ctx       context.Context
-	auditor   *publisher
-	turns     []chan struct{} // one for each publisher
-	turnsLeft atomic.Int64
-	lines     atomic.Int64 // of all orders
+	ctx           context.Context
+	auditor, deaf *publisher
+	deafLine      *st.Proxy
+	turns         []chan struct{} // one for each publisher
+	turnsLeft     atomic.Int64
+	lines         atomic.Int64 // of all orders
 
 	mu      sync.Mutex
 	told    told
@@ -65,12 +66,16 @@ func startLoad(ctx context.Context, t *testing.T, fail func(error), address stri
 	for _, file := range killedWorkflows {
 		ordo(t, address, "apply", writeFile(t, "workflow.yaml", file))
 	}
-	l := &load{ctx: ctx, told: newTold(), reached: map[string]uint64{}, seen: map[string]int64{}}
+	l := &load{ctx: ctx, deafLine: st.NewProxy(t, address), told: newTold(), reached: map[string]uint64{}, seen: map[string]int64{}}
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	var made uint64
 	connect := func(name string) *publisher {
-		c, err := client.Connect(ctx, client.Options{Servers: []string{address}, Application: name, Timeout: -1, SharedMemory: name == "nearby"})
+		options := client.Options{Servers: []string{address}, Application: name, Timeout: 3 * patience, SharedMemory: name == "nearby"}
+		if name == "deaf" {
+			options.Servers[0] = l.deafLine.Addr()
+		}
+		c, err := client.Connect(ctx, options)
 		must(t, err)
 		t.Cleanup(func() { go c.Close() }) // after a failure it would wait for answers
 		made++
@@ -98,7 +103,7 @@ func startLoad(ctx context.Context, t *testing.T, fail func(error), address stri
 			}
 		})
 	}
-	l.auditor = connect("auditor")
+	l.auditor, l.deaf = connect("auditor"), connect("deaf")
 	inTurns("streamer", (*publisher).stream)
 	inTurns("nearby", (*publisher).stream)
 	inTurns("bulk", (*publisher).bulk)
@@ -133,6 +138,8 @@ type publisher struct {
 	name     string
 	random   *rand.Rand
 	made     int
+	posted   []message.Message
+	answers  []client.Pending
 	position client.Position // a subscriber's
 }
 
@@ -161,22 +168,40 @@ func (p *publisher) value(padding int) message.Message {
 	return m
 }
 
-func (p *publisher) send(count int, next func() message.Message) (err error) {
-	messages, answers := make([]message.Message, count), make([]client.Pending, count)
-	for i := range count {
-		messages[i] = next()
-		if answers[i], err = p.Send(p.ctx, messages[i]); err != nil {
-			return err
-		}
-	}
-	for i, answer := range answers {
+func (p *publisher) post(m message.Message) error {
+	answer, err := p.Send(p.ctx, m)
+	p.posted, p.answers = append(p.posted, m), append(p.answers, answer)
+	return err
+}
+
+func (p *publisher) awaitAnswers() error {
+	for i, answer := range p.answers {
 		ack, err := answer.Wait(p.ctx)
 		if err != nil {
 			return err
 		}
-		p.acknowledged(ack.First, messages[i])
+		p.acknowledged(ack.First, p.posted[i])
 	}
+	p.posted, p.answers = nil, nil
 	return nil
+}
+
+func (p *publisher) send(count int, next func() message.Message) error {
+	for range count {
+		if err := p.post(next()); err != nil {
+			return err
+		}
+	}
+	return p.awaitAnswers()
+}
+
+// postUnanswered makes sure of what few kills meet by chance: messages that are stored, and whose answers die with the server.
+func (l *load) postUnanswered() error {
+	if err := l.deaf.stream(); err != nil { // so that it is connected, and knows the type
+		return err
+	}
+	l.deafLine.Gag()
+	return errors.Join(l.deaf.post(l.deaf.value(1)), l.deaf.post(l.deaf.value(1)))
 }
 
 func (p *publisher) stream() error {

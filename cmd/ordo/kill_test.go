@@ -157,6 +157,7 @@ func (k *killer) kill(when string) {
 
 // killUnderLoad picks any turn of the round, or else the moment when a segment, a checkpoint or a base is begun.
 func (k *killer) killUnderLoad() {
+	k.must(k.load.postUnanswered())
 	before, aimed := k.files(), k.random.IntN(3) == 0
 	turns := k.load.allowRound()
 	left := 1 + k.random.Int64N(turns)
@@ -167,7 +168,12 @@ func (k *killer) killUnderLoad() {
 		return k.load.turnsLeft.Load() <= left || aimed && slices.ContainsFunc(k.files(), func(name string) bool { return !slices.Contains(before, name) })
 	})
 	k.dawdle(300 * time.Microsecond)
-	k.kill("under load, sync " + k.sync)
+	if k.load.turnsLeft.Load() > 0 {
+		k.kill("under load, sync " + k.sync)
+	} else {
+		k.kill("as the load ended")
+	}
+	k.load.deafLine.Point(k.address) // which drops what it holds
 }
 
 func (k *killer) killInRecovery() {
@@ -194,6 +200,7 @@ func (k *killer) audit() {
 	l := k.load
 	early, err := l.snapshot() // while clients resend and workflows catch up
 	k.must(err)
+	k.must(l.deaf.awaitAnswers())
 	k.await("every publisher's answers", func() bool { return l.turnsLeft.Load() == 0 })
 	eventually(func() bool { return l.workedOff() || k.ctx.Err() != nil }) // the books name what is missing
 	end, err := l.mark()

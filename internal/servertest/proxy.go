@@ -17,13 +17,13 @@ type Proxy struct {
 	listener net.Listener
 	running  sync.WaitGroup
 
-	mu        sync.Mutex
-	target    string
-	allowance func() (toServer, toClient int64)
-	sockets   map[net.Conn]bool
-	accepted  int
-	muted     chan struct{} // unless nil, nothing is carried until it is closed
-	onlyDeaf  bool          // but what the server says
+	mu            sync.Mutex
+	target        string
+	allowance     func() (toServer, toClient int64)
+	sockets       map[net.Conn]bool
+	accepted      int
+	muted         chan struct{} // unless nil, nothing is carried until it is closed
+	hears, speaks bool          // what the server still does while it is muted
 }
 
 // NewProxy returns a proxy that is closed with the test.
@@ -71,15 +71,18 @@ func (p *Proxy) Ration(allowance func() (toServer, toClient int64)) {
 
 // Mute carries nothing more either way, not even a connection's end, and still accepts
 // connections, as the kernel of a paused process does. Unmute, Point and Ration end it.
-func (p *Proxy) Mute() { p.mute(false) }
+func (p *Proxy) Mute() { p.mute(false, false) }
 
 // Deafen is Mute for only what clients send.
-func (p *Proxy) Deafen() { p.mute(true) }
+func (p *Proxy) Deafen() { p.mute(false, true) }
 
-func (p *Proxy) mute(onlyDeaf bool) {
+// Gag is Mute for only what the server sends.
+func (p *Proxy) Gag() { p.mute(true, false) }
+
+func (p *Proxy) mute(hears, speaks bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.onlyDeaf = onlyDeaf; p.muted == nil {
+	if p.hears, p.speaks = hears, speaks; p.muted == nil {
 		p.muted = make(chan struct{})
 	}
 }
@@ -108,7 +111,7 @@ type held struct {
 func (h held) Read(b []byte) (int, error) {
 	n, err := h.socket.Read(b)
 	h.proxy.mu.Lock()
-	muted, passes := h.proxy.muted, h.proxy.onlyDeaf && !h.isClient
+	muted, passes := h.proxy.muted, h.proxy.hears && h.isClient || h.proxy.speaks && !h.isClient
 	if h.proxy.mu.Unlock(); muted != nil && !passes {
 		<-muted
 	}
