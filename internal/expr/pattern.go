@@ -43,7 +43,7 @@ func compilePattern(source string) (*pattern, error) {
 	translated, err := javaregex.Translate(p.source)
 	anchored := `\A(?:` + translated + `)\z`
 	if err == nil {
-		_, err = regexp2.Compile(anchored, backtrackerOptions...)
+		_, err = regexp2.Compile(javaregex.ForBacktracker(anchored), backtrackerOptions...)
 	}
 	if err != nil {
 		return nil, fail("%.100q is not a regular expression: %.200s", source, err.Error()).
@@ -62,7 +62,7 @@ var backtrackerOptions = []regexp2.CompileOption{regexp2.RE2, regexp2.OptionMain
 
 // backtrackers fills a pool. Translate balances the groups, so a pattern that compiles between anchors compiles without them.
 func backtrackers(text string) func() any {
-	return func() any { return regexp2.MustCompile(text, backtrackerOptions...) }
+	return func() any { return regexp2.MustCompile(javaregex.ForBacktracker(text), backtrackerOptions...) }
 }
 
 func compileLinear(anchored string) linearPattern {

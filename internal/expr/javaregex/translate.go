@@ -1,8 +1,8 @@
 // Package javaregex rewrites Java's regular expressions for Go's engines.
 //
 // Invariants:
-//   - The result is in the syntax of regexp2's RE2 mode. If Go's regexp accepts
-//     it too, it means the same there.
+//   - After [ForBacktracker], the result is in the syntax of regexp2's RE2 mode.
+//     If Go's regexp accepts it as it is, it means the same there.
 //   - Groups keep their numbers.
 //   - What the engines would read differently from Java is rewritten or refused.
 package javaregex
@@ -44,17 +44,18 @@ var properties = map[string]string{
 }
 
 var (
-	flagGroup = regexp.MustCompile(`^\?([a-zA-Z]*)(?:-([a-zA-Z]*))?([:)])`)
-	codeUnit  = regexp.MustCompile(`^(?:x\{([[:xdigit:]]{1,6})\}|x([[:xdigit:]]{2})|u([[:xdigit:]]{4})|0([0-3]?[0-7]{1,2}))`)
-	property  = regexp.MustCompile(`^[pP](?:\{([\w=]+)\}|([A-Z]))`)
-	repeat    = regexp.MustCompile(`^0*([0-9]+)(?:(,)(?:0*([0-9]+))?)?\}`) // Go would take a{02} for text
+	flagGroup    = regexp.MustCompile(`^\?([a-zA-Z]*)(?:-([a-zA-Z]*))?([:)])`)
+	codeUnit     = regexp.MustCompile(`^(?:x\{([[:xdigit:]]{1,6})\}|x([[:xdigit:]]{2})|u([[:xdigit:]]{4})|0([0-3]?[0-7]{1,2}))`)
+	lowSurrogate = regexp.MustCompile(`^\\u([dD][c-fC-F][[:xdigit:]]{2})`)
+	property     = regexp.MustCompile(`^[pP](?:\{([\w=]+)\}|([A-Z]))`)
+	repeat       = regexp.MustCompile(`^0*([0-9]+)(?:(,)(?:0*([0-9]+))?)?\}`) // Go would take a{02} for text
 	// The engines know more kinds of group than Java does.
 	javaGroup     = regexp.MustCompile(`^\?(?:[=!>]|<[=!]|<[A-Za-z][A-Za-z0-9]*>)`)
 	backreference = regexp.MustCompile(`^k<[A-Za-z][A-Za-z0-9]*>`)
 )
 
 // flags are those that change how the pattern is read; the engines handle the others.
-type flags struct{ dotAll, comments bool }
+type flags struct{ dotAll, comments, anyCase bool }
 
 // translator keeps its first error and then sees no more input.
 type translator struct {
@@ -75,6 +76,16 @@ func Translate(java string) (string, error) {
 	}
 	return out.String(), t.err
 }
+
+// ForBacktracker spells out the word boundaries of a translated pattern, since regexp2's know all of Unicode.
+func ForBacktracker(translated string) string { return boundaries.Replace(translated) }
+
+// A translated pattern has no \\, so each \b in it is a boundary.
+var boundaries = func() *strings.Replacer {
+	word := "[" + shorthands['w'] + "]"
+	after, before, notAfter, notBefore := "(?<="+word+")", "(?="+word+")", "(?<!"+word+")", "(?!"+word+")"
+	return strings.NewReplacer(`\b`, "(?-i:"+after+notBefore+"|"+notAfter+before+")", `\B`, "(?-i:"+after+before+"|"+notAfter+notBefore+")")
+}()
 
 // unquote spells out each \Q...\E.
 func unquote(java string) string {
@@ -196,7 +207,10 @@ func (t *translator) group() string {
 				t.current().dotAll = i == 0
 			case 'x':
 				t.current().comments = i == 0
-			case 'i', 'm':
+			case 'i':
+				t.current().anyCase = i == 0
+				fallthrough
+			case 'm':
 				kept[i] += string(letter)
 			case 'u': // case always folds by Unicode's rules
 			default:
@@ -243,9 +257,14 @@ func (t *translator) character() rune {
 			base = 8
 		}
 		n, _ := strconv.ParseInt(strings.Join(code[1:], ""), base, 32) // the pattern has checked it
-		if utf16.IsSurrogate(rune(n)) && n < 0xDC00 && strings.HasPrefix(t.rest, `\u`) {
-			t.next()
-			return utf16.DecodeRune(rune(n), t.character())
+		if n >= 0xD800 && n < 0xDC00 {
+			if low := t.match(lowSurrogate); low != nil {
+				second, _ := strconv.ParseInt(low[1], 16, 32)
+				return utf16.DecodeRune(rune(n), rune(second))
+			}
+		}
+		if !utf8.ValidRune(rune(n)) {
+			t.refuse("%X is not a character's number", n)
 		}
 		return rune(n)
 	}
@@ -305,7 +324,16 @@ func (s *set) add(other set) {
 // namedSet reads an escape such as \s or \p{Alpha}, if one is next.
 func (t *translator) namedSet() (set, bool) {
 	if name := t.match(property); name != nil {
-		return set{members: t.propertyMembers(name[1] + name[2]), negated: name[0][0] == 'P'}, true
+		found := set{members: t.propertyMembers(name[1] + name[2]), negated: name[0][0] == 'P'}
+		// Ignoring case, Java takes every letter that has one for each of these, and adds nothing to a script.
+		switch bare := strings.TrimSuffix(strings.TrimPrefix(found.members, `\p{`), "}"); {
+		case !t.current().anyCase:
+		case bare == "Lu" || bare == "Ll" || bare == "Lt":
+			found.members = `\p{Lu}\p{Ll}\p{Lt}`
+		case unicode.FoldScript[bare] != nil:
+			found.members, found.others = "", []string{"(?-i:" + found.members + ")"}
+		}
+		return found, true
 	}
 	if t.rest != "" {
 		if members, ok := shorthands[rune(t.rest[0]|0x20)]; ok {
