@@ -82,10 +82,10 @@ func TestTheFieldsOfAnEmbeddedStructAreOptions(t *testing.T) {
 
 func TestAnUnknownTagPanics(t *testing.T) {
 	type options struct {
-		Host string `flow:"requried"`
+		Host string `flow:"secret"`
 	}
 	defer func() {
-		if got := fmt.Sprint(recover()); !strings.Contains(got, `Host has the unknown flow tag "requried"`) {
+		if got := fmt.Sprint(recover()); !strings.Contains(got, `Host has the unknown flow tag "secret"`) {
 			t.Errorf("got %s", got)
 		}
 	}()

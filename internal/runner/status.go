@@ -1,7 +1,5 @@
 package runner
 
-import ()
-
 // The states of a workflow.
 const (
 	Running = "RUNNING" // it reads the bus

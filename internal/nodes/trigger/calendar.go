@@ -50,7 +50,8 @@ func parseCalendar(expression string, zone *time.Location) (*calendar, error) {
 		return nil, err
 	}
 	fields := strings.Fields(expression)
-	c, byDate, days := &calendar{zone: zone}, "", "*"
+	c, days := &calendar{zone: zone}, "*"
+	var byDate string
 	switch {
 	case len(fields) == 1 && strings.HasPrefix(fields[0], "@"):
 		byDate = strings.ToLower(fields[0])
