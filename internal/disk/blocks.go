@@ -1,9 +1,6 @@
 package disk
 
-import (
-	"errors"
-	"unsafe"
-)
+import "unsafe"
 
 const (
 	// BlockBytes is what offsets, lengths and memory must be aligned to, for a write to go straight to the device.
@@ -40,8 +37,5 @@ func WriteThrough(file File, blocks []byte, offset int64) error {
 	if _, err := file.WriteAt(blocks, offset); err != nil {
 		return err
 	}
-	if err := file.Sync(); err != nil {
-		return errors.New(err.Error()) // whatever its cause, it must not pass as ErrFull
-	}
-	return nil
+	return notFull(file.Sync())
 }

@@ -69,7 +69,15 @@ func writeWhole(folder Folder, name string, write func(File) error) error {
 		_ = folder.Remove(temp) // the next start sweeps up what this cannot
 		return err
 	}
-	return folder.Sync()
+	return notFull(folder.Sync())
+}
+
+// notFull keeps a failed sync from passing as ErrFull, after which callers believe that nothing was stored.
+func notFull(err error) error {
+	if errors.Is(err, ErrFull) {
+		return errors.New(err.Error())
+	}
+	return err
 }
 
 // BulkBytes is the size from which a write may pass the page cache by.

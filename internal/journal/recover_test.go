@@ -1,8 +1,10 @@
 package journal_test
 
 import (
+	"errors"
 	"testing"
 
+	"github.com/ordo-bus/ordo/internal/disk"
 	"github.com/ordo-bus/ordo/internal/disk/disktest"
 	"github.com/ordo-bus/ordo/internal/journal"
 )
@@ -34,5 +36,21 @@ func TestWhatAFailedSyncLeftInMemoryIsStoredByTheNextStart(t *testing.T) {
 			t.Errorf("lazy %t: the journal reaches %d of 120: %v", lazy, last, err)
 		}
 		j.Close()
+	}
+}
+
+func TestASegmentWhoseNameCannotBeSyncedStopsTheJournal(t *testing.T) {
+	folder := disktest.New()
+	j := open(t, folder, quiet)
+	defer j.Close()
+	add(t, j, 1)
+	folder.Intercept(func(op, _ string) error {
+		if op == "sync folder" {
+			return disk.ErrFull
+		}
+		return nil
+	})
+	if err := j.Roll(); errors.Is(err, disk.ErrFull) || tryAdd(j, 1) == nil {
+		t.Errorf("the old segment grows although the next exists: %v", err)
 	}
 }
