@@ -18,16 +18,9 @@ func (w *world) copy(ctx context.Context, instance int) {
 		return
 	}
 	defer c.Close()
-	if instance == 0 {
-		w.later((*model).checkCopies)
-	}
 	for ; ctx.Err() == nil; time.Sleep(d.upTo(time.Second)) {
 		shift, stop := context.WithCancel(ctx)
-		quit := time.AfterFunc(d.upTo(4*time.Second), func() {
-			if w.troubling.Load() {
-				stop()
-			}
-		})
+		quit := w.quitWithin(d.upTo(4*time.Second), stop)
 		_ = copyOrders(shift, c) // whatever went wrong, it starts again from what is stored
 		quit.Stop()
 		stop()

@@ -29,8 +29,8 @@ func TestADiskThatOnlyPretendsToSyncIsCaught(t *testing.T) {
 
 // mutants each take one safeguard out of a file under internal.
 var mutants = []struct{ name, file, old, new string }{
-	{"the sync of a batch", "disk/blocks.go", "if err := file.Sync(); err != nil", "if err := error(nil); err != nil"},
-	{"the sync of a new file's name", "disk/disk.go", "return folder.Sync()", "return nil"},
+	{"the sync of a batch", "disk/blocks.go", "notFull(file.Sync())", "nil"},
+	{"the sync of a new file's name", "disk/disk.go", "notFull(folder.Sync())", "nil"},
 	{"the sync before a checkpoint", "bus/checkpoint.go", "b.Journal.Sync()", "error(nil)"},
 	{"the sync before a trim", "bus/base.go", "b.Journal.Sync()", "error(nil)"},
 	{"the rewrite after a failed sync", "journal/recover.go", "err == nil && last > 0", "false"},

@@ -38,6 +38,8 @@ type plan struct {
 	// rounds is how many faults there are. Publishers go on until they are over.
 	rounds int
 	floods bool
+	// guest is one more kind of application, beside publishers and subscribers.
+	guest string
 	// lyingDisk says that a file was synced when it was not.
 	lyingDisk bool
 }
@@ -55,6 +57,9 @@ func newPlan(seed uint64) plan {
 		latency:         pick(d, 0, 200*time.Microsecond, 10*time.Millisecond),
 		rounds:          4 + d.IntN(12),
 		floods:          d.oneIn(10),
+	}
+	if p.guest = pick(d, "mirror", "leaders"); p.maxAge == 0 { // neither of these holds retention back
+		p.guest = pick(d, "group", "copiers", "copiers")
 	}
 	for len(p.faults) == 0 {
 		for _, f := range faults {

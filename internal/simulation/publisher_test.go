@@ -219,8 +219,6 @@ func (a *attempt) mayBeRefused(m *model, code client.Code) bool {
 	case client.ErrConflict:
 		return a.version != unconditional && (len(m.losses) > 0 ||
 			slices.ContainsFunc(slices.Collect(m.versions(a.contents[0].topic, a.after)), func(v uint64) bool { return v != a.version }))
-	case client.ErrTypeRetired: // TODO
-		return true
 	case client.ErrDiskFull:
 		return m.has("full disk") || m.has("failed sync")
 	case client.ErrCacheFull:

@@ -1,11 +1,9 @@
 package simulation
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -62,18 +60,12 @@ func (w *world) subscribe(ctx context.Context, name string) {
 		if s.start, s.err = options.After, err; err != nil {
 			continue
 		}
-		quit := time.AfterFunc(d.upTo(10*time.Second), func() {
-			if w.troubling.Load() {
-				subscription.Close()
-			}
-		})
-		s.err = subscription.Run(ctx, s.handlers(w, subscription, pick(d, 0, 0, 5*time.Millisecond)))
-		if quit.Stop(); options.LiveOnly && len(s.events) > 0 {
-			s.start = s.events[0].at
-			if s.events[0].fact.sequence+s.events[0].through > 0 {
-				s.start.SequenceNumber--
-			}
+		if options.LiveOnly {
+			s.start = subscription.Position()
 		}
+		quit := w.quitWithin(d.upTo(10*time.Second), subscription.Close)
+		s.err = subscription.Run(ctx, s.handlers(w, subscription, pick(d, 0, 0, 5*time.Millisecond)))
+		quit.Stop()
 		s.lasted, last = ctx.Err() != nil, subscription.Position()
 	}
 }
@@ -151,91 +143,4 @@ func (s *session) checkEnd(m *model, reached uint64, lost bool) {
 	case s.lasted && (lost || slices.ContainsFunc(m.facts[min(reached, m.settled):m.settled], func(f fact) bool { return selects([]string{"*"}, f.topic) })):
 		m.fault("%s stayed at %d, and the bus came to rest at %d", s.who, reached, m.settled)
 	}
-}
-
-func (m *model) checkSnapshot(who string, filters []string, at client.Position, got []fact) {
-	if !m.holds(at) {
-		if len(m.losses) == 0 {
-			m.fault("%s got a snapshot at %+v, which is not in the journal", who, at)
-		}
-		return
-	}
-	want := slices.SortedFunc(maps.Values(m.cacheAt(at.SequenceNumber)), func(a, b fact) int { return cmp.Compare(a.sequence, b.sequence) })
-	want = slices.DeleteFunc(want, func(f fact) bool { return !selects(filters, f.topic) })
-	if m.count("snapshots", 1); !slices.Equal(got, want) {
-		differ := func(some, others []fact) []fact {
-			return slices.DeleteFunc(slices.Clone(some), func(f fact) bool { return slices.Contains(others, f) })
-		}
-		m.fault("%s got a snapshot at %d with %v, without %v, or out of order", who, at.SequenceNumber, differ(got, want), differ(want, got))
-	}
-}
-
-// look takes a snapshot, now or as of a message.
-func (w *world) look(c *client.Client, filters []string, asOf uint64) (client.Position, error) {
-	snapshot, err := c.Snapshot(w.life, client.SnapshotOptions{Filters: filters, AsOf: asOf})
-	if err != nil {
-		return client.Position{}, err
-	}
-	var got []fact
-	for m := range snapshot.All() {
-		got = append(got, factOf(m))
-	}
-	w.later(func(m *model) {
-		if m.checkSnapshot("a reader", filters, snapshot.Position(), got); asOf != 0 && snapshot.Position().SequenceNumber != asOf {
-			m.fault("a snapshot as of %d is at %+v", asOf, snapshot.Position())
-		}
-	})
-	return snapshot.Position(), nil
-}
-
-// lookBack is an application that reads the cache, now and as it was.
-func (w *world) lookBack() {
-	d := newDice(w.plan.seed, "reader")
-	c := w.connect(w.life, "reader", -1, anyWayIn(d)...)
-	if c == nil {
-		return
-	}
-	defer c.Close()
-	for ; w.troubling.Load() && w.life.Err() == nil; time.Sleep(d.upTo(2 * time.Second)) {
-		now, err := w.look(c, anyFilters(d), 0)
-		if err == nil {
-			_, err = w.look(c, anyFilters(d), 1+d.Uint64N(now.SequenceNumber))
-		}
-		if err != nil {
-			w.later(func(m *model) {
-				if len(m.losses) == 0 && (m.trimmed == 0 || !errors.Is(err, client.ErrPositionLost)) {
-					m.fault("a snapshot failed: %v", err)
-				}
-			})
-		}
-	}
-}
-
-// lookAtAll checks the relay's cache and the server's, and returns the server's last sequence number.
-func (w *world) lookAtAll() (head uint64) {
-	for _, address := range []string{relayAddress, serverAddress} {
-		c := w.connect(w.life, "reader", -1, address)
-		if c == nil {
-			return 0
-		}
-		at, err := w.look(c, everything, 0)
-		if head = at.SequenceNumber; err != nil {
-			w.fault("a snapshot failed at rest: %v", err)
-		}
-		w.later(func(m *model) {
-			if !m.holds(at) {
-				m.fault("%s was at %+v, which did not last", address, at)
-			}
-		})
-		if w.oldest = head + 1; address == serverAddress {
-			for m, err := range c.Log(w.life, client.LogOptions{Filters: everything}) {
-				if err == nil {
-					w.oldest = m.Header().SequenceNumber
-				}
-				break
-			}
-		}
-		_ = c.Close() // it published nothing
-	}
-	return head
 }

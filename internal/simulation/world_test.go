@@ -97,10 +97,19 @@ func (w *world) work(m *machine) (settled uint64) {
 		readers.Go(func() { w.subscribe(reading, fmt.Sprint("subscriber", i)) })
 	}
 	writers.Go(w.lookBack)
-	if w.plan.maxAge == 0 { // a named position does not hold retention back
-		for i := range 2 {
-			readers.Go(func() { w.copy(reading, i) })
-		}
+	switch w.plan.guest {
+	case "mirror":
+		readers.Go(func() { w.mirror(reading) })
+	case "leaders":
+		w.later((*model).checkTerms)
+		writers.Go(func() { w.lead(0) })
+		writers.Go(func() { w.lead(1) })
+	case "group":
+		readers.Go(func() { w.share(reading) })
+	case "copiers":
+		w.later((*model).checkCopies)
+		readers.Go(func() { w.copy(reading, 0) })
+		readers.Go(func() { w.copy(reading, 1) })
 	}
 	m.trouble()
 	writers.Wait()
@@ -158,6 +167,15 @@ func (w *world) await(condition func() bool) {
 	for !condition() && w.life.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
+}
+
+// quitWithin stops an application's work after a time, unless the faults are over by then.
+func (w *world) quitWithin(d time.Duration, stop func()) *time.Timer {
+	return time.AfterFunc(d, func() {
+		if w.troubling.Load() {
+			stop()
+		}
+	})
 }
 
 // later keeps a check for the end.
