@@ -3,7 +3,7 @@ package journal_test
 import (
 	"errors"
 	"io"
-	"runtime"
+	"runtime/metrics"
 	"slices"
 	"testing"
 
@@ -28,6 +28,12 @@ func segmentOf(t testing.TB, counts ...int) []byte {
 	return journaltest.Contents(t, folder, firstSegment)
 }
 
+func allocated() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
 // A start and `ordo verify` must agree on any segment, and what a start keeps must stay.
 func FuzzSegment(f *testing.F) {
 	plain, packed := segmentOf(f, 1, 2), segmentOf(f, disk.BulkBytes/90)
@@ -45,9 +51,8 @@ func FuzzSegment(f *testing.F) {
 		folder := disktest.New()
 		journaltest.Put(t, folder, firstSegment, segment)
 
-		var before, after runtime.MemStats
 		var last journal.Tip
-		runtime.ReadMemStats(&before)
+		before := allocated()
 		inspection, fault := journal.Inspect(folder, journal.Tip{})
 		if fault == nil {
 			inspection.Scan(0, func(batch journal.Batch, err error) bool {
@@ -55,8 +60,8 @@ func FuzzSegment(f *testing.F) {
 				return err == nil
 			})
 		}
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > uint64(64<<20+256*len(segment)) {
-			t.Fatalf("reading %d bytes took %d of memory", len(segment), after.TotalAlloc-before.TotalAlloc)
+		if took := allocated() - before; took > uint64(64<<20+256*len(segment)) {
+			t.Fatalf("reading %d bytes took %d of memory", len(segment), took)
 		}
 
 		folder.LeaveRoom(64 << 10) // filling the reserve would take most of the time

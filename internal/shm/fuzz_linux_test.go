@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -18,16 +19,18 @@ func FuzzRings(f *testing.F) {
 	}
 	f.Add(bytes.Join([][]byte{step(0, ringBytes, 40000), step(0, 9, 65535), step(1, 0, 65535), step(1, 7, 9), step(0, -1, 1)}, nil))
 	f.Add(bytes.Join([][]byte{step(1, -ringBytes, 1), step(1, ringBytes+1, 1), step(0, ringBytes+1, 1)}, nil))
+	laps := make([]byte, ringBytes)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(laps)
+	laps = append(laps, laps...)
+	room := make([]byte, ringBytes)
 	f.Fuzz(func(t *testing.T, steps []byte) {
 		client, server := pair(t, idle.Park)
 		check(t, server.SetDeadline(time.Now().Add(time.Minute)))
-		for i := range client.out.data {
-			client.out.data[i] = byte(i % 251)
-		}
+		copy(client.out.data[:], laps)
 		var read, written uint64
 		var spoiled bool
 		for steps = steps[:min(len(steps), 7*64)]; len(steps) >= 7; steps = steps[7:] {
-			by, p := uint64(int32(binary.LittleEndian.Uint32(steps[1:]))), make([]byte, 1+8*int(binary.LittleEndian.Uint16(steps[5:])))
+			by, p := uint64(int32(binary.LittleEndian.Uint32(steps[1:]))), room[:1+8*int(binary.LittleEndian.Uint16(steps[5:]))]
 			client.in.own.asleep.Store(uint32(steps[0] >> 1))
 			if steps[0]&1 == 1 {
 				before := server.out.limit
@@ -45,12 +48,10 @@ func FuzzRings(f *testing.F) {
 			if errors.Is(err, errScribbled) != spoiled || spoiled && n > 0 || !spoiled && uint64(n) != min(waiting, uint64(len(p))) {
 				t.Fatalf("with %d bytes waiting it read %d, %v", waiting, n, err)
 			}
-			for _, got := range p[:n] {
-				if got != byte(read%ringBytes%251) {
-					t.Fatalf("byte %d is not the ring's", read)
-				}
-				read++
+			if !bytes.HasPrefix(laps[read%ringBytes:], p[:n]) {
+				t.Fatalf("the bytes from %d on are not the ring's", read)
 			}
+			read += uint64(n)
 		}
 	})
 }

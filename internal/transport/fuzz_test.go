@@ -21,6 +21,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/access"
 	"github.com/ordo-bus/ordo/internal/bus"
 	"github.com/ordo-bus/ordo/internal/disk/disktest"
+	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/problem"
 	"github.com/ordo-bus/ordo/internal/wire"
 	"github.com/ordo-bus/ordo/internal/wire/wiretest"
@@ -33,8 +34,10 @@ type site struct {
 	folder *disktest.Folder
 }
 
+var siteOptions = bus.Options{CacheTTL: time.Hour, CacheMaxBytes: 1 << 20, Journal: journal.Options{Lazy: true}}
+
 func openSite(folder *disktest.Folder) (site, error) {
-	b, err := bus.Open(folder, bus.Options{CacheTTL: time.Hour, CacheMaxBytes: 1 << 20})
+	b, err := bus.Open(folder, siteOptions)
 	if err != nil {
 		return site{}, err
 	}
@@ -224,7 +227,7 @@ func startWith(t testing.TB, folder *disktest.Folder, which int, payload []byte)
 	state := ownState[which]
 	d := wire.SystemDraft(state.id, state.owner, state.name, 0)
 	d.Payload = payload
-	b := must(bus.Open(folder, bus.Options{CacheTTL: time.Hour, CacheMaxBytes: 1 << 20}))(t)
+	b := must(bus.Open(folder, siteOptions))(t)
 	_, _ = b.Sequencer.Commit(wiretest.Records(d)) // it is stored before it is read
 	_ = b.Close()
 	return openSite(folder)
