@@ -6,14 +6,15 @@ RUN go mod download
 COPY . .
 ARG TARGETARCH VERSION
 RUN export GOARCH=$TARGETARCH && \
-    mkdir -p /image/data /image/tmp /image/etc/ssl/certs /image/usr/bin /image/usr/share/doc/ordo && \
+    mkdir -p /owned/data /image/tmp /image/etc/ssl/certs /image/usr/bin /image/usr/share/doc/ordo && \
     packaging/compile "$VERSION" /image/usr/bin/ordo && \
     packaging/notices >/image/usr/share/doc/ordo/THIRD-PARTY-NOTICES.txt && \
     cp /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ && \
-    chown 65532:65532 /image/data && chmod 700 /image/data && chmod 1777 /image/tmp
+    chmod 700 /owned/data && chmod 1777 /image/tmp
 
 FROM scratch
 COPY --from=build /image/ /
+COPY --from=build --chown=65532:65532 /owned/ /
 USER 65532:65532
 VOLUME /data
 EXPOSE 9858
