@@ -23,9 +23,6 @@ const module = "github.com/ordo-bus/ordo"
 var publicPackages = []string{module + "/message", module + "/client", module + "/server", module + "/flow"}
 
 func TestTheGoAPIOnlyGrows(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it reads compiled packages, and starts no goroutine")
-	}
 	list := exec.CommandContext(t.Context(), "go", append([]string{"list", "-export", "-f", "{{.ImportPath}} {{.Export}}"}, publicPackages...)...)
 	list.Stderr = os.Stderr
 	listed, err := list.Output()
