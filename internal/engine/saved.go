@@ -62,6 +62,9 @@ func ReadSaved(pieces map[string][]byte) (*Saved, error) {
 			continue
 		}
 		number, _ := strconv.ParseUint(name[1:], 10, 64) // only some kinds have one
+		if last, numbered := s.lastNumber(name[0]); numbered && (number == 0 || number > last || name != pieceName(name[0], number)) {
+			whole = false // a later save would give its number to another piece
+		}
 		switch d.Read(pieces[name]); name[0] {
 		case messagePiece:
 			owner().readRecord(d, number, pieces[pieceName(progressPiece, number)])
@@ -100,6 +103,17 @@ func ReadSaved(pieces map[string][]byte) (*Saved, error) {
 		return nil, problem.New(problem.Corrupt, "the saved state of the run cannot be read").Fix("run the Ordo that wrote it, or remove the workflow and apply it again")
 	}
 	return s, nil
+}
+
+// lastNumber returns the highest that the run has given to a kind of piece.
+func (s *Saved) lastNumber(kind byte) (_ uint64, numbered bool) {
+	switch kind {
+	case messagePiece, progressPiece, letterPiece:
+		return s.run.Tickets, true
+	case entryPiece, timerPiece:
+		return s.serial, true
+	}
+	return 0, false
 }
 
 func (s *Saved) readHead(d *node.Decoder) {
@@ -149,7 +163,9 @@ func (n *savedNode) impossible() bool {
 		timers[t.Key] = true
 	}
 	for i := range n.Memory {
-		keys[n.Memory[i].Key] = true
+		if e := &n.Memory[i]; e.Value != nil || e.Held != nil { // an empty one would not be restored
+			keys[e.Key] = true
+		}
 	}
 	return n.Failure != nil && n.Failure.Err == nil || len(keys) < len(n.Memory) || len(timers) < len(n.Timers) ||
 		slices.ContainsFunc(n.records, func(r Record) bool { return r.SplitOpened && r.Split == nil })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/engine"
 	"github.com/ordo-bus/ordo/internal/engine/enginetest"
+	"github.com/ordo-bus/ordo/internal/node"
 	"github.com/ordo-bus/ordo/internal/nodes"
 )
 
@@ -53,6 +54,7 @@ func FuzzNodeState(f *testing.F) {
 	for name, data := range whole {
 		kinds[name[0]] = true
 		f.Add(name, data)
+		f.Add(name, []byte(node.Encoder(nil).Text("once", "a key with nothing under it").Bytes(nil)))
 	}
 	want(f, "the kinds of piece", string(slices.Sorted(maps.Keys(kinds))), "behlmpst")
 
