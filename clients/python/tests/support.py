@@ -76,6 +76,7 @@ class Proxy:
     """Passes TCP on to a port. `on_request` and `on_answer` are given each piece, and return whether it goes on.
 
     One that returns False cuts the connection, one that returns None swallows the piece, and bytes replace it.
+    The question that comes before a client's first publish, and its answer, are spared.
     """
 
     def __init__(self, port):
@@ -137,12 +138,17 @@ class Proxy:
                 if far.connect_ex(("127.0.0.1", self._port)):
                     _shut(near)
                     continue
-                threading.Thread(target=self._pass, args=(near, far, "on_request"), daemon=True).start()
-                threading.Thread(target=self._pass, args=(far, near, "on_answer"), daemon=True).start()
+                spared = [False]
+                threading.Thread(target=self._pass, args=(near, far, "on_request", spared), daemon=True).start()
+                threading.Thread(target=self._pass, args=(far, near, "on_answer", spared), daemon=True).start()
 
-    def _pass(self, source, sink, hook):
+    def _pass(self, source, sink, hook, spared):
         with contextlib.suppress(OSError):
-            while (piece := source.recv(16 << 10)) and (verdict := getattr(self, hook)(piece)) is not False:
+            while piece := source.recv(16 << 10):
+                if hook == "on_request":
+                    spared[0] = piece.startswith(b"GET /api/bus/application ")
+                if (verdict := spared[0] or getattr(self, hook)(piece)) is False:
+                    break
                 if verdict:
                     sink.sendall(verdict if isinstance(verdict, bytes) else piece)
         _shut(source, sink)

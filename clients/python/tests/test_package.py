@@ -2,7 +2,10 @@ import re
 import subprocess
 import sys
 
-from support import PACKAGE, PATIENCE, ROOT, python
+import pytest
+from support import PACKAGE, PATIENCE, ROOT, payloads, python, until
+
+import ordo
 
 
 def test_the_installed_wheel_runs_the_manuals_first_example_without_pandas(server, tmp_path):
@@ -18,3 +21,19 @@ def test_the_installed_wheel_runs_the_manuals_first_example_without_pandas(serve
     output, errors = python(program, server, path=site).communicate(timeout=PATIENCE)
     assert errors == ""
     assert output.splitlines() == ["Quote/ebs/fx/EUR/USD {'bid': 1.0841}", str(site / "ordo" / "__init__.py")]
+
+
+def test_the_order_desk_goes_on_over_restarts_of_either_side(server, client):
+    program = (ROOT / "examples" / "order-desk" / "desk.py").read_text()
+    for number in (1, 2):
+        with python(program, server) as desk:
+            try:
+                client.publish(f"Request/shop/eu/{number}", {"sku": "pen", "qty": 5})
+                until(lambda number=number: client.snapshot(f"Order/desk/eu/{number}"))
+                server.restart()
+                client.edit(f"Order/desk/eu/{number}", {"qty": 10 * number}, wait=PATIENCE)
+                with pytest.raises(ordo.RejectedError, match="only qty"):
+                    client.edit(f"Order/desk/eu/{number}", {"sku": "ink"}, wait=PATIENCE)
+            finally:
+                desk.kill()
+    assert [order["qty"] for order in payloads(client, "Order")] == [5, 10, 5, 20]

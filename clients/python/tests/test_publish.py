@@ -6,7 +6,7 @@ import pytest
 from support import PATIENCE, make_key, payloads, python, until
 
 import ordo
-from ordo import _draft, _publisher, _transport
+from ordo import _publisher, _transport
 
 
 def test_options_reach_the_stored_message(server, connect):
@@ -29,7 +29,23 @@ def test_options_reach_the_stored_message(server, connect):
 
 def test_the_typed_options_are_those_of_a_draft():
     fields = {field.name: field.type for field in dataclasses.fields(ordo.Draft) if field.kw_only}
-    assert _draft.Options.__annotations__ | {"voided": bool} == fields
+    assert ordo.PublishOptions.__annotations__ | {"voided": bool} == fields
+
+
+def test_messages_are_numbered_on_from_the_applications_last(server, proxy, connect):
+    first, second = connect(server, application="pricer"), connect(proxy, application="pricer")
+    assert first.last_application_sequence_number() == 0
+    first.send("T/s/g/a", 0, envelope={"header": None})
+    first.send("T/s/g/a", 0, application_sequence_number=2**60)
+    assert first.last_application_sequence_number() == 2**60
+    proxy.lose_answer()
+    second.publish_atomically([ordo.Draft("T/s/g/a", 0), ordo.Draft("T/s/g/a", voided=True)])
+    for bad in (-1, 2**64, 1.5, "7"):
+        with pytest.raises(ordo.InvalidError, match=r"^application_sequence_number: "):
+            second.send("T/s/g/a", 0, application_sequence_number=bad)
+    second.publish("T/s/g/a", 0)
+    numbers = [message.header.application_sequence_number for message in first.log()]
+    assert numbers == [1, 2**60, 2**60 + 1, 2**60 + 2, 2**60 + 3]
 
 
 def test_a_batch_is_stored_whole_or_not_at_all(client):

@@ -7,7 +7,7 @@ import pytest
 from support import PATIENCE, python, until
 
 import ordo
-from ordo import _transport
+from ordo import _transport, _websocket
 
 
 def values(events, count):
@@ -233,3 +233,11 @@ with ordo.Client(timeout=math.inf) as client, client.subscribe(from_="now") as e
         _, errors = process.communicate(timeout=PATIENCE)
     assert "interrupted with 1 messages that may not be stored" in errors
     assert process.returncode == -signal.SIGINT
+
+
+def test_an_event_past_the_limit_ends_the_stream_and_is_not_asked_for_again(proxy, connect, client, monkeypatch):
+    monkeypatch.setattr(_websocket, "MAX_MESSAGE_BYTES", 5000)
+    client.publish("T/s/g/a", "x" * 5000)
+    with pytest.raises(ordo.TooLargeError, match="over 5000 bytes"):
+        list(connect(proxy).subscribe("T"))
+    assert proxy.connections == 1

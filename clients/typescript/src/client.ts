@@ -12,7 +12,7 @@ import { Feed, type SubscribeOptions, type Subscription } from "./subscription.j
 import { abortWith } from "./waiting.js";
 
 export interface ClientOptions {
-  /** Addresses of one bus, as HOST:PORT or URLs. By default the page's own origin, or in Node 127.0.0.1:9858. */
+  /** Addresses of one bus, as HOST:PORT or URLs, in a list or with commas between. By default the page's own origin, or in Node 127.0.0.1:9858. */
   servers?: string | readonly string[];
   /** An API key. */
   key?: string;
@@ -46,7 +46,7 @@ export class Client {
   constructor(options: ClientOptions = {}) {
     checkOptions(options, new Set(["servers", "key", "application", "timeoutMs", "serverEdits"]));
     const { servers = "location" in globalThis ? location.origin : "127.0.0.1:9858", timeoutMs = defaultTimeoutMs } = options;
-    this.#servers = new Servers([servers].flat(), options.key, options.application, timeoutMs);
+    this.#servers = new Servers(servers, options.key, options.application, timeoutMs);
     this.#publisher = new Publisher(this.#servers);
     this.#serverEdits = options.serverEdits ?? false;
   }
@@ -66,16 +66,16 @@ export class Client {
 
   async #store(item: BatchItem): Promise<number> {
     this.#open();
-    return this.#publisher.store(encode(item, this.#serverEdits), item.ifSequence === undefined, needsAbsence(item));
+    return this.#publisher.store([encode(item, this.#serverEdits)], item.ifSequence === undefined, needsAbsence(item));
   }
 
   /** Stores all of the items with nothing between, or none of them, and returns their sequence numbers. */
   async publishAtomically(items: readonly BatchItem[]): Promise<number[]> {
     this.#open();
-    const texts = Array.from(items, (item) => encode(item, this.#serverEdits));
-    if (texts.length === 0) return [];
-    const first = await this.#publisher.store(texts.join(), false, items.some(needsAbsence));
-    return texts.map((_, i) => first + i);
+    const messages = Array.from(items, (item) => encode(item, this.#serverEdits));
+    if (messages.length === 0) return [];
+    const first = await this.#publisher.store(messages, false, items.some(needsAbsence));
+    return messages.map((_, i) => first + i);
   }
 
   /** Voids every cached topic that the filters select, and returns how many. It is not repeated if its answer is lost. */
@@ -89,6 +89,14 @@ export class Client {
     };
     const { text } = await this.#publisher.inTurn(() => servers.call(call));
     return (JSON.parse(text) as { count?: number }).count ?? 0;
+  }
+
+  /** The number on the application's last stored message, or 0: where to go on from after a crash. */
+  async lastApplicationSequenceNumber(options: { signal?: AbortSignal } = {}): Promise<bigint> {
+    checkOptions(options, new Set(["signal"]));
+    this.#open();
+    await this.#publisher.settled(options.signal);
+    return this.#publisher.lastStored(options.signal);
   }
 
   /** The cached values that the filters select, as of one sequence number. */

@@ -67,14 +67,23 @@ export async function attempt(
     }
     const silent = controller.signal.aborted;
     // Node says why. A browser does not, so there any request may have arrived.
-    const detail = ((error as Error).cause ?? error) as Error & { code?: string; syscall?: string };
-    const unsent = detail.syscall === "connect" || detail.syscall === "getaddrinfo" || detail.code === "ECONNREFUSED";
-    const cause = silent ? `it was silent for ${Math.round(silenceMs)} ms` : detail.message || String(detail.code);
-    return { error: new OrdoError({ code: "unavailable", at: server, cause }), passing: true, inDoubt: !unsent, silent };
+    const detail = ((error as Error).cause ?? error) as Error & { code?: string; syscall?: string; reason?: string };
+    const mend = handshakeMend(String(detail.code));
+    const unsent = detail.syscall === "connect" || detail.syscall === "getaddrinfo" || detail.code === "ECONNREFUSED" || Boolean(mend);
+    const cause = silent ? `it was silent for ${Math.round(silenceMs)} ms` : detail.reason || detail.message || String(detail.code);
+    return { error: new OrdoError({ code: "unavailable", at: server, cause, mend }), passing: true, inDoubt: !unsent, silent };
   } finally {
     clearTimeout(timer);
     release();
   }
+}
+
+/** Says what to do about a TLS handshake that has failed with one of Node's codes. */
+function handshakeMend(code: string): string | undefined {
+  if (/^(CERT_|UNABLE_TO_)|SELF_SIGNED|ALTNAME_INVALID/.test(code)) {
+    return "name its authority's PEM file in NODE_EXTRA_CA_CERTS, and use a name that its certificate holds";
+  }
+  return /^ERR_SSL_(WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG)$/.test(code) ? "check that the server speaks TLS" : undefined;
 }
 
 function refusal(server: string, { status, headers }: Response, text: string): Failure {
@@ -83,7 +92,12 @@ function refusal(server: string, { status, headers }: Response, text: string): F
     const gateway = status === 502 || status === 503 || status === 504;
     const cause = `the answer has the status ${status}, and is not Ordo's`;
     const error = new OrdoError(
-      { code: gateway ? "unavailable" : "protocol", at: server, cause, mend: "check the address, and any proxy" },
+      {
+        code: gateway ? "unavailable" : "protocol",
+        at: server,
+        cause,
+        mend: "check the address, any proxy, and whether it needs https://",
+      },
       status,
     );
     return { error, passing: gateway, inDoubt: status >= 500 };

@@ -1,10 +1,11 @@
 export { Client, type ClientOptions, type RequestOptions } from "./client.js";
 export type { EditOptions, EditRequest } from "./edits.js";
-export { OrdoError } from "./error.js";
+export { OrdoError, type Problem } from "./error.js";
 export { type Json, parseJson, type RawJson, rawJson, stringifyJson } from "./json.js";
 export type { CacheMode, Header, Message } from "./message.js";
 export type { BatchItem, PublishOptions } from "./outgoing.js";
 export type { Filters, HistoryOptions, LineageOptions, LogOptions, Moment, Snapshot, SnapshotOptions, Step } from "./reading.js";
-export type { Run, RunOutcome, StartOptions } from "./run.js";
+export type { Run, RunOutcome, StartOptions, WorkflowName } from "./run.js";
+export type { Query } from "./servers.js";
 export type { ConnectionState } from "./stream.js";
 export type { Event, SubscribeOptions, Subscription } from "./subscription.js";

@@ -28,7 +28,9 @@ export interface PublishOptions extends Pick<Message, (typeof carried)[number]> 
   /** Free labels: a JSON object. */
   metadata?: object;
   timestamp?: Date | string;
+  /** The publisher's own count. By default one more than the last. */
   applicationSequenceNumber?: bigint | number;
+  /** By default the time of the call, to the millisecond. */
   publicationNanoTime?: bigint;
 }
 
@@ -40,8 +42,20 @@ const known = new Set([
   ...["applicationSequenceNumber", "publicationNanoTime", ...carried],
 ]);
 
+/** A message that has yet to be numbered. */
+export interface Encoded {
+  /** Its JSON from just after the number, which is the first field of the header. */
+  text: string;
+  /** The applicationSequenceNumber that the caller gave, or 0. */
+  number: bigint;
+}
+
 /** Returns the message as /api/bus/publish takes it. */
-export function encode(item: BatchItem, serverEdits: boolean): string {
+export function numbered({ text, number }: Encoded): string {
+  return `{"header":{"applicationSequenceNumber":${number},${text}`;
+}
+
+export function encode(item: BatchItem, serverEdits: boolean): Encoded {
   checkOptions(item, known);
   const {
     topic,
@@ -51,14 +65,15 @@ export function encode(item: BatchItem, serverEdits: boolean): string {
     inputs,
     cacheMode,
     editable,
-    applicationSequenceNumber,
+    applicationSequenceNumber = 0n,
     publicationNanoTime,
     ...rest
   } = item;
   const causeSequenceNumber = cause === undefined ? undefined : numberOf(cause, "cause");
+  const time = publicationNanoTime === undefined ? BigInt(Date.now()) * 1_000_000n : writeJson(publicationNanoTime, "publicationNanoTime");
+  const usual = (voided ?? cacheMode ?? editable ?? causeSequenceNumber) === undefined;
+  const header = usual ? "}" : `,${writeJson({ voided, cacheMode, editable, causeSequenceNumber }, "header").slice(1)}`;
   const form: Record<string, unknown> = { topic, ...rest };
-  const header = { voided, cacheMode, editable, causeSequenceNumber, applicationSequenceNumber, publicationNanoTime };
-  if (Object.values(header).some((field) => field !== undefined)) form.header = header;
   if (editable) form.serverEdits = serverEdits;
   if (inputs) {
     const numbers = new Set(inputs.map((input) => numberOf(input, "inputs")));
@@ -67,10 +82,17 @@ export function encode(item: BatchItem, serverEdits: boolean): string {
   if (typeof cause === "object" && !rest.traceId && !rest.traceparent) {
     Object.assign(form, { traceId: cause.traceId ?? traceOf(cause.header), traceparent: cause.traceparent, tracestate: cause.tracestate });
   }
-  const open = writeJson(form, "").slice(0, -1);
+  const open = `"publicationNanoTime":${time}${header},${writeJson(form, "").slice(1, -1)}`;
   if (typeof topic !== "string") throw usage("topic", "it is not a string", "write it as Type/source/group/id");
-  if (payload instanceof Uint8Array) return `${open},"payloadBase64":"${toBase64(payload)}"}`;
-  return voided && payload === undefined ? `${open}}` : `${open},"payload":${writeJson(payload, "payload")}}`;
+  const number = ownNumber(applicationSequenceNumber);
+  if (payload instanceof Uint8Array) return { text: `${open},"payloadBase64":"${toBase64(payload)}"}`, number };
+  return { text: voided && payload === undefined ? `${open}}` : `${open},"payload":${writeJson(payload, "payload")}}`, number };
+}
+
+function ownNumber(given: bigint | number): bigint {
+  const number = Number.isSafeInteger(given) ? BigInt(given) : given;
+  if (typeof number === "bigint" && number === BigInt.asUintN(64, number)) return number;
+  throw usage("applicationSequenceNumber", `it is ${given}`, "give an integer from 1 up");
 }
 
 function numberOf(earlier: Message<unknown> | number, at: string): number {

@@ -1,4 +1,5 @@
 import { hasCode, OrdoError } from "./error.js";
+import { type Encoded, numbered } from "./outgoing.js";
 import { randomId, type Servers } from "./servers.js";
 
 const mostCalls = 65_536;
@@ -9,8 +10,8 @@ const requestCharacters = 256 << 10;
 const rememberedMs = 55 * 60_000;
 
 interface Waiting {
-  /** Messages with commas between, or else a task that takes its turn among them. */
-  work: string | (() => Promise<unknown>);
+  /** Messages, or else a task that takes its turn among them. */
+  work: Encoded[] | (() => Promise<unknown>);
   /** It may share a request with its neighbours. */
   joins: boolean;
   /** It has the condition `ifSequence: 0`, which a void can make true again. */
@@ -28,6 +29,8 @@ export class Publisher {
   readonly #servers: Servers;
   readonly #id = randomId();
   #number = 0;
+  /** The latest applicationSequenceNumber. */
+  #lastNumbered?: bigint;
   /** It begins with the calls that are in flight. */
   readonly #queue: Waiting[] = [];
   #characters = 0;
@@ -40,7 +43,7 @@ export class Publisher {
   }
 
   /** Returns the first message's sequence number. Only a single message with no condition may join others. */
-  store(messages: string, joins: boolean, needsAbsence: boolean): Promise<number> {
+  store(messages: Encoded[], joins: boolean, needsAbsence: boolean): Promise<number> {
     return this.#enqueue(messages, joins, needsAbsence) as Promise<number>;
   }
 
@@ -79,7 +82,7 @@ export class Publisher {
     for (let first; (first = this.#queue[0]);) {
       const count = this.#countJoining();
       try {
-        if (typeof first.work === "string") {
+        if (Array.isArray(first.work)) {
           const sequenceNumber = await this.#send(this.#queue.slice(0, count));
           this.#take(count).forEach((call, i) => call.resolve(sequenceNumber + i));
           this.#window = Math.min(this.#window * 2, mostCalls);
@@ -97,19 +100,35 @@ export class Publisher {
   #countJoining(): number {
     let [count, characters] = [0, 0];
     for (const { work, joins } of this.#queue) {
-      characters += sizeOf(work) + 1;
+      characters += sizeOf(work);
       if (!joins || count === this.#window || characters > requestCharacters) break;
       count++;
     }
     return count || 1;
   }
 
+  /** The number on the application's last stored message. */
+  async lastStored(signal?: AbortSignal): Promise<bigint> {
+    const { text } = await this.#servers.call({ method: "GET", path: "/api/bus/application", signal });
+    const last = /"lastApplicationSequenceNumber":(\d+)/.exec(text)?.[1];
+    if (last) return BigInt(last);
+    throw new OrdoError({ code: "protocol", cause: "the answer is not Ordo's", mend: "check the address, and any proxy" });
+  }
+
   async #send(calls: Waiting[]): Promise<number> {
+    const texts: string[] = [];
+    for (const { work } of calls) {
+      for (const message of work as Encoded[]) {
+        message.number ||= BigInt.asUintN(64, (this.#lastNumbered ?? (await this.lastStored())) + 1n);
+        this.#lastNumbered = message.number;
+        texts.push(numbered(message));
+      }
+    }
     const { text } = await this.#servers.call({
       method: "POST",
       path: "/api/bus/publish",
       headers: { "Content-Type": "application/json", "Idempotency-Key": this.#id, "Ordo-Request-Number": String(++this.#number) },
-      body: `[${calls.map((call) => call.work as string).join()}]`,
+      body: `[${texts.join()}]`,
       repeat: { withinMs: rememberedMs, settledBy: (refusal) => faultsTheMessages(refusal, calls) },
     });
     const first = /"first":(\d+)/.exec(text)?.[1];
@@ -142,7 +161,8 @@ export class Publisher {
 }
 
 function sizeOf(work: Waiting["work"]): number {
-  return typeof work === "string" ? work.length : 0;
+  const numberCharacters = 50;
+  return Array.isArray(work) ? work.reduce((sum, { text }) => sum + text.length + numberCharacters, 0) : 0;
 }
 
 /**

@@ -42,7 +42,8 @@ export class Servers {
   #inTouch = false;
   readonly #headers: Record<string, string> = {};
 
-  constructor(addresses: readonly string[], key: string | undefined, application: string | undefined, timeoutMs: number) {
+  constructor(given: string | readonly string[], key: string | undefined, application: string | undefined, timeoutMs: number) {
+    const addresses = typeof given === "string" ? given.split(",") : given;
     if (addresses.length === 0) throw usage("servers", "the list is empty", "give an address, such as 127.0.0.1:9858");
     this.addresses = addresses.map(baseOf);
     // What no header can carry is in no real key, so the server is left to refuse it.
@@ -130,7 +131,8 @@ export class Servers {
   unavailable(failures: ReadonlyMap<string, OrdoError>): OrdoError {
     const cause = `no server is available: ${[...failures].map(([server, error]) => `${server} (${error.reason})`).join(", ")}`;
     const fromPage = "location" in globalThis ? ", and that http.allowed-hosts names this page's site" : "";
-    const mend = this.known ? "try again when one is back" : `check the address, that \`ordo serve\` is running${fromPage}`;
+    const usual = this.known ? "try again when one is back" : `check the address, that \`ordo serve\` is running${fromPage}`;
+    const mend = [...failures.values()].find((error) => error.mend && error.status === undefined)?.mend ?? usual;
     return new OrdoError({ code: "unavailable", cause, mend }, [...failures.values()].find((error) => error.status)?.status);
   }
 }
@@ -148,7 +150,9 @@ function checkTimeout(ms: number): number {
 
 function baseOf(address: string): string {
   try {
-    const url = new URL(address.includes("://") ? address : `http://${address}`);
+    const text = address.trim();
+    const url = new URL(text.includes("://") ? text : `http://${text}`);
+    if (!/:(\/\/|\d+(\/|$))/.test(text)) url.port = "9858";
     if (/^https?:$/.test(url.protocol) && !(url.username || url.password || url.search || url.hash)) {
       return url.origin + url.pathname.replace(/\/+$/, "");
     }

@@ -81,7 +81,7 @@ async function connect(
   signal: AbortSignal,
   onHeard: () => void,
 ): Promise<OrdoError | undefined> {
-  const lost = (cause: string): OrdoError => new OrdoError({ code: "unavailable", at: server, cause });
+  const lost = (cause: string, mend?: string): OrdoError => new OrdoError({ code: "unavailable", at: server, cause, mend });
   const url = server.replace(/^http/, "ws") + targetOf(reader.path, query);
   const protocols = servers.key ? ["ordo.v1", `ordo.key.${servers.key}`] : ["ordo.v1"];
   let heard = false;
@@ -120,7 +120,12 @@ async function connect(
         end();
       }
     };
-    const drop = openSocket(url, protocols, onText, () => end("closed"));
+    const drop = openSocket(url, protocols, onText, (tooLarge) => {
+      // Another connection would meet it again.
+      const problem = { code: "too-large", at: server, cause: "an event is over 256 MiB", mend: "leave its topic out of the filters" };
+      if (tooLarge) reject(new OrdoError(problem));
+      end("closed");
+    });
     // Ticks are counted, and not time, so that a busy or sleeping page does not blame the server.
     let quietSeconds = 0;
     const watchdog = setInterval(() => ++quietSeconds > silentSeconds && end(lost(`it was silent for ${silentSeconds} s`)), 1000);
@@ -132,5 +137,5 @@ async function connect(
   // A browser hides why a handshake failed, and the same request without the upgrade shows it.
   const outcome = await servers.ask(server, { method: "GET", path: reader.path, query, signal, headersOnly: true }, silentSeconds * 1000);
   if (!("error" in outcome)) return lost("it answers requests, but no WebSocket opened; a proxy may be in the way");
-  return outcome.passing ? lost(outcome.error.reason) : outcome.error;
+  return outcome.passing ? lost(outcome.error.reason, outcome.error.status ? undefined : outcome.error.mend) : outcome.error;
 }

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { type Client, type EditRequest, rawJson } from "../src/index.js";
+import { Servers } from "../src/servers.js";
 import { Proxy } from "./proxy.js";
 import { all, carries, clientOf, isSnapshot, messagesOf, payloads, range, readUntil, Server } from "./server.js";
 
@@ -223,4 +224,9 @@ test("keys and roles", async () => {
   await expect.poll(() => live.position).toBeDefined();
   await admin.request("DELETE", "/api/bus/keys/viewer");
   await expect(all(subscription)).rejects.toMatchObject({ code: "forbidden" });
+});
+
+test("addresses may have commas between them, and the port is Ordo's unless there is a scheme", () => {
+  const { addresses } = new Servers(" a, a:80,[::1],[::1]:1,https://a/bus/", undefined, undefined, 0);
+  expect(addresses).toEqual(["http://a:9858", "http://a", "http://[::1]:9858", "http://[::1]:1", "https://a/bus"]);
 });

@@ -18,8 +18,32 @@ test("calls share requests of bounded size, and each gets its own number", async
   const proxy = await Proxy.before(await Server.start());
   const ordo = clientOf(proxy);
   const numbers = await Promise.all(range(3000).map((i) => ordo.publish(`T/s/g/${i}`, [i, "€".repeat(200)])));
-  expect(proxy.count(publishing)).toBe(3);
+  expect(proxy.count(publishing)).toBe(4);
   expect((await all(ordo.log<number[]>("T"))).map((m) => [m.payload?.[0], m.header.sequenceNumber])).toEqual([...numbers.entries()]);
+});
+
+test("messages are numbered on from the application's last, and timed by the client", async () => {
+  const server = await Server.start();
+  const proxy = await Proxy.before(server);
+  const [first, second] = [clientOf(server, { application: "pricer" }), clientOf(proxy, { application: "pricer" })];
+  expect(await first.lastApplicationSequenceNumber()).toBe(0n);
+  void first.publish("T/s/g/a", 0);
+  void first.publish("T/s/g/a", 0, { applicationSequenceNumber: 2n ** 60n });
+  expect(await first.lastApplicationSequenceNumber()).toBe(2n ** 60n);
+  proxy.next(publishing, { cutAfter: 0 });
+  await second.publishAtomically([
+    { topic: "T/s/g/a", payload: 0 },
+    { topic: "T/s/g/a", void: true },
+  ]);
+  for (const applicationSequenceNumber of [-1, 2n ** 64n, 1.5]) {
+    await expect(second.publish("T/s/g/a", 0, { applicationSequenceNumber })).rejects.toMatchObject({ at: "applicationSequenceNumber" });
+  }
+  vi.useFakeTimers({ toFake: ["Date"], now: 1234 });
+  onTestFinished(() => void vi.useRealTimers());
+  await second.publish("T/s/g/a", 0);
+  const headers = (await all(first.log("T"))).map(({ header }) => header);
+  expect(headers.map((header) => header.applicationSequenceNumber)).toEqual([1n, ...range(4).map((i) => 2n ** 60n + BigInt(i))]);
+  expect(headers[4]?.publicationNanoTime).toBe(1_234_000_000n);
 });
 
 test("order holds and nothing is doubled while the server is killed again and again", async () => {

@@ -1,4 +1,7 @@
+import { once } from "node:events";
+import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { WebSocketServer } from "ws";
 import type { Client, ConnectionState, Event } from "../src/index.js";
 import { Proxy } from "./proxy.js";
 import { all, carries, clientOf, isSnapshot, messagesOf, range, readUntil, Server } from "./server.js";
@@ -175,4 +178,18 @@ test("close, a signal and leaving the loop each drop the connection", async () =
   expect(await rests).toEqual([[], [], []]);
   for await (const event of ordo.subscribe("T")) if (event) break;
   await expect.poll(() => proxy.connections).toBe(0);
+});
+
+test("an event past the limit ends the loop before it is read, and is not asked for again", async () => {
+  const boaster = new WebSocketServer({ host: "127.0.0.1", port: 0 });
+  onTestFinished(() => boaster.close());
+  let connections = 0;
+  boaster.on("connection", (_, { socket }) => {
+    connections++;
+    socket.write(Uint8Array.of(0x81, 127, 0, 0, 0, 0, 0x40, 0, 0, 0)); // the header of a text of 1 GiB
+  });
+  await once(boaster, "listening");
+  const ordo = clientOf({ address: `127.0.0.1:${(boaster.address() as AddressInfo).port}` });
+  await expect(all(ordo.subscribe("T"))).rejects.toMatchObject({ code: "too-large" });
+  expect(connections).toBe(1);
 });

@@ -1,7 +1,7 @@
 """The Python client of Ordo. Start with `Client`."""
 
 from ._client import Client
-from ._draft import Draft
+from ._draft import Draft, PublishOptions
 from ._edits import EditRequest, EditRequests
 from ._errors import (
     ClosedError,
@@ -22,13 +22,15 @@ from ._errors import (
     UnavailableError,
 )
 from ._lineage import Step
-from ._message import Header, Message
+from ._message import CacheMode, Header, Message
 from ._publisher import Pending
+from ._query import Filters, Moment
 from ._runs import Run, RunResult
 from ._snapshot import Snapshot
 from ._subscription import Change, Event, Evict, SnapshotEnd, Subscription
 
 __all__ = [
+    "CacheMode",
     "Change",
     "Client",
     "ClosedError",
@@ -38,18 +40,21 @@ __all__ = [
     "EditRequests",
     "Event",
     "Evict",
+    "Filters",
     "ForbiddenError",
     "FullError",
     "Header",
     "InvalidError",
     "LimitReachedError",
     "Message",
+    "Moment",
     "NotFoundError",
     "NotLeaderError",
     "OrdoError",
     "OutcomeUnknownError",
     "Pending",
     "PositionLostError",
+    "PublishOptions",
     "RejectedError",
     "Run",
     "RunResult",

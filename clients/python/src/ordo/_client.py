@@ -9,7 +9,7 @@ from types import TracebackType
 from typing import Any, Self, Unpack
 
 from . import _edits, _json, _runs
-from ._draft import Draft, Options, number_of
+from ._draft import Draft, PublishOptions, number_of
 from ._edits import EditRequests
 from ._errors import InvalidError, OrdoError
 from ._lineage import Step, steps
@@ -58,11 +58,11 @@ class Client:
     def __repr__(self) -> str:
         return f"ordo.Client({','.join(map(str, self._transport.servers))!r})"
 
-    def publish(self, topic: str, payload: object, **options: Unpack[Options]) -> int:
+    def publish(self, topic: str, payload: object, **options: Unpack[PublishOptions]) -> int:
         """Stores a JSON value or bytes, and returns its sequence number. `Draft` describes the options."""
         return self._publisher.add([Draft(topic, payload, **options)], awaited=True).result()
 
-    def send(self, topic: str, payload: object, **options: Unpack[Options]) -> Pending:
+    def send(self, topic: str, payload: object, **options: Unpack[PublishOptions]) -> Pending:
         """Queues a copy of a message, which is the fast way to store many. Follow it with `flush`.
 
         It blocks only while 65,536 messages or 16 MiB are unanswered. One that is refused does not stop the others.
@@ -81,7 +81,7 @@ class Client:
         first = self._publisher.add(batch, awaited=True).result()
         return range(first, first + len(batch))
 
-    def void(self, topic: str, **options: Unpack[Options]) -> int:
+    def void(self, topic: str, **options: Unpack[PublishOptions]) -> int:
         """Takes a topic out of the cache, and returns the void's sequence number."""
         return self._publisher.add([Draft(topic, voided=True, **options)], awaited=True).result()
 
@@ -94,6 +94,11 @@ class Client:
         self._follow_sends()
         answer = self._transport.call("POST", "/api/bus/void", body=body, write=Write())
         return range(answer["first"], answer["first"] + answer["count"])
+
+    def last_application_sequence_number(self) -> int:
+        """Returns the number on the application's last stored message, or 0: where to go on from after a crash."""
+        self._follow_sends()
+        return self._publisher.last_stored()
 
     def snapshot(self, filters: Filters = "*", *, where: str | None = None, as_of: Moment | None = None) -> Snapshot:
         """Returns the cached values that the filters select: the present ones, or those as of a number or a time."""

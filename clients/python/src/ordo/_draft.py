@@ -6,9 +6,10 @@ import time
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, TypedDict
+from typing import Any, SupportsIndex, TypedDict
 
 from . import _json
+from ._errors import InvalidError
 from ._message import CacheMode, Message
 
 
@@ -32,12 +33,13 @@ class Draft:
     tracestate: str | None = None
     metadata: Mapping[str, object] | None = None
     application_sequence_number: int | None = None
+    """The publisher's own count. By default one more than the last."""
     envelope: Mapping[str, object] | None = None
     """Other fields of the envelope, under their JSON names, such as `correlationId`."""
 
 
-class Options(TypedDict, total=False):
-    """Draft's keyword fields, for type checkers."""
+class PublishOptions(TypedDict, total=False):
+    """The options of `publish`, `send` and `void`, for type checkers. `Draft` describes them."""
 
     if_sequence: int | None
     cache_mode: CacheMode
@@ -56,10 +58,30 @@ def number_of(message: Message | int) -> int:
     return message.sequence_number if isinstance(message, Message) else message
 
 
+_OPENING = b'{"header":{'
+NUMBERS = 2**64
+"""How many values an applicationSequenceNumber has."""
+
+
+def own_number(draft: Draft) -> int:
+    """Returns the applicationSequenceNumber that the caller gave, or 0."""
+    if (given := draft.application_sequence_number) is None:
+        return 0
+    if not isinstance(given, SupportsIndex) or not 0 <= given < NUMBERS:
+        raise InvalidError(f"it is {given!r}", place="application_sequence_number", mend="give an integer from 1 up")
+    return int(given)
+
+
+def numbered(text: bytes, number: int) -> bytes:
+    """Puts an applicationSequenceNumber into what `encode` returned."""
+    return b'%b"applicationSequenceNumber":%d,%b' % (_OPENING, number, text.removeprefix(_OPENING))
+
+
 def encode(draft: Draft, *, server_edits: bool) -> bytes:
-    """Returns the JSON that /api/bus/publish takes."""
+    """Returns the JSON that /api/bus/publish takes, with the header first, and not yet numbered."""
     header: dict[str, object] = {"publicationNanoTime": time.time_ns()}
-    fields: dict[str, object] = {**(draft.envelope or {}), "topic": draft.topic, "header": header}
+    fields: dict[str, object] = {"header": None, **(draft.envelope or {})}
+    fields["header"], fields["topic"] = header, draft.topic
     if isinstance(draft.payload, bytes | bytearray | memoryview):
         fields["payloadBase64"] = b64encode(bytes(draft.payload)).decode()
     elif draft.payload is not None or not draft.voided:
@@ -73,8 +95,6 @@ def encode(draft: Draft, *, server_edits: bool) -> bytes:
         fields["serverEdits"] = server_edits
     if draft.voided:
         header["voided"] = True
-    if draft.application_sequence_number is not None:
-        header["applicationSequenceNumber"] = draft.application_sequence_number
     if draft.metadata is not None:
         fields["metadata"] = draft.metadata
     cause = None

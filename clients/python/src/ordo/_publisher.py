@@ -19,7 +19,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from ._draft import Draft, encode
+from ._draft import NUMBERS, Draft, encode, numbered, own_number
 from ._errors import (
     ClosedError,
     ConflictError,
@@ -37,6 +37,8 @@ MAX_QUEUED_BYTES = 16 << 20
 _REQUEST_BYTES = 512 << 10  # half of what a server takes by default
 _REMEMBERED_SECONDS = 50 * 60  # the server's hour, less a margin
 _IDLE_SECONDS = 5
+_NUMBER_BYTES = 50  # the most that numbering adds to a message
+_HARMLESS = Write(math.inf, lambda _: True)  # a question that gives up on silence as soon as a publish does
 
 
 @dataclass(slots=True)
@@ -56,7 +58,9 @@ class _PerThread(threading.local):
 class _Entry:
     """One message, or one atomic batch."""
 
-    text: bytes
+    texts: list[bytes]
+    size: int
+    own_numbers: list[int] | None  # None once they are in the texts
     topics: list[str]
     conditions: list[int]
     sender: _Failures | None  # None if the caller waits for the outcome itself
@@ -88,6 +92,7 @@ class Publisher:
         self._server_edits = server_edits
         self._name = secrets.token_hex(16)
         self._number = 0
+        self._last_numbered: int | None = None  # the latest applicationSequenceNumber; it is the worker's
         self._changed = threading.Condition()  # guards all that follows
         self._queue: deque[_Entry] = deque()
         self._queued_messages = 0
@@ -104,8 +109,11 @@ class Publisher:
     def add(self, drafts: Sequence[Draft], *, awaited: bool) -> Pending:
         """Queues messages that are to be stored side by side, and blocks while the queue is full."""
         self._transport.check_open()
+        texts = [encode(draft, server_edits=self._server_edits) for draft in drafts]
         entry = _Entry(
-            b",".join([encode(draft, server_edits=self._server_edits) for draft in drafts]),
+            texts,
+            sum(map(len, texts)) + _NUMBER_BYTES * len(texts),
+            [own_number(draft) for draft in drafts],
             [draft.topic for draft in drafts],
             [draft.if_sequence for draft in drafts if draft.if_sequence is not None],
             None if awaited else self._thread.failures,
@@ -125,7 +133,7 @@ class Publisher:
                 self._changed.notify_all()
             self._queue.append(entry)
             self._queued_messages += len(drafts)
-            self._queued_bytes += len(entry.text)
+            self._queued_bytes += entry.size
         return Pending(entry, self._changed)
 
     def drain(self) -> None:
@@ -190,7 +198,7 @@ class Publisher:
             entries: list[_Entry] = []
             size = 0
             for entry in islice(self._queue, most):
-                size += len(entry.text) + 1
+                size += entry.size
                 # A condition is tested against the bus as it was before the request, so it must not have company.
                 if entries and (size > _REQUEST_BYTES or entry.conditions or entries[0].conditions):
                     break
@@ -208,21 +216,35 @@ class Publisher:
                 return bool(entries[0].conditions) and all(entries[0].conditions)
             return faults_content(error) or (isinstance(error, ForbiddenError) and _index(error) is not None)
 
+        for entry in entries:
+            self._give_numbers(entry)
         self._number += 1
         answer = self._transport.call(
             "POST",
             "/api/bus/publish",
-            body=b"[%b]" % b",".join([entry.text for entry in entries]),
+            body=b"[%b]" % b",".join([text for entry in entries for text in entry.texts]),
             headers={"Idempotency-Key": self._name, "Ordo-Request-Number": str(self._number)},
             write=Write(_REMEMBERED_SECONDS, is_final),
         )
         return int(answer["first"])
 
+    def _give_numbers(self, entry: _Entry) -> None:
+        for i, number in enumerate(entry.own_numbers or ()):
+            if not number and self._last_numbered is None:
+                self._last_numbered = self.last_stored()
+            self._last_numbered = number or ((self._last_numbered or 0) + 1) % NUMBERS
+            entry.texts[i] = numbered(entry.texts[i], self._last_numbered)
+        entry.own_numbers = None
+
+    def last_stored(self) -> int:
+        answer = self._transport.call("GET", "/api/bus/application", write=_HARMLESS)
+        return int(answer["lastApplicationSequenceNumber"])
+
     def _settle(self, outcome: int | OrdoError) -> None:
         entry = self._queue.popleft()
         self._queued_messages -= len(entry.topics)
-        self._queued_bytes -= len(entry.text)
-        entry.outcome, entry.text = outcome, b""
+        self._queued_bytes -= entry.size
+        entry.outcome, entry.texts = outcome, []
         if entry.sender and isinstance(outcome, OrdoError):
             for failures in (self._failures, entry.sender):
                 failures.first = failures.first or outcome

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from ._errors import InvalidError, TooLargeError
 
 Filters = str | Iterable[str]
+"""One filter or several, such as "Quote" or "Quote/*/fx"."""
 Moment = int | str | datetime
 """A sequence number, or a time: a datetime with a zone, or text such as "-15m" or "now"."""
 Query = Mapping[str, object]

@@ -36,6 +36,7 @@ class Evict:
 
 
 Event = Change | SnapshotEnd | Evict
+"""What a subscription yields. More kinds may come."""
 
 # A snapshot that was cut is whole only once the live messages have reached a later number, so its end is held back
 # until then. A position from that stretch has the number after this mark, and a subscription from it owes the end.

@@ -11,16 +11,19 @@ from collections.abc import Mapping
 
 from websockets.client import ClientProtocol
 from websockets.datastructures import Headers
+from websockets.exceptions import PayloadTooBig
 from websockets.frames import Frame, Opcode
 from websockets.http11 import Response
 from websockets.protocol import State
 from websockets.uri import parse_uri
 
 from . import _transport
+from ._errors import TooLargeError
 from ._settings import Server
 from ._transport import AttemptError, foreign, refusal, unreachable
 
 _READ_BYTES = 256 << 10
+MAX_MESSAGE_BYTES = 1 << 30  # room for the largest message that a server can be set to take, as base64
 
 
 class WebSocket:
@@ -29,8 +32,8 @@ class WebSocket:
     def __init__(self, server: Server, target: str, stop: threading.Event) -> None:
         self.server = server
         self._stop = stop
-        # The server bounds a message's size, and one that is refused here would stop the stream for good.
-        self._protocol = ClientProtocol(parse_uri(f"ws{str(server).removeprefix('http')}{target}"), max_size=None)
+        uri = parse_uri(f"ws{str(server).removeprefix('http')}{target}")
+        self._protocol = ClientProtocol(uri, max_size=MAX_MESSAGE_BYTES)
         self._socket: socket.socket | None = None
         self._fragments: list[bytes] = []
 
@@ -76,6 +79,9 @@ class WebSocket:
         assert self._socket
         messages: list[bytes] = []
         while not messages:
+            if isinstance(self._protocol.parser_exc, PayloadTooBig):  # another connection would meet it again
+                cause = f"an event is over {MAX_MESSAGE_BYTES} bytes"
+                raise TooLargeError(cause, place=str(self.server), mend="leave its topic out of the filters")
             if self._protocol.state in (State.CLOSING, State.CLOSED) or self._protocol.handshake_exc:
                 raise unreachable(self.server, self._protocol.handshake_exc or "the connection was closed")
             try:
