@@ -46,6 +46,7 @@ type BacktestProgress struct {
 type BacktestDifference struct {
 	_ [0]func()
 
+	// Cause is the sequence number of the message that led to it.
 	Cause uint64 `json:"cause"`
 	// CauseTopic is empty for a cached value that is older than the journal.
 	CauseTopic string `json:"causeTopic,omitempty"`

@@ -15,20 +15,21 @@ import (
 // Encoding is how a type's payloads are written. More may come.
 type Encoding string
 
-// The encodings.
+// The encodings. [Flexible], [DTO], [SBE] and [Custom] make a [Type] of each but bytes.
 const (
 	EncodingFlexible Encoding = "flexible" // any JSON
 	EncodingBytes    Encoding = "bytes"    // anything
 	EncodingDTO      Encoding = "dto"      // a Go struct, as CBOR
-	EncodingSBE      Encoding = "sbe"
-	EncodingProtobuf Encoding = "protobuf"
-	EncodingCustom   Encoding = "custom" // known only to its owner
+	EncodingSBE      Encoding = "sbe"      // Simple Binary Encoding
+	EncodingProtobuf Encoding = "protobuf" // with its descriptors
+	EncodingCustom   Encoding = "custom"   // known only to its owner
 )
 
 // TypeInfo describes a registered type.
 type TypeInfo struct {
 	_ [0]func()
 
+	// Name is the first part of its topics, and SchemaID and TemplateID are in its messages' headers.
 	Name       string   `json:"name"`
 	SchemaID   uint32   `json:"schemaId"`
 	TemplateID uint32   `json:"templateId"`
@@ -134,6 +135,7 @@ func (c *Client) Fields(ctx context.Context, m message.Message) (message.Payload
 type Schema struct {
 	_ [0]func()
 
+	// Encoding is that of all its types.
 	Encoding Encoding
 	// Definition is an SBE schema's XML with no include, or a Protobuf
 	// FileDescriptorSet. It may take up to 1 MiB.

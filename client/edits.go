@@ -18,6 +18,7 @@ import (
 type Edit struct {
 	_ [0]func()
 
+	// Topic must have a cached value that is editable.
 	Topic message.Topic
 	// Version is the sequence number of the value that the asker saw. Zero is whichever is there now.
 	Version uint64
@@ -71,6 +72,7 @@ func (c *Client) Edit(ctx context.Context, edit Edit) (message.Message, error) {
 // EditRequest is an edit as the value's publisher gets it. One that is neither
 // accepted nor rejected times out.
 type EditRequest struct {
+	// Edit is what was asked for.
 	Edit
 	// SequenceNumber is the request's own, and becomes the new value's cause.
 	SequenceNumber uint64

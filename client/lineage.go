@@ -33,6 +33,7 @@ const (
 type Step struct {
 	_ [0]func()
 
+	// SequenceNumber is the message's, and is set even where the message is not found.
 	SequenceNumber uint64
 	// Message is zero unless Found is set.
 	Message message.Message
@@ -57,6 +58,7 @@ type Step struct {
 type WorkflowStep struct {
 	_ [0]func()
 
+	// SessionID and WorkflowID name the workflow, and Version is that of its definition.
 	SessionID, WorkflowID string
 	Version               int
 	// ExecutionID names the run, unless the workflow reads the bus.
@@ -70,19 +72,21 @@ type WorkflowStep struct {
 }
 
 // Why yields a message, and then all that led to it by causes and inputs, each
-// once, from the latest back. An error is the last thing yielded. Here and
-// below it is [ErrPositionLost] if retention takes what the loop has yet to reach.
+// once, from the latest back. An error is the last thing yielded. It is
+// [ErrPositionLost] if retention takes what the loop has yet to reach.
 func (c *Client) Why(ctx context.Context, sequenceNumber uint64, options LineageOptions) iter.Seq2[Step, error] {
 	return c.inquire(ctx, wire.Inquiry{Question: wire.Why, Sequence: sequenceNumber}, options)
 }
 
 // Effects yields a message, and then all that had followed from it when the
 // loop began, each once, in sequence order. If the first step is Trimmed, so may some of its effects be.
+// Errors are as in [Client.Why].
 func (c *Client) Effects(ctx context.Context, sequenceNumber uint64, options LineageOptions) iter.Seq2[Step, error] {
 	return c.inquire(ctx, wire.Inquiry{Question: wire.Effects, Sequence: sequenceNumber}, options)
 }
 
 // Trace yields the retained messages that had a traceId when the loop began, in sequence order.
+// Errors are as in [Client.Why].
 func (c *Client) Trace(ctx context.Context, traceID string, options LineageOptions) iter.Seq2[Step, error] {
 	return c.inquire(ctx, wire.Inquiry{Question: wire.Trace, TraceID: traceID}, options)
 }

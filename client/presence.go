@@ -10,6 +10,7 @@ import (
 type Application struct {
 	_ [0]func()
 
+	// Name is as in [Options.Application].
 	Name string
 	// Connections counts those of all its instances, and Publishers the instances that publish.
 	Connections, Publishers int
@@ -28,8 +29,10 @@ func (c *Client) Applications(ctx context.Context) (all []Application, _ error) 
 type Group struct {
 	_ [0]func()
 
+	// Name and Filters are as in its members' [SubscribeOptions].
 	Name    string
 	Filters []string
+	// Members counts those that are connected.
 	Members int
 	// Position is how far all its topics have been handled, and Lag how much of the journal lies beyond.
 	Position, Lag uint64
