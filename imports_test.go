@@ -22,7 +22,7 @@ var floors = [][]string{
 	{"sequencer", "relay", "access", "latency", "registry", "cache", "natsjournal", "journal", "disk"},
 	{"client", "dial", "shm", "wire"},
 	{"expr", "codec", "rows"},
-	{"headroom", "idle", "message", "moment", "problem", "traceid", "version"},
+	{"headroom", "idle", "joint", "message", "moment", "problem", "traceid", "version"},
 	{"hops", "jsonscan"},
 }
 

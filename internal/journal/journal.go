@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/disk"
+	"github.com/ordo-bus/ordo/internal/joint"
 	"github.com/ordo-bus/ordo/internal/problem"
 )
 
@@ -53,6 +54,7 @@ type Journal struct {
 	options  Options
 	bus      uint64
 	counters counters
+	large    joint.Table[largePlace, largeBatch]
 
 	// appendMu is taken before syncMu. Changing active or file takes both.
 	appendMu  sync.Mutex

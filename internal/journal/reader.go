@@ -29,6 +29,7 @@ type Reader struct {
 
 	unpacked []byte
 	ownPages []pageEnd
+	large    *largeBatch // in place of those, and of buf
 
 	tail     *Tail
 	tailNext int64 // where the tail's next batch begins, or 0
@@ -94,7 +95,7 @@ func (s *segment) dismiss(r *Reader) {
 	}
 }
 
-// Next returns the next batch, which is valid until the next call. At the
+// Next returns the next batch, which must not be changed, and is valid until the next call. At the
 // journal's present end it returns io.EOF, and may be called again later.
 func (r *Reader) Next() (Batch, error) {
 	for {
@@ -114,7 +115,7 @@ func (r *Reader) Next() (Batch, error) {
 }
 
 func (r *Reader) next() (_ Batch, err error) {
-	for {
+	for r.large = nil; ; {
 		if r.at.offset >= r.segment.end.Load() {
 			if err := r.nextSegment(); err != nil {
 				return Batch{}, err
@@ -133,10 +134,15 @@ func (r *Reader) next() (_ Batch, err error) {
 		}
 		size, after := h.storedSize(), h.after()
 		wanted := after.Sequence >= r.from || r.at.before.Sequence+1 >= r.from
-		if wanted && !inMemory {
-			if h, err = r.load(size); err != nil {
-				return Batch{}, err
-			}
+		switch {
+		case !wanted || inMemory:
+		case h.size() >= largeBatchBytes || h.size() >= readAhead && r.segment.crowded():
+			h, err = r.loadLarge(size)
+		default:
+			h, err = r.load(size)
+		}
+		if err != nil {
+			return Batch{}, err
 		}
 		r.segment.note(r.at)
 		r.page = Page{Segment: r.segment.before.Batch, Offset: uint32(r.at.offset), Size: uint32(size)}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ordo-bus/ordo/internal/access"
 	"github.com/ordo-bus/ordo/internal/cache"
+	"github.com/ordo-bus/ordo/internal/joint"
 	"github.com/ordo-bus/ordo/internal/latency"
 	"github.com/ordo-bus/ordo/internal/registry"
 	"github.com/ordo-bus/ordo/internal/wire"
@@ -45,6 +46,7 @@ type Relay struct {
 	names   *registry.Registry
 
 	deliveries deliveries
+	large      joint.Table[largeFrame, []byte]
 	woken      []*Subscription // those that the Apply under way has found asleep; only it uses this
 
 	mu            sync.Mutex

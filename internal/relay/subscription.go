@@ -35,21 +35,22 @@ type Subscription struct {
 	follow     bool
 	inbox      inbox
 
-	own      router // these filters alone, for snapshots and replays
-	snapshot *cache.Snapshot
-	position atomic.Uint64 // all up to here has been handed over
-	handled  atomic.Uint64 // and the reader has come back for more since
-	caughtUp bool          // it came back and found nothing; guarded by the relay's lock
-	replayTo uint64        // the inbox starts after this; what lies before comes from history
-	cursor   Cursor
-	unread   []byte    // of the cursor's last run
-	out      []byte    // frames made from a snapshot or history
-	delivery *delivery // frames made from the inbox
-	started  bool
-	ended    bool
-	ticker   *time.Ticker
-	stride   int // how much of a backlog one Next takes
-	pace     pace
+	own              router // these filters alone, for snapshots and replays
+	snapshot         *cache.Snapshot
+	position         atomic.Uint64 // all up to here has been handed over
+	handled          atomic.Uint64 // and the reader has come back for more since
+	caughtUp         bool          // it came back and found nothing; guarded by the relay's lock
+	replayTo         uint64        // the inbox starts after this; what lies before comes from history
+	cursor           Cursor
+	unread           []byte    // of the cursor's last run
+	out              []byte    // frames made from a snapshot or history
+	delivery         *delivery // frames made from the inbox
+	large, nextLarge *[]byte   // the shared frame that Next returned last, and one that it returns next
+	started          bool
+	ended            bool
+	ticker           *time.Ticker
+	stride           int // how much of a backlog one Next takes
+	pace             pace
 
 	// awake is held for the goroutine that calls Next, except while it sleeps beside an outlet.
 	awake       sync.Mutex
@@ -147,6 +148,9 @@ func (s *Subscription) Next(ctx context.Context) ([]byte, error) {
 	if cap(s.out) > 4*stepBytes {
 		s.out = nil
 	}
+	if s.large, s.nextLarge = s.nextLarge, nil; s.large != nil {
+		return *s.large, nil
+	}
 	if s.snapshot != nil {
 		s.started = true
 		return s.nextCached(), nil
@@ -183,7 +187,7 @@ func (s *Subscription) progress(through uint64) []byte {
 
 func (s *Subscription) nextCached() []byte {
 	out, start := wire.BeginFrame(s.out[:0], wire.KindCached)
-	for len(out) < stepBytes {
+	for len(out) < stepBytes && s.nextLarge == nil {
 		r, relayNanoTime := s.snapshot.Next()
 		if r == nil {
 			s.out = wire.AppendFrame(wire.EndFrame(out, start), wire.KindSnapshotEnd, s.snapshot.Sequence())
@@ -193,7 +197,11 @@ func (s *Subscription) nextCached() []byte {
 		if len(out)-start >= frameBytes {
 			out, start = wire.BeginFrame(wire.EndFrame(out, start), wire.KindCached)
 		}
-		if s.selects(r) {
+		switch {
+		case !s.selects(r):
+		case len(r) >= largeBytes:
+			s.nextLarge = s.relay.frameAlone(wire.KindCached, r, relayNanoTime)
+		default:
 			out = wire.AppendCached(out, relayNanoTime, r)
 		}
 	}
@@ -223,17 +231,25 @@ func (s *Subscription) nextReplayed() (_ []byte, err error) {
 			continue
 		}
 		r := wire.First(s.unread)
-		s.unread, searched = s.unread[len(r):], searched+len(r)
-		if r.Sequence() > position {
-			if position = r.Sequence(); s.selects(r) || r.Type() == wire.TypeEviction {
-				frames.add(r, position, now)
-			}
+		wanted := r.Sequence() > position && (s.selects(r) || r.Type() == wire.TypeEviction)
+		if wanted && len(r) >= largeBytes && len(frames.data) > 0 {
+			break
+		}
+		s.unread, searched, position = s.unread[len(r):], searched+len(r), max(position, r.Sequence())
+		if wanted && len(r) >= largeBytes {
+			s.large = s.relay.frameAlone(wire.KindLive, r, now)
+			break
+		} else if wanted {
+			frames.add(r, position, now)
 		}
 	}
 	frames.mark(position)
 	s.position.Store(position)
 	if s.out = frames.data; position == s.replayTo {
 		s.closeCursor()
+	}
+	if s.large != nil {
+		return *s.large, nil
 	}
 	return s.out, nil
 }

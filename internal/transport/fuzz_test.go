@@ -34,7 +34,7 @@ type site struct {
 	folder *disktest.Folder
 }
 
-var siteOptions = bus.Options{CacheTTL: time.Hour, CacheMaxBytes: 1 << 20, Journal: journal.Options{Lazy: true}}
+var siteOptions = bus.Options{CacheTTL: time.Hour, CacheMaxBytes: 1 << 30, Journal: journal.Options{Lazy: true}}
 
 func openSite(folder *disktest.Folder) (site, error) {
 	b, err := bus.Open(folder, siteOptions)

@@ -74,9 +74,10 @@ func TestARequestPastALimitIsRefusedBriefly(t *testing.T) {
 	} {
 		var refusal error
 		for kind, body := range wire.Frames(s.converse(t, c.frames)) {
-			if kind == wire.KindError {
+			switch kind {
+			case wire.KindError:
 				refusal = wire.ReadError(body)
-			} else if kind == wire.KindAnswer {
+			case wire.KindAnswer:
 				_, refusal = wire.ReadAnswer(body)
 			}
 		}
@@ -102,6 +103,42 @@ func TestARepeatedFilterIsRoutedOnce(t *testing.T) {
 	defer must(s.Subscribe(t.Context(), anyone, &wire.Subscribe{Filters: make([]message.Filter, wire.MaxFilters), Follow: true}))(t).Close()
 	if filters := s.relay.Subscribers()[0].Filters; len(filters) != 1 {
 		t.Errorf("it has %d filters", len(filters))
+	}
+}
+
+func TestALargeMessageIsHeldOnceForAllItsReaders(t *testing.T) {
+	s := newSite(t)
+	defer s.close()
+	records := wiretest.Records(wiretest.Draft("before", "1"), wiretest.Draft("large", strings.Repeat("7", 9<<20)), wiretest.Draft("after", "1"))
+	all := []message.Filter{{}}
+	first := must(s.bus.Sequencer.Commit(records))(t)
+	for name, request := range map[string]*wire.Subscribe{"snapshot": {Filters: all, Snapshot: true}, "replay": {Filters: all, From: first - 1}} {
+		copies, readBefore := map[*byte]bool{}, s.folder.BytesRead()
+		var streams [3]Stream
+		var got [len(streams)][]string
+		readTo := func(i int, last string) {
+			for len(got[i]) == 0 || got[i][len(got[i])-1] != last {
+				view.Rewrite(nil, must(streams[i].Next(t.Context()))(t), func(dst []byte, r wire.Record, _ int64, _ bool) []byte {
+					if got[i] = append(got[i], strings.Clone(r.Topic("").ID)); len(r) > 1<<20 {
+						copies[&r[0]] = true
+					}
+					return dst
+				})
+			}
+		}
+		for i := range streams {
+			streams[i] = must(s.Subscribe(t.Context(), anyone, request))(t)
+			readTo(i, "large")
+		}
+		for i, stream := range streams {
+			readTo(i, "after")
+			if stream.Close(); strings.Join(got[i], " ") != "i before large after" {
+				t.Errorf("%s: got %v", name, got[i])
+			}
+		}
+		if read := s.folder.BytesRead() - readBefore; len(copies) != 1 || read > 2*int64(len(records)) {
+			t.Errorf("%s: there were %d copies, and %d bytes were read", name, len(copies), read)
+		}
 	}
 }
 
