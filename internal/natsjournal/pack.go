@@ -44,9 +44,10 @@ func (p *packer) pack(batch *journal.Batch) (_ []byte, packed bool) {
 	}
 	p.block = sized(p.block, blockRoom(len(body)))
 	end, done := 0, 0
-	for written, read := 0, -1; read != 0; end, done = end+4+written, done+read {
-		written, read = wire.Pack(p.block[end+4:], batch.Records[done:], pageBytes)
+	for more := true; more; {
+		written, read := wire.Pack(p.block[end+4:], batch.Records[done:], pageBytes)
 		le.PutUint32(p.block[end:], uint32(read))
+		end, done, more = end+4+written, done+read, read > 0
 	}
 	p.block = append(p.block[:end], body[done:]...)
 	if p.result = s2.Encode(sized(p.result, s2.MaxEncodedLen(len(p.block))), p.block); len(p.result) >= len(body) {
@@ -64,10 +65,11 @@ func (p *packer) unpack(packed []byte, recordsSize int, into *journal.Draft) boo
 	if p.block, err = s2.Decode(sized(p.block, size), packed); err != nil || uint(recordsSize) > mostScratch {
 		return false
 	}
-	for rest, sound := p.block, true; len(rest) >= 4 && le.Uint32(rest) <= uint32(recordsSize); recordsSize -= len(p.result) {
+	for rest := p.block; len(rest) >= 4 && le.Uint32(rest) <= uint32(recordsSize); recordsSize -= len(p.result) {
 		if p.result = sized(p.result, int(le.Uint32(rest))); len(p.result) == 0 {
 			return addPlain(rest[4:], recordsSize, into)
 		}
+		var sound bool
 		if rest, sound = wire.Unpack(p.result, rest[4:]); !sound {
 			break
 		}

@@ -67,6 +67,16 @@ func FuzzPackingLosesNothingAndUnpackingTakesAnything(f *testing.F) {
 	})
 }
 
+func TestABodyOfManyPagesComesBack(t *testing.T) {
+	for _, batch := range []journal.Batch{quotes(3000, noise(16)), quotes(5, func(i int) []byte { return make([]byte, i%2*2*pageBytes) })} {
+		var back journal.Draft
+		packed, is := new(packer).pack(&batch)
+		if !is || !new(packer).unpack(packed, len(batch.Records), &back) || !bytes.Equal(back.Records(), batch.Records) || !bytes.Equal(back.Notes, batch.Notes) {
+			t.Errorf("%d bytes of records came back as %d", len(batch.Records), len(back.Records()))
+		}
+	}
+}
+
 func BenchmarkPacking(b *testing.B) {
 	batch := quotes(8000, noise(128))
 	var packing, unpacking packer
