@@ -96,6 +96,15 @@ func TestAPositionLostInAPowerCutIsAnError(t *testing.T) {
 	}
 	st.Equal(t, "the stream", st.Map(got, number), []uint64{kept, lost})
 
+	// Work that was done on the lost message must not be stored, with a position from which nobody can resume.
+	var stale client.Batch
+	stale.Add(st.JSON("Again/a/b/c", "0"))
+	gone := before.Position()
+	gone.SequenceNumber = lost
+	stale.SavePosition(client.NamedPosition{Name: "reader", Position: gone})
+	_, err = direct.PublishBatch(s.ctx, &stale)
+	st.Refused(t, err, client.ErrPositionLost)
+
 	// The publisher's id for Lost now means Again, and must not be used.
 	last := s.publishAfterLoss("Lost/a/b/c", "3")
 	st.Equal(t, "Lost", st.Payloads(s.log("Lost")), []string{"3"})

@@ -56,6 +56,16 @@ func (r *Relay) ActiveNode() string {
 	return r.epochs[len(r.epochs)-1].node
 }
 
+// Lost reports whether a position is of this bus, and a power cut or a restore has taken it.
+func (r *Relay) Lost(p wire.Position) bool {
+	if p.Bus != r.bus {
+		return false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.checkPosition(p) != nil
+}
+
 // checkPosition says whether a client's position is a place in this bus's order. It needs the lock.
 func (r *Relay) checkPosition(p wire.Position) error {
 	const mend = "start again from a snapshot"

@@ -28,6 +28,7 @@ const (
 	NotAllowed
 	notLeader
 	RetiredType
+	LostPosition
 )
 
 // verdict is the decision on one message or atomic batch.
@@ -94,6 +95,9 @@ func (v verdict) problem() *problem.Problem {
 		}
 		return problem.New(problem.NotLeader, "only the application's leader, with fencing number %d, may publish", v.value).
 			Fix("publish as the leader, or under another application's name")
+	case LostPosition:
+		return problem.New(problem.PositionLost, "the position to be saved was lost in a power cut or a restore, so the batch was not stored").
+			Fix("load the named position again, and go on from there")
 	case BadPosition:
 		return problem.New(problem.InvalidMessage, "a named position must be the application's own, CACHE_FOREVER, and at most %d bytes", wire.MaxPositionBytes).
 			Fix("shorten its note")

@@ -66,8 +66,12 @@ func (s *screening) faultOf(r wire.Record) (_ sequencer.Reason, found bool) {
 	case id == wire.TypePosition:
 		topic := r.Topic("")
 		own := wire.PositionTopic(s.caller.Application, topic.ID)
-		return sequencer.BadPosition, topic.Source != own.Source || topic.Group != own.Group ||
-			len(r) > wire.MaxPositionBytes || r.CacheMode() != message.CacheForever
+		if topic.Source != own.Source || topic.Group != own.Group || len(r) > wire.MaxPositionBytes || r.CacheMode() != message.CacheForever {
+			return sequencer.BadPosition, true
+		}
+		// Its batch was made from messages that no longer exist, and nobody could resume from it.
+		saved, _ := wire.ReadState[wire.Position](r) // a void has none
+		return sequencer.LostPosition, s.relay.Lost(saved)
 	case id.System():
 		return sequencer.ReservedType, true
 	case id != s.known || id == 0:
