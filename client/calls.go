@@ -73,7 +73,7 @@ func (c *Client) callOn(l *link, method string, request []byte, out any) (refusa
 		return refusal, nil
 	}
 	if page, laidOut := out.(*lineagePage); laidOut {
-		err = page.decode(body, l.names)
+		err = page.decode(body, l.lendNames())
 	} else {
 		err = json.Unmarshal(body, out)
 	}

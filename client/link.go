@@ -19,9 +19,12 @@ type link struct {
 	frames          *wire.FrameReader
 	bus, epoch      uint64
 	maxMessageBytes int
-	// names is replaced, never changed, so that messages not yet decoded can go on using it.
-	names   *wire.Names
-	catalog *catalog
+	names           *wire.Names
+	lent            bool // names is kept by messages not yet decoded, and must not change
+	// news is the names that have come since the publisher last learnt them, unless they are too many.
+	news        []byte
+	tooMuchNews bool
+	catalog     *catalog
 	// wasIdle is whether it was made before the request in hand.
 	wasIdle bool
 	// awaits is the client's own write that the request in hand has the server wait for.
@@ -91,15 +94,32 @@ func (l *link) read() (wire.Kind, []byte, error) {
 		case wire.KindError:
 			return 0, nil, wire.ReadError(body)
 		case wire.KindNames:
-			l.names = l.names.Clone()
-			if err := l.names.Learn(body); err != nil {
+			if err := l.hearNames(body); err != nil {
 				return 0, nil, err
 			}
-			l.catalog.heardNames()
 		default:
 			return kind, body, nil
 		}
 	}
+}
+
+// hearNames copies the table only if it must: a copy for each new name would cost the square of their number.
+func (l *link) hearNames(body []byte) error {
+	const mostNews = 4 << 10
+	if l.lent {
+		l.names, l.lent = l.names.Clone(), false
+	}
+	if l.tooMuchNews = l.tooMuchNews || len(l.news)+len(body) > mostNews; !l.tooMuchNews {
+		l.news = append(l.news, body...)
+	}
+	l.catalog.heardNames()
+	return l.names.Learn(body)
+}
+
+// lendNames returns a table that will not change.
+func (l *link) lendNames() *wire.Names {
+	l.lent = true
+	return l.names
 }
 
 // await returns the body of the next frame of one kind.

@@ -34,7 +34,8 @@ type publisher struct {
 	// The server knows this publisher under id, and dedupes by its numbers.
 	id              uint64 // 0 until it is opened
 	bus             uint64
-	names           *wire.Names
+	names           *wire.Names // its own copy
+	forgot          bool        // a type, so that names differs from the connection's
 	maxMessageBytes int
 	last            resolved
 	declared        map[wire.TypeID]string // by each Type

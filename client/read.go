@@ -91,7 +91,7 @@ func readSnapshot(l *link, request *wire.Subscribe) (*Snapshot, error) {
 			}
 		case wire.KindSnapshotEnd:
 			f := wire.ReadFields(body)
-			s.position, s.names = positionAt(l.bus, l.epoch, f.Uint()), l.names
+			s.position, s.names = positionAt(l.bus, l.epoch, f.Uint()), l.lendNames()
 			return s, f.Err()
 		}
 	}

@@ -34,13 +34,18 @@ func (p *publisher) forgetType(id wire.TypeID) {
 	}
 	name := p.names.Type(id)
 	if now, _ := p.names.TypeID(name); now == id {
-		p.names = p.names.Clone()
 		p.names.Add(wire.Name{Text: name})
+		p.forgot = true
 	}
 }
 
 // learn takes the names that the connection has been told.
-func (p *publisher) learn(l *link) { p.names, p.last = l.names, resolved{} }
+func (p *publisher) learn(l *link) {
+	if p.link != l || p.forgot || l.tooMuchNews || p.names.Learn(l.news) != nil {
+		p.names = l.names.Clone()
+	}
+	p.last, p.forgot, l.news, l.tooMuchNews = resolved{}, false, l.news[:0], false
+}
 
 // resolve gives each entry its type's id, or returns the registration to wait for.
 func (p *publisher) resolve(entries []entry) *registration {
