@@ -15,6 +15,7 @@ import (
 type sink interface {
 	// send may keep the event until flush. An empty id leaves the reader's position alone.
 	send(name string, id, data []byte) error
+	sendLarge(name string, id []byte, data *large) error
 	flush() error
 	// wait says whether a reader that takes nothing may keep its connection.
 	wait(patiently bool)
@@ -96,18 +97,31 @@ type eventStream struct {
 
 func (s *eventStream) wait(patiently bool) { s.out.patient = patiently }
 
-// send needs no escaping, since compact JSON has no line break.
-func (s *eventStream) send(name string, id, data []byte) error {
+// begin adds all of an event that comes before its data.
+func (s *eventStream) begin(name string, id []byte) {
 	if name != eventMessage {
 		s.text = append(append(append(s.text, "event: "...), name...), '\n')
 	}
 	if len(id) > 0 {
 		s.text = append(append(append(s.text, "id: "...), id...), '\n')
 	}
-	if s.text = append(append(append(s.text, "data: "...), data...), "\n\n"...); len(s.text) >= flushBytes {
+	s.text = append(s.text, "data: "...)
+}
+
+// send needs no escaping, since compact JSON has no line break.
+func (s *eventStream) send(name string, id, data []byte) error {
+	s.begin(name, id)
+	if s.text = append(append(s.text, data...), "\n\n"...); len(s.text) >= flushBytes {
 		return s.flush()
 	}
 	return nil
+}
+
+func (s *eventStream) sendLarge(name string, id []byte, data *large) error {
+	s.begin(name, id)
+	before := s.text
+	s.text, s.begun = s.text[:0], true
+	return data.write(s.out, before, "\n\n")
 }
 
 func (s *eventStream) flush() error {

@@ -75,8 +75,8 @@ type feed struct {
 	data    []byte
 }
 
-// emitter takes an event, whose data is JSON and is valid only during the call.
-type emitter func(name string, data []byte) error
+// emitter takes an event, whose JSON is data or else a large message. Both are valid only during the call.
+type emitter func(name string, data []byte, big *large) error
 
 // openFeed subscribes, from a position if there is one.
 //
@@ -169,7 +169,7 @@ func (f *feed) snapshotEnd(body []byte, emit emitter) error {
 	}
 	f.data = strconv.AppendUint(append(f.data[:0], `{"sequenceNumber":`...), f.at.Sequence, 10)
 	f.data = strconv.AppendUint(append(f.data, `,"completeAt":`...), taken, 10)
-	return emit(eventSnapshot, append(f.data, '}'))
+	return emit(eventSnapshot, append(f.data, '}'), nil)
 }
 
 func (f *feed) live(body []byte, emit emitter) error {
@@ -179,7 +179,7 @@ func (f *feed) live(body []byte, emit emitter) error {
 	}
 	for r := range wire.Records(records) {
 		if f.at.Sequence = r.Sequence(); r.Type() == wire.TypeEviction {
-			err = emit(eventEvict, r.Payload())
+			err = emit(eventEvict, r.Payload(), nil)
 		} else {
 			err = f.emitRecord(r, message.Live, relayed, emit)
 		}
@@ -190,7 +190,7 @@ func (f *feed) live(body []byte, emit emitter) error {
 	if f.at.Sequence = through; len(records) > 0 {
 		return nil
 	}
-	return emit(eventHeartbeat, append(strconv.AppendUint(append(f.data[:0], `{"sequenceNumber":`...), through, 10), '}'))
+	return emit(eventHeartbeat, append(strconv.AppendUint(append(f.data[:0], `{"sequenceNumber":`...), through, 10), '}'), nil)
 }
 
 // readable returns a record's message with its payload as JSON. What cannot be decoded stays bytes.
@@ -210,9 +210,12 @@ func (f *feed) emitRecord(r wire.Record, delivery message.Delivery, relayed int6
 	if r.Left() {
 		name = eventLeave
 	}
+	if m.Payload().Size() > largeBytes {
+		return emit(name, nil, newLarge(m))
+	}
 	data := m.AppendJSON(f.data[:0])
 	if len(data) <= flushBytes {
 		f.data = data
 	}
-	return emit(name, data)
+	return emit(name, data, nil)
 }

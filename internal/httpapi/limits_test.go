@@ -7,12 +7,14 @@ import (
 	"net"
 	"net/http"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/ordo-bus/ordo/internal/httpapi"
 	st "github.com/ordo-bus/ordo/internal/servertest"
+	"github.com/ordo-bus/ordo/message"
 	"github.com/ordo-bus/ordo/server"
 )
 
@@ -137,5 +139,44 @@ func TestTenTimesAsMuchCostsAboutTenTimes(t *testing.T) {
 		if small, large := cost(50), min(cost(500), cost(500), cost(500)); large > 20*small {
 			t.Errorf("%s: %d bytes were allocated, and for ten times as much %d", what, small, large)
 		}
+	}
+}
+
+func TestALargeMessageReachesEachReaderWholeAndUncopied(t *testing.T) {
+	const size = 2 << 20
+	u := start(t, server.Options{}).withKey(`{"name":"app"}`)
+	c, want := u.client("app"), []string{"1", `"` + strings.Repeat("a", size) + `"`, strings.Repeat("\xff", 300<<10+1), "2"}
+	st.Publish(t, c, st.JSON("T/s/g/0", "%s", want[0]))
+	st.Publish(t, c, st.JSON("T/s/g/1", "%s", want[1]))
+	st.Publish(t, c, message.New(message.Topic{Type: "B", Source: "s", Group: "g", ID: "2"}, message.Bytes([]byte(want[2]))))
+	st.Publish(t, c, st.JSON("T/s/g/3", "%s", want[3]))
+
+	got := map[string][]message.Message{"a snapshot": u.list("/api/bus/snapshot").Messages}
+	first := u.list("/api/bus/log")
+	got["pages"] = append(first.Messages, u.list("/api/bus/log?cursor="+first.Position).Messages...)
+	for line := range strings.Lines(u.want(200, "", "GET", "/api/bus/log?format=jsonl", "").body) {
+		got["lines"] = append(got["lines"], decode[message.Message](t, line))
+	}
+	sse, socket := u.stream(""), u.socket("")
+	for range want {
+		e, err := socket()
+		st.Check(t, err)
+		got["a socket"] = append(got["a socket"], decode[message.Message](t, string(e.Data)))
+		got["events"] = append(got["events"], decode[message.Message](t, string(sse.next().Data)))
+	}
+	for how, messages := range got {
+		if !slices.Equal(st.Payloads(messages), want) {
+			t.Errorf("as %s, the payloads are %.20q", how, st.Payloads(messages))
+		}
+	}
+
+	read := func() {
+		_, body := u.open("GET", "/api/bus/snapshot?filter=T", "")
+		_, err := io.Copy(io.Discard, body)
+		st.Check(t, err)
+	}
+	// The bus makes one copy for a reader that is alone.
+	if bytes := min(allocatedBy(read), allocatedBy(read), allocatedBy(read)); bytes > size*3/2 {
+		t.Errorf("a snapshot of %d bytes allocated %d", size, bytes)
 	}
 }

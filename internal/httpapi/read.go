@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -43,6 +44,25 @@ func (l *listing) add(data []byte) {
 		l.text = append(append(l.text, ','), data...)
 	}
 	l.count++
+}
+
+// addLarge writes all so far to out. A page has none, since its header depends on what follows.
+func (l *listing) addLarge(out io.Writer, data *large) error {
+	after := ""
+	if l.lines {
+		after = "\n"
+	} else if l.count > 0 {
+		l.text = append(l.text, ',')
+	}
+	if l.count++; out == nil {
+		page := bytes.NewBuffer(l.text)
+		err := data.write(page, nil, after)
+		l.text = page.Bytes()
+		return err
+	}
+	before := l.text
+	l.text = l.text[:0]
+	return data.write(out, before, after)
 }
 
 func (l *listing) finish(at position) {
@@ -136,7 +156,7 @@ func (a *API) list(w http.ResponseWriter, r *http.Request, request wire.Subscrib
 	l, out := newListing(w, lines), newPacedWriter(ctx, w)
 	defer out.close()
 	var last position
-	take := func(name string, data []byte) error {
+	take := func(name string, data []byte, big *large) error {
 		if name != eventMessage {
 			return nil
 		}
@@ -145,8 +165,12 @@ func (a *API) list(w http.ResponseWriter, r *http.Request, request wire.Subscrib
 			f.at = last
 			return io.EOF
 		}
-		l.add(data)
-		if last = f.at; limit == 0 && len(l.text) >= flushBytes {
+		if last = f.at; big != nil && limit == 0 {
+			return l.addLarge(out, big)
+		} else if big != nil {
+			return l.addLarge(nil, big)
+		}
+		if l.add(data); limit == 0 && len(l.text) >= flushBytes {
 			return l.flush(out)
 		}
 		return nil

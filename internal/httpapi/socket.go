@@ -48,7 +48,8 @@ func acceptSocket(ctx context.Context, w *response, r *http.Request, batch bool,
 
 func (s *socket) wait(patiently bool) { s.patient = patiently }
 
-func (s *socket) send(name string, id, data []byte) error {
+// begin adds all of an event that comes before its data.
+func (s *socket) begin(name string, id []byte) {
 	if len(s.text) > 0 {
 		s.text = append(s.text, '\n')
 	}
@@ -56,10 +57,31 @@ func (s *socket) send(name string, id, data []byte) error {
 	if len(id) > 0 {
 		s.text = append(append(s.text, `","id":"`...), id...)
 	}
-	if s.text = append(append(append(s.text, `","data":`...), data...), '}'); !s.batch || len(s.text) >= flushBytes {
+	s.text = append(s.text, `","data":`...)
+}
+
+func (s *socket) send(name string, id, data []byte) error {
+	s.begin(name, id)
+	if s.text = append(append(s.text, data...), '}'); !s.batch || len(s.text) >= flushBytes {
 		return s.flush()
 	}
 	return nil
+}
+
+func (s *socket) sendLarge(name string, id []byte, data *large) error {
+	s.begin(name, id)
+	before := s.text
+	s.text = s.text[:0]
+	return s.write(len(data.payload), func(ctx context.Context) error {
+		w, err := s.conn.Writer(ctx, websocket.MessageText)
+		if err == nil {
+			err = data.write(w, before, "}")
+		}
+		if err != nil {
+			return err
+		}
+		return w.Close()
+	})
 }
 
 func (s *socket) flush() error {
@@ -70,13 +92,18 @@ func (s *socket) flush() error {
 	if s.text = text[:0]; cap(text) > 4*flushBytes {
 		s.text = nil
 	}
+	return s.write(len(text), func(ctx context.Context) error { return s.conn.Write(ctx, websocket.MessageText, text) })
+}
+
+// write gives send the time that a reader has for so many bytes.
+func (s *socket) write(bytes int, send func(context.Context) error) error {
 	ctx := s.writing
 	if !s.patient {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeToTake(len(text)))
+		ctx, cancel = context.WithTimeout(ctx, timeToTake(bytes))
 		defer cancel()
 	}
-	if err := s.conn.Write(ctx, websocket.MessageText, text); err != nil {
+	if err := send(ctx); err != nil {
 		return problem.New(problem.Closed, "the reader has gone: %w", err)
 	}
 	return nil

@@ -33,7 +33,7 @@ func (f *feed) pump(ctx context.Context, out sink) error {
 	var id []byte
 	var lastSent time.Time
 	sent, inSnapshot := false, f.request.Snapshot || f.resumed
-	emit := func(name string, data []byte) error {
+	emit := func(name string, data []byte, big *large) error {
 		if name == eventHeartbeat && time.Since(lastSent) < relay.Heartbeat/2 {
 			return nil
 		}
@@ -41,6 +41,9 @@ func (f *feed) pump(ctx context.Context, out sink) error {
 			id = f.at.append(id)
 		}
 		inSnapshot = inSnapshot && name != eventSnapshot
+		if big != nil {
+			return out.sendLarge(name, id, big)
+		}
 		return out.send(name, id, data)
 	}
 	for {

@@ -143,6 +143,7 @@ func (u user) socket(query string) (next func() (event, error)) {
 	})
 	st.Check(u.t, err)
 	u.t.Cleanup(func() { _ = conn.CloseNow() })
+	conn.SetReadLimit(-1)
 	if conn.Subprotocol() != "ordo.v1" {
 		u.t.Fatalf("the subprotocol is %q", conn.Subprotocol())
 	}
