@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -62,7 +63,11 @@ func (p *port) allows(keyed bool) error {
 func (p *port) listen() (string, error) {
 	listener, err := dial.Sockets.Listen(context.Background(), "tcp", p.address)
 	if err != nil {
-		return "", problem.New(problem.Unavailable, "cannot listen: %w", err).Fix("stop what has the port, or choose another")
+		if op, ok := errors.AsType[*net.OpError](err); ok {
+			err = op.Err
+		}
+		return "", problem.New(problem.Unavailable, "cannot listen: %w", err).In("%s", p.address).
+			Fix("stop what has the port, or choose another with --listen")
 	}
 	if p.tls != nil {
 		listener = tls.NewListener(pollable{listener, p.idle}, p.tls)
