@@ -25,7 +25,8 @@ func (m Message) String() string { return string(m.AppendJSON(nil)) }
 // but valid JSON.
 func (m Message) AppendJSON(dst []byte) []byte {
 	o := object(append(dst, '{'))
-	if m.header.Topic != (Topic{}) {
+	hasHeader := m.header.Topic != (Topic{})
+	if hasHeader {
 		o = o.text("topic", m.header.Topic.String()).key("header")
 		o = append(o, '{').header(&m.header).close()
 	}
@@ -36,7 +37,7 @@ func (m Message) AppendJSON(dst []byte) []byte {
 	}
 	if text, err := m.payload.JSON(); err == nil {
 		o = append(o.key("payload"), text...)
-	} else if m.payload.Size() > 0 || !m.header.Voided {
+	} else if m.payload.Size() > 0 || !m.header.Voided || !hasHeader {
 		o = append(base64.StdEncoding.AppendEncode(append(o.key("payloadBase64"), '"'), m.payload.data), '"')
 	}
 	return o.close()
