@@ -175,8 +175,9 @@ func assemble(kind nodeKind, parts []Value, m *meter) Value {
 	}
 	keys, items := make([]Value, 0, len(parts)/2), make([]Value, 0, len(parts)/2)
 	const fewKeys = 16
-	var seen map[int32]bool                                                                                      // by hash, so that a new key of a large map is not compared with every other
-	if len(parts) > 2*fewKeys && !slices.ContainsFunc(parts, func(v Value) bool { return v.form == formTime }) { // which equals its text
+	// Hashes spare a large map from comparing each key with every other. They cannot serve for a time, which equals its text.
+	var seen map[int32]bool
+	if len(parts) > 2*fewKeys && !slices.ContainsFunc(parts, func(v Value) bool { return v.form == formTime }) {
 		seen = make(map[int32]bool, len(parts)/2)
 	}
 	for pair := range slices.Chunk(parts, 2) {

@@ -18,6 +18,8 @@ func TestPatternsAreJavas(t *testing.T) {
 		{`a.b`, "a\rb", false}, {`(?s)a.b`, "a\nb", true}, {`(?s:.).`, "\n\n", false}, {`a`, "a\n", false},
 		{`\Q1+1\E=\u0032\x{21}\041`, "1+1=2!!", true}, {`\uD83D\uDE00`, "😀", true},
 		{`k\b.`, "ké", true}, {`(?=k)k\b.`, "ké", true}, {`(?=k)k\B.`, "ké", false}, {`(?=.)\\b`, `\b`, true}, {`(?i)\p{Ll}`, "İ", true}, {`(?i)\p{IsGreek}`, "\u00b5", false},
+		{`[\uD83C-\uDBFF\uDC00-\uDFFF]+`, "😀", true}, {`(?=.)[\uD83C-\uDBFF\uDC00-\uDFFF]+`, "😀", true}, {`[^\uD800-\uDFFF]+`, "a😀", true},
+		{`[\uD800]`, "\ufffd", false}, {`[\uD800-\uD800]`, "\ufffd", false}, {`(?=.)[\uD800]`, "\ufffd", false},
 		{`a{02}b{0,01}c{0,}`, "aab", true}, {`(a)\1[0]`, "aa0", true},
 		{"(?x) a b # two letters", "ab", true}, {`(?i)abc`, "ABC", true},
 	} {
@@ -51,7 +53,8 @@ func TestMalformedPatternsAreRefused(t *testing.T) {
 		`'' matches 'a(?s)*'`:       "flags cannot be repeated",
 		`'' matches '(a)\10'`:       `stops at \9`,
 		`'' matches '[a&&]]'`:       "on both sides",
-		`'' matches '\uD800'`:       "not a character's number",
+		`'' matches '\uD800'`:       "half of a character",
+		`'' matches '[\x{110000}]'`: "not a character's number",
 		`'' matches '(?U)a'`:        "flag U",
 		`'' matches '\p{InArabic}'`: "not a supported property",
 	})

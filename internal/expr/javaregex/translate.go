@@ -22,6 +22,7 @@ import (
 const (
 	lineBreaks = `\n\r\x{85}\x{2028}\x{2029}`
 	anyChar    = `[\s\S]`
+	surrogates = `\x{D800}-\x{DFFF}`
 )
 
 // shorthands holds the members of \d and its kin as Java defines them.
@@ -246,7 +247,11 @@ func (t *translator) escape() string {
 	if members, ok := t.namedSet(); ok {
 		return members.String()
 	}
-	return literal(t.character())
+	r := t.character()
+	if utf16.IsSurrogate(r) {
+		return t.refuse("%X is only half of a character", r)
+	}
+	return literal(r)
 }
 
 // character reads an escape that stands for one character.
@@ -263,7 +268,7 @@ func (t *translator) character() rune {
 				return utf16.DecodeRune(rune(n), rune(second))
 			}
 		}
-		if !utf8.ValidRune(rune(n)) {
+		if n > unicode.MaxRune {
 			t.refuse("%X is not a character's number", n)
 		}
 		return rune(n)
@@ -403,11 +408,17 @@ func (t *translator) classMember() set {
 		low = t.character()
 	}
 	if len(t.rest) < 2 || t.rest[1] == ']' || t.rest[1] == '[' || !t.accept("-") {
+		if utf16.IsSurrogate(low) { // no text has one, but an engine would read a class of just one as U+FFFD
+			return set{members: surrogates}
+		}
 		return set{members: literal(low)}
 	}
 	high := t.next()
 	if high == '\\' {
 		high = t.character()
+	}
+	if utf16.IsSurrogate(low) && low == high {
+		return set{members: surrogates}
 	}
 	return set{members: literal(low) + "-" + literal(high)}
 }
