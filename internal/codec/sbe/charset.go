@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
@@ -74,6 +75,8 @@ func beforeNUL(b []byte) []byte {
 }
 
 // appendString appends text as a JSON string, with U+FFFD for what is not UTF-8.
-func appendString(dst, text []byte) []byte { return jsonwalk.AppendQuoted(dst, string(text)) }
+func appendString(dst, text []byte) []byte {
+	return jsonwalk.AppendQuoted(dst, unsafe.String(unsafe.SliceData(text), len(text))) // string(text) would allocate
+}
 
 func jsonString(text string) string { return string(jsonwalk.AppendQuoted(nil, text)) }

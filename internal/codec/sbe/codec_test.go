@@ -157,6 +157,19 @@ func TestConstantsCannotAskForMuch(t *testing.T) {
 	wantProblem(t, err, "would be over 256 times its size")
 }
 
+func TestPrintingTextCostsNoAllocation(t *testing.T) {
+	m := messageOf(t, schemaOf(`<type name="line" primitiveType="char" length="80"/>`, `<field name="note" type="line"/>`))
+	allocations := func(note string) float64 {
+		payload, err := m.FromJSON(nil, []byte(`{"note":"`+note+`"}`))
+		wantProblem(t, err, "")
+		out := make([]byte, 0, 256)
+		return testing.AllocsPerRun(1000, func() { _, _ = m.ToJSON(out, payload) })
+	}
+	if short, long := allocations("x"), allocations(strings.Repeat("x", 80)); long > short {
+		t.Errorf("%v allocations for long text, and %v for short", long, short)
+	}
+}
+
 func BenchmarkJSON(b *testing.B) {
 	schema, err := sbe.Load("../../../examples/sbe/quote/quote.xml")
 	if err != nil {
