@@ -55,14 +55,15 @@ func (c *Content) Eval(scope *expr.Scope) (v expr.Value, present bool, err error
 	}
 	var items []expr.Value
 	var members []expr.Member
-	size := 0
+	var budget Budget
 	for i, part := range c.parts {
 		v, present, err := part.Eval(scope)
-		switch size += v.Size(); {
+		if err == nil {
+			err = budget.Spend(v.Size(), "the placeholders")
+		}
+		switch {
 		case err != nil:
 			return v, false, err
-		case size > expr.MaxValueBytes:
-			return expr.Null(), false, IllegalArgument.Errorf("its placeholders come to more than %d MiB; put less into it", expr.MaxValueBytes>>20)
 		case c.kind == document.List:
 			items = append(items, v)
 		case present:
