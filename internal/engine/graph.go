@@ -53,6 +53,9 @@ func (w *Workflow) checkCopies(report *document.Report) {
 				"the edges after node %q would make more than %d copies of each message", n.ID, definition.MaxCopies)
 			return
 		}
+		if n.Plan.Flush != nil { // it gathers the copies that reach it
+			copies[n.index] = 1
+		}
 	}
 }
 

@@ -86,7 +86,6 @@ func TestRefusals(t *testing.T) {
 		{session(`"/srv"`, `"`+strings.Repeat("x", 1025)+`"`), "longer than 1024"},
 		{session(`"shop"`, `"a/b"`), `holds "/"`},
 		{session(`"shop"`, `"."`), "would drop out of a URL"},
-		{session(`"shop"`, `"shop "`), "starts or ends with a space"},
 		{forks(17, "default"), `after node "in" would make more than 65536 copies`},
 		{line(`MAPPER {mapping: {a: &e "'` + strings.Repeat("x", 9000) + `'"` + numbered(", k%d: *e", 60) + "}}"), "expressions come to more than 512 KiB"},
 		{line("BRANCH {cases: {" + numbered("k%d: p%[1]d, ", 2001) + "}, selector: payload}"), "it has 2001 ports"},
@@ -174,4 +173,28 @@ func TestForksWithinTheLimitLoad(t *testing.T) {
 	// A message leaves by one port, so these forks make no copies.
 	routed := strings.NewReplacer("PASS, config: {}", "PASS, config: {engine: {onError: ROUTE}}", `a0, sourcePort: "error"`, "a0")
 	start(t, routed.Replace(forks(200, "error")), engine.Options{})
+}
+
+func TestForksThatAreGatheredAgainDoNotMultiply(t *testing.T) {
+	const stages, width = 6, 10
+	edges, members, from := "", []string{}, "in"
+	for i := range stages {
+		gather := fmt.Sprint("g", i)
+		for j := range width {
+			check := fmt.Sprintf("c%d_%d", i, j)
+			edges, members = edges+fmt.Sprintf(" %s>%s %[2]s>%s", from, check, gather), append(members, check+" PASS")
+		}
+		from, members = gather, append(members, fmt.Sprintf("%s AGGREGATE {size: %d}", gather, width))
+	}
+	if _, err := engine.Load("w.yaml", []byte(graph(edges+" "+from+">out", members...)), catalogue()); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestASpaceAtTheEndOfAnIDIsOnlyWarnedOf(t *testing.T) {
+	s, err := engine.Load("shop.json", []byte(strings.ReplaceAll(sessionFile, `"out"`, `"out "`)), catalogue())
+	must(t, err)
+	if s.Workflow("take").Node("out ") == nil || !strings.Contains(s.Warnings.Error(), `the id "out " starts or ends with a space`) {
+		t.Errorf("the warnings are: %v", s.Warnings)
+	}
 }

@@ -166,7 +166,11 @@ func TestStateIsAllOfARun(t *testing.T) {
 	}
 	unbroken := results(nil)
 	want(t, "results", len(unbroken), 4)
-	for seed := range uint64(5) {
+	seeds := uint64(5)
+	if testing.Short() {
+		seeds = 1
+	}
+	for seed := range seeds {
 		want(t, fmt.Sprint("results with seed ", seed), results(rand.New(rand.NewPCG(seed, 0))), unbroken)
 	}
 }

@@ -228,7 +228,7 @@ func (o object) id(key string) string {
 	if strings.ContainsFunc(id, unicode.IsControl) {
 		o.report.Refuse(o.value.Get(key).At, "remove it", "the id %q holds a control character", id)
 	} else if id != strings.TrimSpace(id) {
-		o.report.Refuse(o.value.Get(key).At, "remove it", "the id %q starts or ends with a space", id)
+		o.report.Warn(o.value.Get(key).At, "remove it", "the id %q starts or ends with a space", id)
 	}
 	return id
 }
