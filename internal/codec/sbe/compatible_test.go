@@ -77,7 +77,7 @@ func TestCheckCompatible(t *testing.T) {
 // readEachOther checks what an accepted change promises.
 func readEachOther(t *testing.T, older, newer *sbe.Message, hasNewField, inGroup bool) {
 	t.Helper()
-	const object = `{"a":1,"e":"On","p":0.05,"g":[{"b":2},{"b":3}],"d":"end"}`
+	const object = `{"a":1,"e":"On","p":{"mantissa":5,"exponent":-2},"g":[{"b":2},{"b":3}],"d":"end"}`
 	richer := object
 	if hasNewField && inGroup {
 		richer = strings.ReplaceAll(object, `{"b"`, `{"n":9,"b"`)

@@ -1,7 +1,6 @@
 package sbe
 
 import (
-	"bytes"
 	"math"
 	"strconv"
 	"strings"
@@ -11,7 +10,7 @@ import (
 	"github.com/ordo-bus/ordo/internal/problem"
 )
 
-// A composite of only a mantissa and an exponent is one number in JSON.
+// A composite of only a mantissa and an exponent may be given as one number in JSON.
 
 // decimal returns the parts of a composite that is a decimal number, or nils.
 func (t *Type) decimal() (mantissa, exponent *Field) {
@@ -31,48 +30,6 @@ func (t *Type) decimal() (mantissa, exponent *Field) {
 		return nil, nil
 	}
 	return mantissa, exponent
-}
-
-// holdsNull reports whether an optional member of a composite is null there.
-func (f *Field) holdsNull(order ByteOrder, composite []byte) bool {
-	return f.Optional && f.Type.isNull(order, composite[f.Offset:])
-}
-
-// decimal writes as many places as the exponent says, so that encoding gives the same bytes again.
-func (d *decoder) decimal(mantissa, exponent *Field, b []byte) {
-	const mostPlaces = 128
-	if mantissa.holdsNull(d.order, b) || exponent.holdsNull(d.order, b) {
-		d.out = append(d.out, "null"...)
-		return
-	}
-	bits := d.order.get(b[exponent.Offset:], exponent.Size())
-	if exponent.Constant != nil {
-		bits = exponent.Constant.Bits
-	}
-	scale := int64(bits)
-	if p := exponent.Type.Primitive; p.Class == Signed {
-		scale = p.signed(bits)
-	}
-	var buffer [20]byte
-	digits := mantissa.Type.Primitive.appendJSON(buffer[:0], d.order.get(b[mantissa.Offset:], mantissa.Size()))
-	digits, negative := bytes.CutPrefix(digits, []byte("-"))
-	if negative {
-		d.out = append(d.out, '-')
-	}
-	switch whole := len(digits) + int(scale); {
-	case scale == 0:
-		d.out = append(d.out, digits...)
-	case scale > 0 || scale < -mostPlaces:
-		d.out = strconv.AppendInt(append(append(d.out, digits...), 'e'), scale, 10)
-	case whole > 0:
-		d.out = append(append(append(d.out, digits[:whole]...), '.'), digits[whole:]...)
-	default:
-		d.out = append(d.out, "0."...)
-		for range -whole {
-			d.out = append(d.out, '0')
-		}
-		d.out = append(d.out, digits...)
-	}
 }
 
 // decimal writes a plain number as a mantissa and an exponent, if that is exact.

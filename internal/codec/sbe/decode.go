@@ -242,10 +242,6 @@ func (d *decoder) value(f *Field, b []byte) {
 		}
 		d.out = append(d.out, '}')
 	case Composite:
-		if mantissa, exponent := t.decimal(); mantissa != nil {
-			d.decimal(mantissa, exponent, b)
-			return
-		}
 		d.out = append(d.out, '{')
 		d.fields(t.Members, b)
 		d.out = append(d.out, '}')

@@ -9,7 +9,7 @@ import (
 // FieldInfo describes a field, a group or variable data to a person.
 type FieldInfo struct {
 	Name        string          `json:"name"`
-	Type        string          `json:"type"` // such as "uint32", "char[8]", "enum", "set", "composite", "decimal", "group", "text" or "bytes"
+	Type        string          `json:"type"` // such as "uint32", "char[8]", "enum", "set", "composite", "group", "text" or "bytes"
 	Description string          `json:"description,omitempty"`
 	Optional    bool            `json:"optional,omitempty"`
 	Constant    json.RawMessage `json:"constant,omitempty"`
@@ -45,9 +45,6 @@ func describeFields(fields []*Field) []FieldInfo {
 	for _, f := range fields {
 		info := f.info(f.Type.shape())
 		info.Optional, info.Fields = f.Optional, describeFields(f.Type.Members)
-		if mantissa, _ := f.Type.decimal(); mantissa != nil {
-			info.Type, info.Optional = "decimal", f.nullable()
-		}
 		if f.Constant != nil {
 			info.Constant = json.RawMessage(f.Constant.json)
 		} else if f.Type.Kind != Composite {

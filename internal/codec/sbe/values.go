@@ -56,9 +56,6 @@ func (f *Field) nullable() bool {
 	if f.Optional || f.Size() == 0 {
 		return true
 	}
-	if mantissa, exponent := f.Type.decimal(); mantissa != nil {
-		return mantissa.Optional || exponent.Optional
-	}
 	for _, m := range f.Type.Members {
 		if !m.nullable() {
 			return false
@@ -242,8 +239,7 @@ func (e *encoder) array(f *Field, b []byte, v gjson.Result) *problem.Problem {
 
 func (e *encoder) composite(f *Field, b []byte, v gjson.Result) *problem.Problem {
 	t := f.Type
-	mantissa, exponent := t.decimal()
-	if mantissa != nil && !v.IsObject() {
+	if mantissa, exponent := t.decimal(); mantissa != nil && !v.IsObject() {
 		if p := e.decimal(mantissa, exponent, b, v); p != nil {
 			return p
 		}
@@ -257,12 +253,7 @@ func (e *encoder) composite(f *Field, b []byte, v gjson.Result) *problem.Problem
 			return p
 		}
 	}
-	switch {
-	case mantissa != nil && mantissa.holdsNull(e.order, b):
-		t.PutNull(e.order, b)
-	case mantissa != nil && exponent.holdsNull(e.order, b):
-		return invalid("the mantissa has no exponent, so the whole field would be read as null").Fix("give both, or a plain number")
-	case f.Optional && t.isNull(e.order, b):
+	if f.Optional && t.isNull(e.order, b) {
 		return invalid("the first member holds its null value, so the whole field would be read as null").Fix("write null for the field")
 	}
 	return nil

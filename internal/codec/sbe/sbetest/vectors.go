@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"math/big"
 	"os"
@@ -94,7 +93,6 @@ func withNulls(t testing.TB, value []byte, pointer string, nulls []string) []byt
 }
 
 // Tokens returns JSON's tokens in order, with numbers exact but free of spelling: 4.0 is 4.
-// So is {"mantissa":40,"exponent":-1}, which is how other implementations print a decimal.
 func Tokens(t testing.TB, text []byte) []any {
 	t.Helper()
 	decoder := json.NewDecoder(bytes.NewReader(text))
@@ -110,25 +108,8 @@ func Tokens(t testing.TB, text []byte) []any {
 			exact, _ := new(big.Rat).SetString(n.String())
 			token = json.Number(exact.RatString())
 		}
-		tokens = foldDecimal(append(tokens, token))
+		tokens = append(tokens, token)
 	}
-}
-
-func foldDecimal(tokens []any) []any {
-	at := len(tokens) - 6
-	if at < 0 || tokens[at] != json.Delim('{') || tokens[at+5] != json.Delim('}') {
-		return tokens
-	}
-	members := map[any]any{tokens[at+1]: tokens[at+2], tokens[at+3]: tokens[at+4]}
-	mantissa, hasMantissa := members["mantissa"]
-	exponent, hasExponent := members["exponent"]
-	if !hasMantissa || !hasExponent {
-		return tokens
-	}
-	if exact, ok := new(big.Rat).SetString(fmt.Sprintf("%ve%v", mantissa, exponent)); ok {
-		return append(tokens[:at], json.Number(exact.RatString()))
-	}
-	return append(tokens[:at], nil)
 }
 
 func check(t testing.TB, err error) {
