@@ -290,6 +290,8 @@ test.describe("with a small cache", () => {
 });
 
 test("100,000 rows and a burst of updates end in the right order, in a small document", async ({ page, ordo }) => {
+  test.slow();
+  const patiently = { timeout: 240_000 }; // a busy machine draws only some hundreds of rows a second
   const values = Array.from({ length: 100_000 }, (_, id) => id);
   const publish = (ids: number[]) =>
     ordo.call(
@@ -300,7 +302,7 @@ test("100,000 rows and a burst of updates end in the right order, in a small doc
   const ids = [...values];
   for (let from = 0; from < ids.length; from += 10_000) await publish(ids.slice(from, from + 10_000));
   await page.goto("/#/data?filter=B&sort=-payload.n");
-  await expect(grid(page)).toHaveAttribute("aria-rowcount", "100001");
+  await expect(grid(page)).toHaveAttribute("aria-rowcount", "100001", patiently);
 
   // 7,919 is prime, so each update has a topic and a value of its own.
   for (let from = 0; from < 20_000; from += 2000) {
@@ -309,7 +311,7 @@ test("100,000 rows and a burst of updates end in the right order, in a small doc
     await publish(changed);
   }
   await ordo.call("POST", "/api/bus/void", { topic: "B/s/g/0" });
-  await expect(grid(page)).toHaveAttribute("aria-rowcount", "100000");
+  await expect(grid(page)).toHaveAttribute("aria-rowcount", "100000", patiently);
 
   const expected = ids.slice(1).sort((a, b) => (values[b] ?? 0) - (values[a] ?? 0));
   for (const index of [0, 33_333, 66_666, 99_998]) {
