@@ -29,9 +29,8 @@ var faults = []fault{
 	}},
 	{"full disk", func(m *machine, d dice) {
 		m.mu.Lock()
-		room := pick[int64](d, d.Int64N(20<<10), d.Int64N(20<<10), 1<<40)
-		m.full = room < 1<<40
-		m.process.folder.LeaveRoom(room)
+		room := pick[int64](d, d.Int64N(20<<10), d.Int64N(20<<10), plenty)
+		m.leaveRoom(room)
 		m.mu.Unlock()
 		m.happened("changes of room", room)
 	}},
@@ -82,8 +81,8 @@ func (m *machine) trouble() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	// Sequencer time never falls, so windows wait until the clock has caught up with it.
-	m.trap, m.full, m.step = nil, false, m.furthestStep
-	m.process.folder.LeaveRoom(1 << 40)
+	m.trap, m.step = nil, m.furthestStep
+	m.leaveRoom(plenty)
 	m.tell("the faults are over")
 }
 

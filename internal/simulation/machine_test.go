@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -15,6 +16,12 @@ import (
 	"github.com/ordo-bus/ordo/internal/journal"
 	"github.com/ordo-bus/ordo/internal/standin"
 	"github.com/ordo-bus/ordo/server"
+)
+
+const (
+	plenty = 1 << 40
+	// noticing is how long a server may take to see that there is room again.
+	noticing = 200 * time.Millisecond
 )
 
 var errDisk = errors.New("the disk failed")
@@ -34,11 +41,29 @@ type machine struct {
 	attic map[string][]byte
 	// losses are the stretches of time whose acknowledgements a power cut may take under SyncInterval.
 	losses []stretch
+	// shortages are those in which the disk was full, or may have seemed so.
+	shortages []stretch
 	// unsyncedSince is the start of the next of those, were the power cut while no server is up.
 	unsyncedSince time.Time
 }
 
 type stretch struct{ from, to time.Time }
+
+// meets reports whether any of some stretches overlaps the time from a question to its answer.
+func meets(stretches []stretch, asked, answered time.Time) bool {
+	return slices.ContainsFunc(stretches, func(s stretch) bool { return !asked.After(s.to) && !answered.Before(s.from) })
+}
+
+// leaveRoom needs the lock.
+func (m *machine) leaveRoom(bytes int64) {
+	if m.full {
+		m.shortages[len(m.shortages)-1].to = time.Now().Add(noticing)
+	}
+	if m.full = bytes < plenty; m.full {
+		m.shortages = append(m.shortages, stretch{time.Now(), time.Now().Add(patience)})
+	}
+	m.process.folder.LeaveRoom(bytes)
+}
 
 // process is one run of the server.
 type process struct {
@@ -47,7 +72,7 @@ type process struct {
 	// These are guarded by the machine's lock.
 	remains  *disktest.Folder // set when it ends
 	power    bool
-	troubled time.Time // when a call to the disk first failed
+	troubled time.Time // when a call that it cannot do without first failed
 }
 
 // trap springs at a call to the disk. Without an error, it ends the process there.
@@ -61,7 +86,9 @@ type trap struct {
 func (m *machine) now() time.Time {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return time.Now().Add(m.step).Round(0)
+	now := time.Now().Add(m.step).Round(0)
+	m.latestClock.Store(max(m.latestClock.Load(), now.UnixNano()))
+	return now
 }
 
 func (m *machine) tune(o *bus.Options) {
@@ -78,7 +105,7 @@ func (m *machine) keepUp(ctx context.Context) {
 		if m.process = p; m.full {
 			folder.LeaveRoom(m.dice.Int64N(8 << 10))
 		} else {
-			folder.LeaveRoom(1 << 40)
+			folder.LeaveRoom(plenty)
 		}
 		cramped := m.full
 		m.mu.Unlock()
@@ -185,7 +212,10 @@ func (m *machine) intercept(p *process, op, name string) error {
 func (m *machine) spring(p *process, op, name string) error {
 	t := m.trap
 	if m.trap = nil; t.err != nil {
-		if m.happened("failed "+op+"s", name, t.err); p.troubled.IsZero() {
+		m.happened("failed "+op+"s", name, t.err)
+		m.shortages = slices.Insert(m.shortages, 0, stretch{time.Now(), time.Now().Add(noticing)})
+		// A running server may stop only for the journal's sake.
+		if vital := m.server == nil || op == "sync folder" || op != "remove" && strings.Contains(name, ".journal"); vital && p.troubled.IsZero() {
 			p.troubled = time.Now()
 		}
 		return t.err

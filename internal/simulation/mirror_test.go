@@ -36,7 +36,7 @@ func (w *world) mirror(ctx context.Context) {
 		_ = subscription.Run(ctx, client.Handlers{ // it starts again if its position is lost
 			Message: take, Void: take,
 			Evict: func(through uint64) error {
-				maps.DeleteFunc(values, func(_ string, f fact) bool { return f.mode == message.Cache && f.sequence <= through })
+				maps.DeleteFunc(values, func(_ string, f fact) bool { return evicted(f, through) })
 				return nil
 			},
 			Idle: func(at client.Position) error {

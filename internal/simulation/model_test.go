@@ -63,8 +63,8 @@ type model struct {
 	*world
 	facts   []fact // the one at index i has the sequence number i+1
 	settled uint64
-	trimmed uint64 // retention took no later message
-	losses  []stretch
+
+	losses, shortages []stretch
 	// epochEnds has the last sequence number of each epoch.
 	epochEnds map[uint64]uint64
 	// evictions has each one's "through", by its own sequence number.
@@ -81,7 +81,7 @@ type identity struct {
 // audit reads every segment that there has been through a new server, which has no base and no checkpoint.
 func (m *machine) audit(settled uint64) (*model, error) {
 	result := &model{
-		world: m.world, settled: settled, trimmed: m.oldest - 1, losses: m.losses,
+		world: m.world, settled: settled, losses: m.losses, shortages: m.shortages,
 		epochEnds: map[uint64]uint64{}, evictions: map[uint64]uint64{}, published: map[identity]uint64{},
 	}
 	m.count("segments trimmed", len(m.attic))
@@ -161,9 +161,7 @@ func (m *model) cacheAt(sequence uint64) map[string]fact {
 
 func (m *model) fold(cache map[string]fact, f fact) {
 	if through := m.evictions[f.sequence]; through > 0 {
-		maps.DeleteFunc(cache, func(_ string, old fact) bool {
-			return old.mode == message.Cache && old.sequence <= through && !strings.HasPrefix(old.topic, "ordo.")
-		})
+		maps.DeleteFunc(cache, func(_ string, old fact) bool { return evicted(old, through) })
 	}
 	if f.void {
 		delete(cache, f.topic)
@@ -198,12 +196,45 @@ func (m *model) ofKind(kind string) (facts []fact) {
 	return facts
 }
 
+// behind reports whether an application's message comes after a sequence number.
+func (m *model) behind(sequence uint64) bool {
+	return slices.ContainsFunc(m.facts[sequence:], func(f fact) bool { return selects([]string{"*"}, f.topic) })
+}
+
 // holds reports whether a position is a place in the order that lasted.
 func (m *model) holds(p client.Position) bool { return p.SequenceNumber <= m.epochEnds[p.Epoch] }
 
 // mayLose reports whether a power cut excuses the loss of what was asked for at one time and answered at another.
-func (m *model) mayLose(asked, answered time.Time) bool {
-	return slices.ContainsFunc(m.losses, func(s stretch) bool { return !asked.After(s.to) && !answered.Before(s.from) })
+func (m *model) mayLose(asked, answered time.Time) bool { return meets(m.losses, asked, answered) }
+
+// lostBy reports whether a power cut may have taken anything that was seen by a time.
+func (m *model) lostBy(when time.Time) bool { return m.mayLose(m.began, when) }
+
+// mayTrim reports whether retention was free to take a message by a time on the server's clock.
+func (m *model) mayTrim(sequence uint64, clock int64) bool {
+	return m.plan.maxAge > 0 && sequence <= uint64(len(m.facts)) && m.facts[sequence-1].time <= clock-int64(m.plan.maxAge)
+}
+
+// checkEvictions requires that values leave a roomy cache when they expire, and no sooner.
+func (m *model) checkEvictions() {
+	cache, ttl := map[string]fact{}, int64(m.plan.cacheTTL)
+	for _, f := range m.facts[:m.settled] {
+		for _, value := range cache {
+			if evicted(value, m.evictions[f.sequence]) && m.plan.cacheBytes == plenty && value.time > f.time-ttl {
+				m.fault("%s was evicted by %d before its time", value, f.sequence)
+			}
+		}
+		m.fold(cache, f)
+	}
+	for _, value := range cache {
+		if evicted(value, m.settled) && value.time < m.settledClock-ttl-int64(2*time.Second) {
+			m.fault("%s has expired, and is still cached", value)
+		}
+	}
+}
+
+func evicted(value fact, through uint64) bool {
+	return value.mode == message.Cache && value.sequence <= through && !strings.HasPrefix(value.topic, "ordo.")
 }
 
 // selects is a filter's meaning, for the few forms that the simulation uses.

@@ -51,7 +51,7 @@ func newPlan(seed uint64) plan {
 		sync:            pick(d, server.SyncAlways, server.SyncAlways, server.SyncInterval),
 		segmentBytes:    pick[int64](d, 2<<10, 16<<10, 64<<10, 1<<20),
 		checkpointBytes: pick[int64](d, 1<<10, 32<<10, 1<<30),
-		cacheBytes:      pick[int64](d, 6<<10, 1<<30, 1<<30),
+		cacheBytes:      pick[int64](d, 6<<10, plenty, plenty),
 		cacheTTL:        pick(d, time.Second, time.Hour, 1000*time.Hour),
 		maxAge:          pick(d, 0, 0, time.Second, 4*time.Second),
 		latency:         pick(d, 0, 200*time.Microsecond, 10*time.Millisecond),

@@ -20,8 +20,9 @@ const (
 // attempt is a message, or an atomic batch, and what its publisher was told.
 type attempt struct {
 	contents []content
-	version  uint64 // that the first one's topic must have
-	after    uint64 // the publisher's last acknowledged sequence number
+	version  uint64   // that the first one's topic must have
+	after    *attempt // the publisher's last that was stored
+	hasty    bool     // its client gives up on an outage soon
 	asked    time.Time
 
 	answered time.Time
@@ -37,14 +38,18 @@ type publisher struct {
 	number uint64
 	last   *attempt // that was stored
 	// limit is the number at which it stops, so that no seed is long.
-	limit   uint64
-	flooded bool
+	limit          uint64
+	flooded, hasty bool
 }
 
 // publish is an application that writes in every way until the faults are over.
 func (w *world) publish(name string) {
 	p := &publisher{world: w, dice: newDice(w.plan.seed, name), name: name, last: &attempt{}, limit: 150}
-	if p.client = w.connect(w.life, name, pick(p.dice, time.Minute, time.Minute, time.Second), anyWayIn(p.dice)...); p.client == nil {
+	timeout := time.Duration(-1)
+	if p.hasty = p.oneIn(3); p.hasty {
+		timeout = time.Second
+	}
+	if p.client = w.connect(w.life, name, timeout, anyWayIn(p.dice)...); p.client == nil {
 		return
 	}
 	defer p.client.Close()
@@ -89,7 +94,7 @@ func (p *publisher) draft() message.Message {
 
 // begin numbers messages, and keeps the check of what becomes of them.
 func (p *publisher) begin(version uint64, messages ...message.Message) (*attempt, []message.Message) {
-	a := &attempt{version: version, after: p.last.ack.Last, asked: time.Now()}
+	a := &attempt{version: version, after: p.last, hasty: p.hasty, asked: time.Now()}
 	for i, m := range messages {
 		h := m.Header()
 		p.number++
@@ -164,10 +169,15 @@ func (p *publisher) batch() {
 func (p *publisher) update() {
 	topic := message.MustParseTopic(fmt.Sprint("Value/a/b/", p.IntN(skus)))
 	current, _, err := p.client.Get(p.life, topic)
+	own, read, version := p.last, time.Now(), current.Header().SequenceNumber
 	if err != nil {
+		p.later(func(m *model) {
+			if (!p.hasty || !errors.Is(err, client.ErrUnavailable)) && (!m.mayLose(own.asked, read) || !errors.Is(err, client.ErrPositionLost)) {
+				m.fault("%s could not read a value: %v", p.name, err)
+			}
+		})
 		return
 	}
-	own, read, version := p.last, time.Now(), current.Header().SequenceNumber
 	p.later(func(m *model) {
 		if !m.mayLose(own.asked, read) && !slices.Contains(slices.Collect(m.versions(topic.String(), own.ack.Last)), version) {
 			m.fault("%s wrote %d, and then read %s as of %d", p.name, own.ack.Last, topic, version)
@@ -201,7 +211,7 @@ func (a *attempt) check(m *model) {
 		m.fault("%s was told %d to %d for its %d, which is at %d", head.application, a.ack.First, a.ack.Last, head.number, first)
 	case a.err == nil:
 		m.count("acknowledgements", 1)
-	case errors.Is(a.err, client.ErrOutcomeUnknown):
+	case errors.Is(a.err, client.ErrOutcomeUnknown) && a.mayGiveUp(m):
 		m.count("unknown outcomes", 1)
 	case first != 0:
 		m.fault("%s was refused: %v", m.facts[first-1], a.err)
@@ -217,12 +227,15 @@ func (a *attempt) mayBeRefused(m *model, code client.Code) bool {
 	case client.ErrInvalidMessage:
 		return slices.ContainsFunc(a.contents, func(c content) bool { return c.cause == causeToCome })
 	case client.ErrConflict:
-		return a.version != unconditional && (len(m.losses) > 0 ||
-			slices.ContainsFunc(slices.Collect(m.versions(a.contents[0].topic, a.after)), func(v uint64) bool { return v != a.version }))
+		return a.version != unconditional && (m.mayLose(a.after.asked, a.answered) ||
+			slices.ContainsFunc(slices.Collect(m.versions(a.contents[0].topic, a.after.ack.Last)), func(v uint64) bool { return v != a.version }))
 	case client.ErrDiskFull:
-		return m.has("full disk") || m.has("failed sync")
+		return meets(m.shortages, a.asked, a.answered)
 	case client.ErrCacheFull:
-		return m.plan.cacheBytes < 1<<20 && slices.ContainsFunc(a.contents, func(c content) bool { return c.mode == message.CacheForever })
+		return m.plan.cacheBytes < plenty && slices.ContainsFunc(a.contents, func(c content) bool { return c.mode == message.CacheForever })
 	}
-	return code == client.ErrUnavailable
+	return code == client.ErrUnavailable && a.mayGiveUp(m)
 }
+
+// mayGiveUp says that the client's time ran out, or that a power cut may have taken its publisher or its types.
+func (a *attempt) mayGiveUp(m *model) bool { return a.hasty || m.mayLose(a.after.asked, a.answered) }

@@ -70,7 +70,7 @@ func TestSimulation(t *testing.T) {
 	for _, what := range []string{
 		"kills", "power cuts", "crashes in recovery", "failed syncs", "refused: disk-full", "damaged checkpoints", "lost connections", "clock steps",
 		"torn tails set aside", "segments trimmed", "evictions", "refused: conflict", "snapshots", "deliveries", "copies", "mirrors",
-		"terms", "shared messages", "orders priced", "windows",
+		"effects", "terms", "shared messages", "orders priced", "windows",
 	} {
 		if total[what] == 0 {
 			t.Errorf("no seed had any %s", what)

@@ -14,38 +14,45 @@ func inOrder(cache map[string]fact) []fact {
 	return slices.SortedFunc(maps.Values(cache), func(a, b fact) int { return cmp.Compare(a.sequence, b.sequence) })
 }
 
-func (m *model) checkSnapshot(who string, filters []string, at client.Position, got []fact) {
-	if !m.holds(at) {
-		if len(m.losses) == 0 {
-			m.fault("%s got a snapshot at %+v, which is not in the journal", who, at)
+// snapshot is one that a reader got.
+type snapshot struct {
+	who     string
+	filters []string
+	at      client.Position
+	when    time.Time
+	values  []fact
+}
+
+func (s snapshot) check(m *model) {
+	if !m.holds(s.at) {
+		if !m.lostBy(s.when) {
+			m.fault("%s got a snapshot at %+v, which is not in the journal", s.who, s.at)
 		}
 		return
 	}
-	want := slices.DeleteFunc(inOrder(m.cacheAt(at.SequenceNumber)), func(f fact) bool { return !selects(filters, f.topic) })
-	if m.count("snapshots", 1); !slices.Equal(got, want) {
+	want := slices.DeleteFunc(inOrder(m.cacheAt(s.at.SequenceNumber)), func(f fact) bool { return !selects(s.filters, f.topic) })
+	if m.count("snapshots", 1); !slices.Equal(s.values, want) {
 		differ := func(some, others []fact) []fact {
 			return slices.DeleteFunc(slices.Clone(some), func(f fact) bool { return slices.Contains(others, f) })
 		}
-		m.fault("%s got a snapshot at %d with %v, without %v, or out of order", who, at.SequenceNumber, differ(got, want), differ(want, got))
+		m.fault("%s got a snapshot at %d with %v, without %v, or out of order", s.who, s.at.SequenceNumber, differ(s.values, want), differ(want, s.values))
 	}
 }
 
 // look takes a snapshot, now or as of a message.
 func (w *world) look(c *client.Client, filters []string, asOf uint64) (client.Position, error) {
-	snapshot, err := c.Snapshot(w.life, client.SnapshotOptions{Filters: filters, AsOf: asOf})
+	taken, err := c.Snapshot(w.life, client.SnapshotOptions{Filters: filters, AsOf: asOf})
 	if err != nil {
 		return client.Position{}, err
 	}
-	var got []fact
-	for m := range snapshot.All() {
-		got = append(got, factOf(m))
+	s := snapshot{who: "a reader", filters: filters, at: taken.Position(), when: time.Now()}
+	for m := range taken.All() {
+		s.values = append(s.values, factOf(m))
 	}
-	w.later(func(m *model) {
-		if m.checkSnapshot("a reader", filters, snapshot.Position(), got); asOf != 0 && snapshot.Position().SequenceNumber != asOf {
-			m.fault("a snapshot as of %d is at %+v", asOf, snapshot.Position())
-		}
-	})
-	return snapshot.Position(), nil
+	if w.later(s.check); asOf != 0 && s.at.SequenceNumber != asOf {
+		w.fault("a snapshot as of %d is at %+v", asOf, s.at)
+	}
+	return s.at, nil
 }
 
 // lookBack is an application that reads the cache, now and as it was.
@@ -58,16 +65,18 @@ func (w *world) lookBack() {
 	defer c.Close()
 	for ; w.troubling.Load() && w.life.Err() == nil; time.Sleep(d.upTo(2 * time.Second)) {
 		now, err := w.look(c, anyFilters(d), 0)
-		if err == nil {
-			_, err = w.look(c, anyFilters(d), 1+d.Uint64N(now.SequenceNumber))
-		}
 		if err != nil {
-			w.later(func(m *model) {
-				if len(m.losses) == 0 && (m.trimmed == 0 || !errors.Is(err, client.ErrPositionLost)) {
-					m.fault("a snapshot failed: %v", err)
-				}
-			})
+			w.fault("a snapshot failed: %v", err)
+			return
 		}
+		asOf := 1 + d.Uint64N(now.SequenceNumber)
+		_, err = w.look(c, anyFilters(d), asOf)
+		clock := w.latestClock.Load()
+		w.later(func(m *model) {
+			if err != nil && m.holds(now) && (!errors.Is(err, client.ErrPositionLost) || !m.mayTrim(asOf+1, clock)) {
+				m.fault("a snapshot as of %d failed: %v", asOf, err)
+			}
+		})
 	}
 }
 
@@ -83,19 +92,44 @@ func (w *world) lookAtAll() (head uint64) {
 			w.fault("a snapshot failed at rest: %v", err)
 		}
 		w.later(func(m *model) {
-			if !m.holds(at) {
-				m.fault("%s was at %+v, which did not last", address, at)
+			if !m.holds(at) || m.behind(at.SequenceNumber) {
+				m.fault("%s was at %+v when the bus was at rest", address, at)
 			}
 		})
-		if w.oldest = head + 1; address == serverAddress {
-			for m, err := range c.Log(w.life, client.LogOptions{Filters: everything}) {
-				if err == nil {
-					w.oldest = m.Header().SequenceNumber
-				}
-				break
-			}
-		}
 		_ = c.Close() // it published nothing
 	}
 	return head
+}
+
+// askForEffects checks what the index of causes has become through all the restarts.
+func (w *world) askForEffects(head uint64) {
+	if w.plan.maxAge > 0 {
+		return // an answer would end where the journal does
+	}
+	c := w.connect(w.life, "reader", -1, serverAddress)
+	if c == nil {
+		return
+	}
+	defer c.Close()
+	d := newDice(w.plan.seed, "effects")
+	for range 10 {
+		var got []uint64
+		asked := 1 + d.Uint64N(head)
+		for step, err := range c.Effects(w.life, asked, client.LineageOptions{CausesOnly: true}) {
+			if got = append(got, step.SequenceNumber); err != nil {
+				w.fault("the effects of %d: %v", asked, err)
+			}
+		}
+		w.later(func(m *model) {
+			want := []uint64{asked}
+			for _, f := range m.facts[asked:] {
+				if slices.Contains(want, f.cause) {
+					want = append(want, f.sequence)
+				}
+			}
+			if m.count("effects", len(want)-1); !slices.Equal(got, want) {
+				m.fault("the effects of %d are given as %v, in place of %v", asked, got, want)
+			}
+		})
+	}
 }

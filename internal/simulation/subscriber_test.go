@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ordo-bus/ordo/client"
@@ -35,6 +34,8 @@ type session struct {
 	start   client.Position
 	events  []event
 	err     error
+	ended   time.Time
+	clock   int64 // the server's, by then
 	// lasted says that it was running when the bus came to rest.
 	lasted bool
 }
@@ -57,17 +58,22 @@ func (w *world) subscribe(ctx context.Context, name string) {
 		options.Filters = s.filters
 		w.later(s.check)
 		subscription, err := c.Subscribe(ctx, options)
-		if s.start, s.err = options.After, err; err != nil {
+		if s.start = options.After; err != nil {
+			s.end(w, err)
 			continue
 		}
 		if options.LiveOnly {
 			s.start = subscription.Position()
 		}
 		quit := w.quitWithin(d.upTo(10*time.Second), subscription.Close)
-		s.err = subscription.Run(ctx, s.handlers(w, subscription, pick(d, 0, 0, 5*time.Millisecond)))
+		s.end(w, subscription.Run(ctx, s.handlers(w, subscription, pick(d, 0, 0, 5*time.Millisecond))))
 		quit.Stop()
 		s.lasted, last = ctx.Err() != nil, subscription.Position()
 	}
+}
+
+func (s *session) end(w *world, err error) {
+	s.err, s.ended, s.clock = err, time.Now(), w.latestClock.Load()
 }
 
 func (s *session) handlers(w *world, subscription *client.Subscription, slowness time.Duration) client.Handlers {
@@ -90,7 +96,7 @@ func (s *session) handlers(w *world, subscription *client.Subscription, slowness
 		Idle:  func(client.Position) error { return note(event{}) },
 		SnapshotEnd: func(at client.Position) error {
 			s.start = at
-			w.later(func(m *model) { m.checkSnapshot(s.who, s.filters, at, cached) })
+			w.later(snapshot{s.who, s.filters, at, time.Now(), cached}.check)
 			return nil
 		},
 	}
@@ -132,15 +138,15 @@ func (s *session) check(m *model) {
 
 func (s *session) checkEnd(m *model, reached uint64, lost bool) {
 	switch {
-	case lost && len(m.losses) == 0:
+	case lost && !m.lostBy(s.ended):
 		m.fault("%s saw messages after %d that are not in the journal", s.who, reached)
 	case errors.Is(s.err, client.ErrPositionLost):
-		if m.count("positions reported lost", 1); !lost && reached >= m.trimmed {
+		if m.count("positions reported lost", 1); !lost && !m.mayTrim(reached+1, s.clock) {
 			m.fault("%s at %d was wrongly told: %v", s.who, reached, s.err)
 		}
 	case !errors.Is(s.err, client.ErrClosed) && !errors.Is(s.err, context.Canceled):
 		m.fault("%s ended at %d: %v", s.who, reached, s.err)
-	case s.lasted && (lost || slices.ContainsFunc(m.facts[min(reached, m.settled):m.settled], func(f fact) bool { return selects([]string{"*"}, f.topic) })):
+	case s.lasted && (lost || m.behind(reached)):
 		m.fault("%s stayed at %d, and the bus came to rest at %d", s.who, reached, m.settled)
 	}
 }

@@ -32,7 +32,8 @@ type world struct {
 	troubling     atomic.Bool
 	relayRestarts chan struct{}
 	furthestStep  time.Duration // guarded by the machine's lock
-	oldest        uint64        // the first message that retention had left at the end
+	latestClock   atomic.Int64  // the latest time that the server has read
+	settledClock  int64         // that, when the bus had come to rest
 	zombies       sync.WaitGroup
 
 	notes    sync.Mutex
@@ -73,6 +74,7 @@ func (w *world) run() {
 		check(model)
 	}
 	model.checkOrder()
+	model.checkEvictions()
 	model.checkWorkflows()
 }
 
@@ -115,6 +117,7 @@ func (w *world) work(m *machine) (settled uint64) {
 	writers.Wait()
 	time.Sleep(settling)
 	settled = w.lookAtAll()
+	w.settledClock = w.latestClock.Load()
 	stopReading()
 	readers.Wait()
 
@@ -126,6 +129,7 @@ func (w *world) work(m *machine) (settled uint64) {
 	w.await(func() bool { return m.running() != nil })
 	time.Sleep(2 * time.Second)
 	w.lookAtAll()
+	w.askForEffects(settled)
 	return settled
 }
 
