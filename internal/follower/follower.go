@@ -24,6 +24,9 @@ import (
 // firstLoadPatience is how long the first load waits for an upstream that is there but cannot serve it yet.
 const firstLoadPatience = 10 * time.Second
 
+// mostHeldBytes bounds an unfinished atomic batch. It has room for a commit with the largest message and all of Ordo's own state.
+const mostHeldBytes = 2 * wire.MaxMessageCeiling
+
 // Copy is the state of a bus as a relay process holds it.
 type Copy struct {
 	Relay           *relay.Relay
@@ -51,8 +54,9 @@ type Follower struct {
 	sighting  atomic.Pointer[sighting] // set before following first is
 
 	// These belong to Run.
-	copy    Copy
-	serving bool
+	copy     Copy
+	serving  bool
+	mostHeld int // in place of mostHeldBytes, unless 0
 }
 
 // Following reports whether the upstream's stream is coming in.
@@ -158,6 +162,11 @@ func (f *Follower) follow(ctx context.Context, conn *dial.Conn, host Host) error
 			// Only now is it known that the upstream's epoch is a later one, and not that it is behind.
 			if request.Seen.Epoch != conn.Epoch && !f.following.Load() {
 				f.pause(host)
+			}
+			// To resume would meet the batch again, and a snapshot lies beyond it.
+			if most := cmp.Or(f.mostHeld, mostHeldBytes); len(held) > 0 && len(held)+len(body) > most {
+				return problem.New(problem.PositionLost, "an atomic batch is over the %d bytes that a relay holds", most).
+					In("%s", conn.Address).Fix("store less in one batch")
 			}
 			held, err = apply(into.Relay, body, held)
 		default:
