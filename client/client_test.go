@@ -31,9 +31,13 @@ func TestANewNameCostsTheSameAmongManyAsAmongFew(t *testing.T) {
 		hear(n + 1)
 	}
 	p.learn(l)
-	last := many
-	if allocations := testing.AllocsPerRun(100, func() { last++; hear(last); p.learn(l) }); allocations > 15 {
-		t.Errorf("a name takes %v allocations", allocations)
+	heard, learnt := l.names, p.names
+	for n := range 1000 {
+		hear(many + n + 1)
+		p.learn(l)
+	}
+	if l.names != heard || p.names != learnt || heard == learnt {
+		t.Error("a table was copied for a new name, or the two share one")
 	}
 	if !p.names.Covers(l.names) || lent.Covers(l.names) {
 		t.Error("the publisher lacks a name, or a table that was lent has changed")
