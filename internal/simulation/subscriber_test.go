@@ -84,7 +84,10 @@ func (s *session) handlers(w *world, subscription *client.Subscription, slowness
 		return nil
 	}
 	deliver := func(m message.Message) error {
-		if time.Sleep(slowness); m.Header().MessageType == message.Live {
+		if w.troubling.Load() {
+			time.Sleep(slowness)
+		}
+		if m.Header().MessageType == message.Live {
 			return note(event{fact: factOf(m)})
 		}
 		cached = append(cached, factOf(m))
