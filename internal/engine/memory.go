@@ -8,12 +8,16 @@ import (
 	"github.com/ordo-bus/ordo/internal/node"
 )
 
+// A node may hold heldPayloads times the limit on a payload or, if that is more, bytesPerHeld for each of MaxHeld.
+const heldPayloads, bytesPerHeld = 16, 256
+
 // Entry is one key of a node's memory.
 type Entry struct {
 	Key   string
 	Value []byte // nil if none was put
 	Held  []node.Item
 	mark  mark
+	bytes int // of the payloads in Held
 }
 
 // memory is a stage's node.Memory.
@@ -22,6 +26,7 @@ type memory struct {
 	entries map[string]*list.Element
 	byAge   list.List // of *Entry
 	held    int
+	bytes   int64 // of the payloads held
 	// taken stay counted in their splits until the call is over, since it may
 	// yet emit something made from them.
 	taken [][]node.Item
@@ -71,7 +76,29 @@ func (m *memory) Put(key string, value []byte) {
 	}
 }
 
-func (m *memory) Hold(key string) int { return m.hold(key, m.stage.call.input) }
+func (m *memory) Hold(key string) int {
+	c := &m.stage.call
+	if err := m.checkRoom(key, c.input.Message.Payload().Size()); err != nil {
+		c.refuse(err)
+		return 0
+	}
+	return m.hold(key, c.input)
+}
+
+// checkRoom refuses a group as soon as it could not leave as one payload. What a restart brings back is not checked.
+func (m *memory) checkRoom(key string, size int) error {
+	limit, total := int64(m.stage.run.options.MaxPayloadBytes), m.bytes+int64(size)
+	if limit <= 0 || total <= limit {
+		return nil
+	}
+	if e := m.find(key); e != nil && int64(e.bytes)+int64(size) > limit {
+		return node.PayloadTooLarge.Errorf("a group of %d messages has %d bytes, over the limit of %d (messaging.max-payload-bytes); make the groups smaller", len(e.Held)+1, e.bytes+size, limit)
+	}
+	if total > bytesPerHeld*int64(m.stage.run.options.MaxHeld) && total/heldPayloads > limit {
+		return node.PayloadTooLarge.Errorf("the node already holds %d bytes in open groups; close them sooner, or raise messaging.max-payload-bytes", m.bytes)
+	}
+	return nil
+}
 
 func (m *memory) hold(key string, item *node.Item) int {
 	e := m.entry(key, 1)
@@ -83,7 +110,8 @@ func (m *memory) hold(key string, item *node.Item) int {
 		e.Held = slices.Grow(e.Held, min(3*held+1, item.Split.Size-held))
 	}
 	e.Held = append(e.Held, *item)
-	m.held++
+	size := item.Message.Payload().Size()
+	m.held, m.bytes, e.bytes = m.held+1, m.bytes+int64(size), e.bytes+size
 	m.stage.run.unfinished++
 	m.stage.run.countPart(&item.Provenance, m.stage, below, +1)
 	return len(e.Held)
@@ -96,9 +124,10 @@ func (m *memory) Take(key string) []node.Item {
 	}
 	delete(m.entries, key)
 	m.stage.run.changes.entryGone(element.Value.(*Entry))
-	held := m.byAge.Remove(element).(*Entry).Held
+	e := m.byAge.Remove(element).(*Entry)
+	held := e.Held
 	if len(held) > 0 {
-		m.held -= len(held)
+		m.held, m.bytes = m.held-len(held), m.bytes-int64(e.bytes)
 		m.stage.run.unfinished -= len(held)
 		m.taken = append(m.taken, held)
 	}

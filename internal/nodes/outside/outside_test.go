@@ -85,12 +85,13 @@ func TestBadOptionsAreRefusedAtLoad(t *testing.T) {
 
 func TestOptionsThatRepeatALargePayloadAreRefusedBeforeAnythingIsDone(t *testing.T) {
 	const repeats = 40
-	n, payload, list, named := newNetwork(t, nil), `{"s":"`+strings.Repeat("x", 4<<20)+`"}`, strings.Repeat("'${payload.s}',", repeats), ""
+	n, payload, list, named := newNetwork(t, nil), `"`+strings.Repeat("x", 4<<20)+`"`, strings.Repeat("'${payload}',", repeats), ""
 	for i := range repeats {
-		named += fmt.Sprintf("a%d: '${payload.s}',", i)
+		named += fmt.Sprintf("a%d: '${payload}',", i)
 	}
 	for what, c := range map[string][2]string{
 		"body":       {web, "{url: 'http://api.test', body: [" + list + "]}"},
+		"headers":    {web, "{url: 'http://api.test', headers: {" + named + "}}"},
 		"arguments":  {process, "command: ['true', " + list + "]"},
 		"variables":  {process, "{command: ['true'], env: {" + named + "}}"},
 		"parameters": {"SQL_QUERY", "{url: 'jdbc:sqlite::memory:', sql: 'SELECT 1" + strings.Repeat(", ?", repeats) + "', params: [" + list + "]}"},
