@@ -80,6 +80,20 @@ func TestTheFieldsOfAnEmbeddedStructAreOptions(t *testing.T) {
 	}
 }
 
+func TestAFieldHidesAnEmbeddedOneOfItsName(t *testing.T) {
+	type shared struct {
+		Port int `json:"port" flow:"required"`
+	}
+	type options struct {
+		shared
+		Port string `json:"port"`
+	}
+	declared := flow.Define(flow.Node[options]{Name: "OWN", Handle: func(_ context.Context, o *options, _ *flow.Call) error { return errors.New("at " + o.Port) }})
+	if _, err := load(t, "OWN", "{port: https}", declared).Run(t.Context(), flow.RunOptions{}); !strings.Contains(fmt.Sprint(err), "at https") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAnUnknownTagPanics(t *testing.T) {
 	type options struct {
 		Host string `flow:"secret"`

@@ -22,8 +22,8 @@ type Type struct{ declared *node.Type }
 //
 // A field's json tag names its option, and the tag flow:"required" refuses a
 // node that lacks it. Values are decoded by encoding/json, and as there, the fields
-// of an embedded struct count as C's own. An unknown option or a wrong value is
-// a problem with its line and column, as for a built-in type.
+// of a struct embedded by value count as C's own. An unknown option or a wrong
+// value is a problem with its line and column, as for a built-in type.
 // The engine does the rest: identity, history, retries, time-outs, dead letters.
 type Node[C any] struct {
 	_ [0]func()
@@ -68,10 +68,13 @@ func Define[C any](n Node[C]) *Type {
 
 func (n *Node[C]) declare(config *C, f *node.Fields) {
 	*config = n.Defaults
-	declareFields(reflect.ValueOf(config).Elem(), f)
+	// Level by level, since a field hides those of its name that are embedded deeper.
+	for structs := []reflect.Value{reflect.ValueOf(config).Elem()}; len(structs) > 0; {
+		structs = append(structs[1:], declareFields(structs[0], f)...)
+	}
 }
 
-func declareFields(options reflect.Value, f *node.Fields) {
+func declareFields(options reflect.Value, f *node.Fields) (embedded []reflect.Value) {
 	for field, value := range options.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		tag := field.Tag.Get("flow")
@@ -79,7 +82,7 @@ func declareFields(options reflect.Value, f *node.Fields) {
 			panic(fmt.Sprintf("flow.Define: the field %s has the unknown flow tag %q", field.Name, tag))
 		}
 		if field.Anonymous && name == "" && value.Kind() == reflect.Struct {
-			declareFields(value, f)
+			embedded = append(embedded, value)
 			continue
 		}
 		if !field.IsExported() || name == "-" {
@@ -87,6 +90,9 @@ func declareFields(options reflect.Value, f *node.Fields) {
 		}
 		if name == "" {
 			name = field.Name
+		}
+		if slices.ContainsFunc(f.Options(), func(o *node.Option) bool { return o.Name == name }) {
+			continue
 		}
 		option := f.Custom(name, "a "+field.Type.String(), "any", func(v *document.Value, what string, s *node.Setup) {
 			value.SetZero() // or a map of the defaults would be written to
@@ -103,6 +109,7 @@ func declareFields(options reflect.Value, f *node.Fields) {
 		})
 		option.IsRequired = tag == "required"
 	}
+	return embedded
 }
 
 func (n *Node[C]) plan(config *C, s *node.Setup) node.Plan {
