@@ -42,6 +42,8 @@ type storedLetter struct {
 	Input []byte `json:"input"`
 }
 
+func (l storedLetter) format() int { return l.Format }
+
 func letterID(letter *engine.DeadLetter) string {
 	return letter.Input.Seed.Derive(node.NewSeed(letter.NodeID).Low).UUID()
 }

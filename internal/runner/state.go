@@ -33,13 +33,22 @@ type stamped struct {
 	name
 }
 
-func readState[T any](r wire.Record) (T, error) { return wire.ReadFormat[T](r, stateFormat) }
+func (s stamped) format() int { return s.Format }
+
+func readState[T interface{ format() int }](r wire.Record) (T, error) {
+	if state, err := wire.ReadState[T](r); err == nil && state.format() == stateFormat {
+		return state, nil // ReadFormat reads twice, and a backtest has many commits
+	}
+	return wire.ReadFormat[T](r, stateFormat)
+}
 
 // storedSession is the payload of ordo.session: a session file without its workflows.
 type storedSession struct {
 	Format     int             `json:"format"`
 	Definition json.RawMessage `json:"definition"`
 }
+
+func (s storedSession) format() int { return s.Format }
 
 // storedWorkflow is the payload of ordo.workflow.
 type storedWorkflow struct {
