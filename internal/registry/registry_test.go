@@ -109,3 +109,19 @@ func TestAFullRegistryRefusesMoreAndListsAll(t *testing.T) {
 		t.Errorf("the list ends at %v", after)
 	}
 }
+
+func TestApplicationsAreBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it registers 65,536 applications")
+	}
+	j := &journal{Registry: registry.New()}
+	_, own := j.Counts()
+	for n := own; n <= registry.MaxNames; n++ {
+		if _, err := j.Application(fmt.Sprint("name", n), j); problem.Has(err, problem.LimitReached) != (n == registry.MaxNames) {
+			t.Fatalf("application %d: %v", n, err)
+		}
+	}
+	if _, err := j.Application(fmt.Sprint("name", own), j); err != nil {
+		t.Errorf("a known application is refused: %v", err)
+	}
+}

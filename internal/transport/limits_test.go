@@ -1,7 +1,9 @@
 package transport
 
 import (
+	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -183,4 +185,24 @@ func TestAViewSaysNothingOfATopicThatWasEvictedFromIt(t *testing.T) {
 	if diff := cmp.Diff([]string{"evicted false", "cache false", "kept false", "kept true"}, got); diff != "" {
 		t.Error(diff)
 	}
+}
+
+func TestWaitingEditsAreBounded(t *testing.T) {
+	s := newSite(t)
+	defer s.close()
+	value := wiretest.Draft("owned", `{"a":1}`)
+	value.Header.Editable = true
+	must(s.Commit(anyone, wiretest.Records(value)))(t)
+	gone, leave := context.WithCancel(t.Context())
+	leave() // an edit waits for its owner even after its asker has left
+	ask := func(id int) error {
+		_, err := s.Call(gone, anyone, wire.CallEdit, fmt.Appendf(nil, `{"id":"%d","topic":"T/s/g/owned","patch":{"a":2},"timeoutMs":600000}`, id))
+		return err
+	}
+	for id := range edits.MaxOpen + 1 {
+		if err := ask(id % edits.MaxOpen); !errors.Is(err, context.Canceled) { // the last repeats the first
+			t.Fatalf("edit %d: %v", id, err)
+		}
+	}
+	wantRefusal(t, "one too many", ask(edits.MaxOpen), problem.LimitReached)
 }
