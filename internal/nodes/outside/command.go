@@ -82,7 +82,7 @@ func openQuote(script string) byte {
 	open := []byte{0}
 	for i := 0; i < len(script); i++ {
 		switch c, inner := script[i], open[len(open)-1]; {
-		case c == inner && c != arithmetic:
+		case c == inner && c != arithmetic && c != 0:
 			open = open[:len(open)-1]
 		case inner == '\'':
 		case c == '\\':
