@@ -14,7 +14,7 @@ import (
 var (
 	printers = []string{`printf %s ${payload}`, `printf %s "${payload}"`, `printf %s '${payload}'`, `printf %s ''"${payload}"''`}
 	shells   = []string{
-		`printf %s "$(@)"`, `( @ )`, "# it's \"\n@", `: "it's (" '"\' \' \"; @`, `: $((1 + (2))) a#'b'; @`, `v=$( @ ); printf %s "$v"`, ": `: ')'`; @",
+		`printf %s "$( @ )"`, `( @ )`, "# it's \"\n@", `: "it's (" '"\' \' \"; @`, `: $((1 + (2))) a#'b'; @`, `v=$( @ ); printf %s "$v"`, ": `: ')'`; @",
 	}
 )
 
