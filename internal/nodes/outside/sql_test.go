@@ -77,7 +77,9 @@ func TestSQLite(t *testing.T) {
 	s.behavesAsAnyDatabase()
 	s.run("SELECT ? > 100 AS more, 2.0 AS whole, x'00ff' AS bytes, ?1 * 2 AS twice", "params: [n]", `{"n":99.50}`).
 		want("rows", `default [{"more":0,"whole":2.0,"bytes":"AP8=","twice":199.0}]`)
-	s.run("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT zeroblob(20000000) FROM n", "").wantFailure(node.SQL, "select less")
+	if !testing.Short() { // 64 MiB of rows are slow under the race detector
+		s.run("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT zeroblob(20000000) FROM n", "").wantFailure(node.SQL, "select less")
+	}
 	s.run("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n WHERE i = 1", "timeoutSeconds: 0.1").wantFailure(node.SQL, "timed out")
 	s.run("SELECT ?; SELECT 2", "params: [n]").wantFailure(node.IllegalArgument, "more than one statement")
 	try(t, open, "SQL_QUERY", "url: jdbc:sqlite:${payload}.db\nsql: SELECT 1", `"a?mode=rwc"`).wantFailure(node.IllegalArgument, "cannot go there")
