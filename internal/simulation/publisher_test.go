@@ -45,7 +45,7 @@ type publisher struct {
 // publish is an application that writes in every way until the faults are over.
 func (w *world) publish(name string) {
 	p := &publisher{world: w, dice: newDice(w.plan.seed, name), name: name, last: &attempt{}, limit: 150}
-	timeout := time.Duration(-1)
+	timeout := patience
 	if p.hasty = p.oneIn(3); p.hasty {
 		timeout = time.Second
 	}
