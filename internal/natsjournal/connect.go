@@ -36,7 +36,11 @@ func ParseURL(text string) (servers []*url.URL, _ error) {
 		if err != nil || u.Scheme != "nats" && u.Scheme != "tls" || u.Hostname() == "" || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
 			return nil, problem.New(problem.Usage, "address %d is not a NATS server's", len(servers)+1).In("--journal").Fix(mend)
 		}
-		if u.Path = ""; bare && u.User == nil {
+		if bare && u.User != nil { // more likely the rest of a password, whose start would be dialled and shown as a host
+			return nil, problem.New(problem.Usage, "address %d has a user but no scheme", len(servers)+1).In("--journal").
+				Fix("write a comma in a password as %%2C, or start the address with nats://")
+		}
+		if u.Path = ""; bare {
 			u.User = before.User
 		}
 		servers, before = append(servers, u), u

@@ -94,7 +94,8 @@ func FuzzAURLIsReadAsItIsWrittenAndShownWithoutItsSecret(f *testing.F) {
 	f.Add("nats://to%2Cken@a", "p,a@s/s")
 	f.Fuzz(func(t *testing.T, text, password string) {
 		const mark = "hush"
-		if !strings.Contains(text+password, mark) {
+		// A password that holds a whole address cannot be told from a list.
+		if !strings.Contains(text+password, mark) && !strings.Contains(password, "://") {
 			if shown := Redact(fmt.Sprintf("nats://user:%s%s@%s", mark, password, text)); strings.Contains(shown, mark) {
 				t.Fatalf("the password is in %s", shown)
 			}

@@ -121,6 +121,7 @@ func TestAddressesInheritTheirSchemeAndUser(t *testing.T) {
 		"nats://u:secret@a,":                 "",
 		"nats://u:secret@a/stream":           "",
 		"nats://u:secret@a:port":             "",
+		"nats://secret:12,34@a":              "",
 	} {
 		servers, err := ParseURL(text)
 		var got []string
