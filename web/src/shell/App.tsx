@@ -66,7 +66,7 @@ function Connection({ secret, onRefused, onSignOut }: ConnectionProps): ReactNod
     };
     return {
       // A key fixes the application's name.
-      client: new Client({ servers: new URL(".", location.href).href, key: secret, application: secret ? undefined : "console" }),
+      client: new Client({ servers: [new URL(".", location.href).href], key: secret, application: secret ? undefined : "console" }),
       queries: new QueryClient({
         queryCache: new QueryCache({ onError }),
         mutationCache: new MutationCache({ onError }),
