@@ -70,8 +70,8 @@ func (p *port) listen() (string, error) {
 			Fix("stop what has the port, or choose another with --listen")
 	}
 	if p.tls != nil {
-		listener = tls.NewListener(pollable{listener, p.idle}, p.tls)
-	} else if !p.loopback {
+		listener = tls.NewListener(httpapi.Metered(pollable{listener, p.idle}), p.tls)
+	} else if listener = httpapi.Metered(listener); !p.loopback {
 		p.logger.Warn("keys and messages cross the network unencrypted; set tls.cert-file and tls.key-file", "address", p.address)
 	}
 	p.listener = listener

@@ -22,7 +22,7 @@ const (
 
 // NewServer returns an HTTP server with Ordo's limits on connections.
 func NewServer(handler http.Handler, logger *slog.Logger) *http.Server {
-	room := &waitingRoom{most: MaxWaiting, places: map[net.Conn]*list.Element{}}
+	room := newWaitingRoom(MaxWaiting)
 	return &http.Server{
 		Handler: handler, ConnState: room.track,
 		ReadHeaderTimeout: HandshakeTime, IdleTimeout: idleTime, MaxHeaderBytes: maxHeaderBytes,
@@ -42,17 +42,25 @@ type waitingRoom struct {
 	places map[net.Conn]*list.Element
 }
 
+func newWaitingRoom(most int) *waitingRoom {
+	return &waitingRoom{most: most, places: map[net.Conn]*list.Element{}}
+}
+
 func (room *waitingRoom) track(c net.Conn, state http.ConnState) {
+	waits := state == http.StateNew || state == http.StateIdle
+	meterHeader(c, waits)
+	if room.leave(c); waits {
+		room.enter(c)
+	}
+}
+
+func (room *waitingRoom) enter(c net.Conn) {
 	room.mu.Lock()
 	defer room.mu.Unlock()
-	room.leave(c)
-	if state != http.StateNew && state != http.StateIdle {
-		return
-	}
 	room.places[c] = room.queue.PushBack(c)
 	if room.queue.Len() > room.most {
-		oldest := room.queue.Front().Value.(net.Conn)
-		room.leave(oldest)
+		oldest := room.queue.Remove(room.queue.Front()).(net.Conn)
+		delete(room.places, oldest)
 		hangUp(oldest)
 	}
 }
@@ -66,6 +74,8 @@ func hangUp(c net.Conn) {
 }
 
 func (room *waitingRoom) leave(c net.Conn) {
+	room.mu.Lock()
+	defer room.mu.Unlock()
 	if place := room.places[c]; place != nil {
 		room.queue.Remove(place)
 		delete(room.places, c)

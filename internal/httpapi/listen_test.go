@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"container/list"
 	"errors"
 	"io"
 	"net"
@@ -12,7 +11,7 @@ import (
 )
 
 func TestSilentConnectionsMakeRoomForOthers(t *testing.T) {
-	room := &waitingRoom{most: 2, places: map[net.Conn]*list.Element{}}
+	room := newWaitingRoom(2)
 	s := httptest.NewUnstartedServer(http.NotFoundHandler())
 	s.Config.ConnState = room.track
 	s.Start()

@@ -32,7 +32,7 @@ func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 // Hijack implements http.Hijacker.
 func (w *response) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffered, err := http.NewResponseController(w.ResponseWriter).Hijack()
-	if err == nil {
+	if conn = unmetered(conn); err == nil {
 		w.taken, w.status = conn, cmp.Or(w.status, http.StatusSwitchingProtocols)
 	}
 	return conn, buffered, err
