@@ -35,7 +35,7 @@ var mutants = []struct{ name, file, old, new string }{
 	{"the sync before a trim", "bus/base.go", "b.Journal.Sync()", "error(nil)"},
 	{"the rewrite after a failed sync", "journal/recover.go", "err == nil && last > 0", "false"},
 	{"the resend check", "sequencer/core.go", "first < who.next || who.closed", "who.closed"},
-	{"the version check", "sequencer/core.go", "have != version", "false"},
+	{"the version check", "sequencer/core.go", "have != version", "have != version && false"},
 	{"the floor under the clock", "sequencer/core.go", "max(c.lastTime, now)", "now"},
 	{"a checkpoint's checksum", "bus/snapshot.go", "checksum != binary.LittleEndian.Uint32(block[len(body):])", "false"},
 	{"the check of a position's epoch", "relay/epochs.go", "p.Sequence >= r.epochs[i+1].first", "false"},
