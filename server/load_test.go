@@ -78,20 +78,21 @@ func liveHeap() int64 {
 
 func TestAStalledSubscriberCostsLittleAndCatchesUp(t *testing.T) {
 	st.OnlyOnFiles(t, "the NATS server's heap would count")
-	const count, payloadBytes = 100_000, 2 << 10
+	const warmUp, count, payloadBytes = 25_000, 100_000, 2 << 10
 	address := st.Start(t, server.Options{Sync: server.SyncInterval}).Addr()
 	f, stalled, healthy := newFlood(t, address, payloadBytes), newCounter(t, address, "stalled"), newCounter(t, address, "healthy")
+	wait := healthy.start(t, warmUp+count)
+	f.send(warmUp) // The publisher's and the journal's buffers grow by chance, and have nothing to do with the stall.
 	before := liveHeap()
-	wait := healthy.start(t, count)
 	f.send(count)
 	wait()
 	if grown := liveHeap() - before; grown > count*payloadBytes/2 {
-		t.Errorf("the heap, with both ends' buffers, grew by %d MiB", grown>>20)
+		t.Errorf("the heap grew by %d MiB", grown>>20)
 	}
 	if !slices.ContainsFunc(st.Status(t, address).Subscribers, func(s httpapi.Subscriber) bool { return s.Replaying && s.Lag > count/2 }) {
 		t.Errorf("the status shows nobody behind: %v", st.Status(t, address).Subscribers)
 	}
-	wait = stalled.start(t, count+count/10)
+	wait = stalled.start(t, warmUp+count+count/10)
 	f.send(count / 10)
 	wait()
 }
