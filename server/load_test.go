@@ -86,7 +86,7 @@ func TestAStalledSubscriberCostsLittleAndCatchesUp(t *testing.T) {
 	before := liveHeap()
 	f.send(count)
 	wait()
-	if grown := liveHeap() - before; grown > count*payloadBytes/2 {
+	if grown := liveHeap() - before; grown > count*payloadBytes/4 {
 		t.Errorf("the heap grew by %d MiB", grown>>20)
 	}
 	if !slices.ContainsFunc(st.Status(t, address).Subscribers, func(s httpapi.Subscriber) bool { return s.Replaying && s.Lag > count/2 }) {
