@@ -43,6 +43,9 @@ type Store struct {
 	mu     sync.RWMutex
 	spaces map[space]map[string][]byte
 	bytes  int64 // changed only by whoever has the turn
+	// From Save to End, landing has the changes that may be on the bus already. End closes landed.
+	landing map[slot][]byte
+	landed  chan struct{}
 }
 
 // LoadStore reads the store from the ledger's bus.
@@ -141,6 +144,13 @@ func (t *Txn) UnsavedBytes() int { return t.unsaved }
 
 // Save adds the changes to a batch. Make no more until End.
 func (t *Txn) Save(b *Batch) {
+	if s := t.store; len(t.values) > 0 {
+		s.mu.Lock()
+		if s.landing == nil {
+			s.landing, s.landed = t.values, make(chan struct{})
+		}
+		s.mu.Unlock()
+	}
 	now := time.Now().UnixNano()
 	for at, value := range t.values {
 		data := node.Encoder(nil).Text(at.sessionID, at.namespace, at.key)
@@ -157,13 +167,18 @@ func (t *Txn) End(committed bool) {
 	if !t.hasTurn {
 		return
 	}
+	s := t.store
+	s.mu.Lock()
 	if committed {
-		t.store.mu.Lock()
 		for at, value := range t.values {
-			t.store.set(at, value)
+			s.set(at, value)
 		}
-		t.store.mu.Unlock()
 	}
+	if s.landing != nil {
+		s.landing = nil
+		close(s.landed)
+	}
+	s.mu.Unlock()
 	clear(t.values)
 	clear(t.keys)
 	t.hasTurn, t.growth, t.unsaved = false, 0, 0
@@ -185,6 +200,16 @@ func (s sessionStore) Stored(namespace, key string) []byte {
 	}
 	s.store.mu.RLock()
 	defer s.store.mu.RUnlock()
+	// Whoever has seen that commit's outputs must not be given the value from before it.
+	if _, changing := s.store.landing[at]; changing {
+		landed := s.store.landed
+		s.store.mu.RUnlock()
+		select {
+		case <-landed:
+		case <-s.ctx.Done():
+		}
+		s.store.mu.RLock()
+	}
 	return s.store.spaces[at.space][key]
 }
 
